@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(sluice VERSION 0.1.0 DESCRIPTION "Two-level token-bucket admission engine" LANGUAGES CXX)
+
+# A project that embeds Sluice gets the engine and the client, and needs none of the other dependencies.
+option(SLUICE_SERVER "Build the sluice command" ${PROJECT_IS_TOP_LEVEL})
+option(SLUICE_TESTS "Build the tests" OFF)
+option(SLUICE_BENCHMARKS "Build the benchmarks" OFF)
+option(SLUICE_WERROR "Treat warnings as errors" OFF)
+set(SLUICE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Targets.cmake)
+
+add_subdirectory(tables)
+add_subdirectory(engine)
+add_subdirectory(io)
+if(SLUICE_SERVER)
+  add_subdirectory(tools)
+endif()
+if(SLUICE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(SLUICE_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

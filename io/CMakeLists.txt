@@ -1,0 +1,5 @@
+if(NOT SLUICE_SERVER)
+  add_subdirectory(client)
+  return()
+endif()
+sluice_add_subfolders()

@@ -1,0 +1,2 @@
+find_package(fmt REQUIRED)
+sluice_library(formats PUBLIC fmt::fmt)

@@ -1,0 +1,28 @@
+import contextlib
+import os
+
+import pytest
+
+from harness import Server
+
+
+@pytest.fixture(params=os.environ.get("SLUICE_IO", "uring,epoll").split(","))
+def io(request):
+    return request.param
+
+
+@pytest.fixture
+def serve(io, tmp_path):
+    """serve(*flags, config=TOML) starts a server, once on each back end. Its file is at `server.config`."""
+    with contextlib.ExitStack() as servers:
+        def start(*flags, config=None, **options):
+            path = tmp_path / "sluice.toml"
+            if config is not None:
+                path.write_text(config)
+                flags += ("--config", path)
+            server = Server(*flags, io=io, **options)
+            server.config = path
+            servers.callback(server.stop)
+            return server
+
+        yield start

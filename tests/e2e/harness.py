@@ -1,0 +1,101 @@
+"""Starts and stops the real binary for the end-to-end tests."""
+
+import http.client
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SLUICE_BUILD", ROOT / "build")).resolve()
+SLUICE = BUILD / "sluice"
+PORT_FLAGS = {"native": "--port", "http": "--http-port", "redis": "--resp-port", "admin": "--admin-port"}
+
+
+def shared_file(name):
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"../shared/{name} is absent")
+    return path
+
+
+def run(*arguments, **options):
+    """Runs a sluice command to its end."""
+    return subprocess.run([SLUICE, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+
+
+def wait_until(condition, seconds=30):
+    """Polls for something that another process does, and returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return value
+
+
+def free_port():
+    """For programs that cannot be told to choose their own."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    """`sluice serve` on free ports. `address[name]` is as printed at start-up, and `port[name]` is its number."""
+
+    def __init__(self, *flags, io="uring", **options):
+        flags = list(map(str, flags))
+        defaults = {**dict.fromkeys(PORT_FLAGS.values(), "0"), "--io": io, "--shards": "2", "--buckets": "100000"}
+        for flag, value in defaults.items():
+            if flag not in flags:
+                flags += [flag, value]
+        self.errors = tempfile.TemporaryFile("a+", errors="replace")
+        self.process = subprocess.Popen(
+            [SLUICE, "serve", *flags], stdout=subprocess.PIPE, stderr=self.errors, text=True, **options)
+        self.banner = ""
+        while "Try:" not in self.banner:
+            line = self.process.stdout.readline()
+            assert line, f"the server did not start: {self.log()}"
+            self.banner += line
+        self.address = dict(re.findall(r"^  (native|http|redis|admin) +(\S+)", self.banner, re.M))
+        self.port = {name: int(at.rsplit(":")[-1]) for name, at in self.address.items() if not at.startswith("unix:")}
+
+    def log(self):
+        self.errors.seek(0)
+        return self.errors.read()
+
+    def request(self, listener, method, target, body=None, headers=None):
+        """One HTTP request to "http" or "admin". Returns the response, with its bytes in `body`."""
+        connection = http.client.HTTPConnection(self.address[listener], timeout=60)
+        try:
+            connection.request(method, target, json.dumps(body) if isinstance(body, (dict, list)) else body,
+                               headers or {})
+            response = connection.getresponse()
+            response.body = response.read()
+            return response
+        finally:
+            connection.close()
+
+    def stats(self):
+        return json.loads(self.request("admin", "GET", "/v1/stats").body)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        """Fails the test if the server crashed, or does not stop cleanly."""
+        if self.process.poll() is None:
+            self.process.terminate()
+        try:
+            assert self.process.wait(60) in (0, -signal.SIGKILL), self.log()
+        finally:
+            self.kill()
+            self.process.stdout.close()

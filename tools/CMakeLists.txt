@@ -1,0 +1,11 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(sluice ${sources})
+sluice_expose_layer(sluice)
+target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sluice PRIVATE
+  CLI11::CLI11
+  sluice::formats
+)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace sluice {
+
+inline constexpr int kExitSuccess = 0;
+inline constexpr int kExitNotAdmitted = 1;
+inline constexpr int kExitError = 2;
+
+// One option ("--cost") or positional argument ("POLICY"). The target's first value is the default; a bool is a flag.
+struct Argument {
+  using Target = std::variant<bool*, uint64_t*, double*, std::string*, std::optional<uint64_t>*, std::optional<double>*,
+                              std::optional<std::string>*, std::vector<std::string>*>;
+  std::string name;
+  Target target;
+  std::string help;
+  std::string value_name = {};            // "FILE", "HOST:PORT"
+  bool required = false;
+  std::vector<std::string> choices = {};  // empty: anything goes
+  int value_count = 1;                    // values per use, for a vector: 2 for "--url METHOD URL"
+};
+
+// A subcommand, as data, so that only main.cpp pays for compiling CLI11. `run` keeps the arguments' targets alive,
+// returns the exit status, and reports an error by throwing an exception whose message names the cause and the cure.
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<Argument> arguments = {};
+  std::function<int()> run = {};
+  std::list<Command> subcommands = {};
+};
+
+}  // namespace sluice

@@ -1,0 +1,91 @@
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cstdio>
+
+#include "tools/commands.h"
+
+namespace sluice {
+namespace {
+
+template <class Value>
+CLI::Option* add_option(CLI::App& app, const Argument& argument, Value& value) {
+  return app.add_option(argument.name, value, argument.help)->capture_default_str();
+}
+
+CLI::Option* add_option(CLI::App& app, const Argument& argument, bool& value) {
+  return app.add_flag(argument.name, value, argument.help);
+}
+
+template <class Value>
+CLI::Option* add_option(CLI::App& app, const Argument& argument, std::optional<Value>& value) {
+  return app.add_option_function<Value>(
+      argument.name, [&value](const Value& given) { value = given; }, argument.help);
+}
+
+CLI::Option* add_option(CLI::App& app, const Argument& argument, std::vector<std::string>& values) {
+  CLI::Option* option = app.add_option(argument.name, values, argument.help);
+  return option->get_positional() ? option : option->type_size(argument.value_count)->allow_extra_args(false);
+}
+
+// CLI11 alone would read "-1" as 2^64 - 1, and "010" as 8.
+std::string normalise_whole_number(std::string& text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size()) return "needs a whole number from 0 to 2^64 - 1";
+  text = std::to_string(number);
+  return {};
+}
+
+void add_command(CLI::App& parent, const Command& command, const Command*& chosen) {
+  CLI::App& app = *parent.add_subcommand(command.name, command.summary);
+  for (const Argument& argument : command.arguments) {
+    CLI::Option* option = std::visit([&](auto* value) { return add_option(app, argument, *value); }, argument.target);
+    option->required(argument.required);
+    if (!argument.value_name.empty()) option->type_name(argument.value_name);
+    if (!argument.choices.empty()) option->transform(CLI::IsMember(argument.choices, CLI::ignore_case));
+    if (std::holds_alternative<uint64_t*>(argument.target) ||
+        std::holds_alternative<std::optional<uint64_t>*>(argument.target)) {
+      option->transform(CLI::Validator(normalise_whole_number, ""));
+    }
+  }
+  for (const Command& subcommand : command.subcommands) add_command(app, subcommand, chosen);
+  if (command.run) {
+    app.callback([&] { chosen = &command; });
+  } else {
+    app.require_subcommand(1);
+  }
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Sluice answers admit or deny from two-level token buckets, and keeps standby pools.", "sluice");
+  app.set_version_flag("--version", "sluice " SLUICE_VERSION);
+  app.require_subcommand(0, 1);
+  std::list<Command> commands;
+  const Command* chosen = nullptr;
+  for (const auto make : {serve_command, check_command, refund_command, stats_command, reload_command, policies_command,
+                          replay_command, load_command, pool_command}) {
+    if (make != nullptr) add_command(app, commands.emplace_back(make()), chosen);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    throw std::runtime_error(std::string(error.what()) + " (see --help)");
+  }
+  if (chosen != nullptr) return chosen->run();
+  std::fputs(app.help().c_str(), stderr);
+  return kExitError;
+}
+
+}  // namespace
+}  // namespace sluice
+
+int main(int argc, char** argv) {
+  try {
+    return sluice::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "sluice: %s\n", error.what());
+    return sluice::kExitError;
+  }
+}
