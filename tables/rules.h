@@ -11,9 +11,9 @@ namespace sluice {
 
 // A configuration made ready for deciding: an immutable snapshot that every worker reads.
 struct Rules {
-  // `book` is the limit book in force until `now_ms`. Throws std::invalid_argument, naming the cause.
-  Rules(Configuration configuration, const LimitBook& book, uint64_t now_ms)
-      : policies(configuration.limits, book, now_ms),
+  // The last three are PolicyTable's. Throws std::invalid_argument, naming the cause.
+  Rules(Configuration configuration, const LimitBook& book, uint64_t now_ms, uint64_t swept_ms = 0)
+      : policies(configuration.limits, book, now_ms, swept_ms),
         routes(std::move(configuration.routes)),
         unmatched(configuration.unmatched),
         headers(configuration.headers) {}

@@ -52,7 +52,7 @@ struct Answer {
   Verdict verdict = Verdict::admitted;
   Fault fault = Fault::none;
   uint8_t refused_by = 0;
-  uint8_t longest_wait = 0;     // the one level, of those that refused, that takes longest to pay
+  uint8_t longest_wait = 0;     // the refusing level that takes longest to pay; set in shadow too
   uint64_t retry_after_ms = 0;  // until every level can pay, rounded up; 0 unless throttled
   LevelAnswer resource = {};
   LevelAnswer subscription = {};

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "sluice/check.h"
+#include "tables/entry.h"
+#include "tables/policy_table.h"
+
+namespace sluice {
+
+// A check with its names hashed away: all that a shard needs. It is valid as long as its policy table.
+struct Task {
+  uint64_t subscription_key;  // or the throttle key; it also says which shard
+  uint64_t resource_key;      // 0: none
+  uint64_t cost;
+  const PolicyEntry* policy;
+  uint64_t subscription_hash;
+  Operation operation;
+  uint8_t reserve_percent;
+  Fault fault;
+  Rate rate;
+};
+static_assert(sizeof(Task) == 64);
+
+// Makes the tasks for one batch of checks. It remembers the last policy and region by their addresses, so it must not
+// outlive the names that it is shown.
+class TaskMaker {
+ public:
+  explicit TaskMaker(const PolicyTable& policies) : policies_(policies), region_hash_(policies.default_region_hash()) {}
+
+  void make(const Check& check, Task& task) {
+    task.cost = check.cost;
+    task.operation = check.operation;
+    task.reserve_percent = check.reserve_percent;
+    task.fault = check.operation == Operation::throttle ? hash_throttle(check, task) : hash_names(check, task);
+    if (task.fault != Fault::none) [[unlikely]] {
+      task.subscription_key = task.resource_key = 0;
+      task.policy = nullptr;
+    }
+  }
+
+ private:
+  static bool is_same_view(std::string_view left, std::string_view right) {
+    return left.data() == right.data() && left.size() == right.size();
+  }
+
+  Fault hash_names(const Check& check, Task& task) {
+    if (!is_same_view(check.policy, policy_name_)) {
+      policy_ = policies_.find(check.policy);
+      policy_name_ = check.policy;
+    }
+    if (policy_ == nullptr) return Fault::unknown_policy;
+    if (!is_same_view(check.region, region_name_)) {
+      if (check.region.size() > kMaxNameBytes) return Fault::name_too_long;
+      region_hash_ = check.region.empty() ? policies_.default_region_hash() : policies_.hash_region(check.region);
+      region_name_ = check.region;
+    }
+    if (check.subscription.size() > kMaxNameBytes || check.resource.size() > kMaxNameBytes) return Fault::name_too_long;
+    if (check.subscription.empty()) return Fault::no_subscription;
+
+    const PolicyEntry& policy = *policy_;
+    const uint64_t folded = policies_.hash_subscription(check.subscription, true);
+    const uint64_t placement = folded ^ region_hash_;
+    task.policy = &policy;
+    task.subscription_hash = policy.ignore_case ? folded : policies_.hash_subscription(check.subscription, false);
+    const uint64_t parent = task.subscription_hash ^ region_hash_ ^ policy.key_hash;
+    task.subscription_key = bucket_key(placement, parent);
+    if (check.resource.empty() || policy.common.resource == nullptr) {
+      task.resource_key = 0;
+      return policy.common.subscription == nullptr ? Fault::no_resource : Fault::none;
+    }
+    task.resource_key = bucket_key(
+        placement, policy.ignore_case ? hash_folded(check.resource, parent) : hash_bytes(check.resource, parent));
+    return Fault::none;
+  }
+
+  Fault hash_throttle(const Check& check, Task& task) const;
+
+  const PolicyTable& policies_;
+  std::string_view policy_name_;
+  const PolicyEntry* policy_ = nullptr;
+  std::string_view region_name_;
+  uint64_t region_hash_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,1 @@
+sluice_library(state PUBLIC sluice::engine PRIVATE sluice::formats)
