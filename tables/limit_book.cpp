@@ -33,7 +33,8 @@ LimitBook::LimitBook(uint64_t seed, std::span<const TariffRecord> tariffs, std::
   uint64_t free_code = 0;
   for (const TariffRecord& record : tariffs) {
     require(is_sound(record), "a limit out of range");
-    require(record.first_code >= free_code && record.first_code <= kCodeCount - record.code_count(), "a bad code range");
+    require(record.first_code >= free_code && record.first_code <= kCodeCount - record.code_count(),
+            "a bad code range");
     free_code = record.first_code + record.code_count();
     Tariff& tariff = tariffs_.emplace_back(Tariff{record});
     tariff.codes = record.code_count();

@@ -91,7 +91,7 @@ class LimitBook {
   [[nodiscard]] const Tariff* tariff_of(uint64_t code) const;
 
   [[nodiscard]] uint64_t seed() const { return seed_; }
-  [[nodiscard]] std::span<const Tariff> tariffs() const { return tariffs_; }            // by first code
+  [[nodiscard]] std::span<const Tariff> tariffs() const { return tariffs_; }              // by first code
   [[nodiscard]] std::span<const Assignment> assignments() const { return assignments_; }  // by holder
   [[nodiscard]] std::span<const Assignment> assignments_of(uint64_t level_hash) const;
 

@@ -45,7 +45,8 @@ void PolicyTable::add_policy(const Policy& policy, std::vector<WantedTerms>& wan
 
   const auto want = [&](uint64_t level_hash, uint64_t subscription_hash, const std::optional<Limit>& limit) {
     if (!limit) return;
-    wanted.push_back({{level_hash, subscription_hash}, {limit->capacity, limit->refill, policy.period_ms, policy.refill}});
+    wanted.push_back(
+        {{level_hash, subscription_hash}, {limit->capacity, limit->refill, policy.period_ms, policy.refill}});
   };
   want(resource_level_of(entry), 0, policy.resource);
   want(subscription_level_of(entry), 0, policy.subscription);

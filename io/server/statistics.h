@@ -41,7 +41,7 @@ struct Statistics {
   uint64_t errors = 0;     // checks with a fault, and requests that could not be read
   uint64_t unmatched = 0;  // requests that no route fitted
   uint64_t resent_datagrams = 0;
-  uint64_t shed = 0;       // connections and datagrams turned away or cut off at a limit
+  uint64_t shed = 0;  // connections and datagrams turned away or cut off at a limit
   uint64_t reloads = 0;
   uint64_t reload_failures = 0;
   std::string reload_error;  // of the last reload; empty if it worked
