@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace sluice {
+
+// False for a request that a web page could have made a browser send. Give "" for a header that is absent.
+//
+// Host must be a loopback name, an IP address or one of `allowed_hosts`, whatever its port or case: a page can point
+// its own name at this machine, but the browser still sends that name. An Origin must be that same host and port.
+[[nodiscard]] bool is_trusted_caller(std::string_view host_header, std::string_view origin_header,
+                                     std::span<const std::string> allowed_hosts);
+
+// What to tell a caller that failed.
+inline constexpr std::string_view kUntrustedCallerCause =
+    "the Origin header is foreign, or the Host header is not a loopback name, an IP address or an allowed host";
+
+}  // namespace sluice
