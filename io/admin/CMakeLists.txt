@@ -1,0 +1,5 @@
+find_package(Boost REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+sluice_library(admin PUBLIC sluice::engine
+  PRIVATE sluice::formats sluice::protocol Boost::headers nlohmann_json::nlohmann_json Threads::Threads)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace sluice {
+
+// Paths of files that hold one token each. An empty path: nobody has that role.
+struct TokenFiles {
+  std::string operator_file = {};
+  std::string reader_file = {};
+  std::string provisioner_file = {};
+};
+
+// Who may use the admin port. With no token set, whoever can connect is an operator.
+struct AdminAccess {
+  std::vector<std::string> allowed_hosts = {};
+  std::string operator_token = {};     // may do everything
+  std::string reader_token = {};       // may GET
+  std::string provisioner_token = {};  // may lease, renew and report orders
+
+  [[nodiscard]] bool has_tokens() const {
+    return !operator_token.empty() || !reader_token.empty() || !provisioner_token.empty();
+  }
+};
+
+// Both throw std::runtime_error, with a message that names the file and never shows what is in it.
+AdminAccess read_admin_access(const TokenFiles& files, std::vector<std::string> allowed_hosts);
+std::string read_token_file(const std::string& path);
+
+}  // namespace sluice
