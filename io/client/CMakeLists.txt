@@ -1,0 +1,1 @@
+sluice_library(client PRIVATE sluice::tables)
