@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -11,10 +12,9 @@
 
 #include "sluice/check.h"
 #include "tables/configuration.h"
+#include "tables/url_path.h"
 
 namespace sluice {
-
-inline constexpr size_t kMaxUrlBytes = 8192;
 
 struct Header {
   std::string_view name;
@@ -23,7 +23,7 @@ struct Header {
 
 // Room for one match's decoded path and names, so that matching allocates nothing. Each thread needs its own.
 struct RouteScratch {
-  std::array<char, kMaxUrlBytes> path;
+  UrlPath path;
   std::array<char, kMaxNameBytes> subscription;
   std::array<char, kMaxNameBytes> resource;
 };
@@ -31,15 +31,17 @@ struct RouteScratch {
 struct RouteMatch {
   enum class Status : uint8_t { matched, unmatched, url_too_long, name_too_long, bad_header };
   Status status = Status::unmatched;
-  const Route* route = nullptr;     // null if no route fits
-  Check check = {};                 // policy, subscription, resource and cost; views into the table and the scratch
+  const Route* route = nullptr;      // null if no route fits
+  Check check = {};                  // policy, subscription, resource and cost; views into the table and the scratch
   std::string_view bad_header = {};  // the header that is missing, empty or repeated
 };
 
 // A route that cannot be used, or that ties with an earlier one.
 struct RouteError : std::invalid_argument {
-  RouteError(size_t index, const std::string& cause) : std::invalid_argument(cause), route_index(index) {}
+  RouteError(size_t index, const std::string& cause, std::optional<size_t> rival = {})
+      : std::invalid_argument(cause), route_index(index), rival_index(rival) {}
   size_t route_index;
+  std::optional<size_t> rival_index;  // the earlier route of a tie
 };
 
 // Finds the most specific route for a request. Immutable once built, so any thread may match.

@@ -1,0 +1,54 @@
+#include "tables/url_path.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace sluice {
+namespace {
+
+std::string_view before(char mark, std::string_view text) { return text.substr(0, text.find(mark)); }
+
+std::string_view path_of(std::string_view url) {
+  url = before('#', before('?', url));
+  const size_t slash = url.find('/');
+  if (slash == 0 || slash == url.npos || url.substr(slash - 1, 3) != "://") return url;
+  return url.substr(std::min(url.find('/', slash + 2), url.size()));
+}
+
+}  // namespace
+
+size_t decode_percents(std::string_view text, char* out) {
+  size_t length = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char* digits = text.data() + at + 1;
+    uint8_t byte = 0;
+    const bool is_escape =
+        text[at] == '%' && at + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    out[length++] = is_escape ? static_cast<char>(byte) : text[at];
+    if (is_escape) at += 2;
+  }
+  return length;
+}
+
+bool UrlPath::assign(std::string_view url) {
+  const std::string_view path = path_of(url);
+  count_ = 0;
+  if (path.size() > kMaxUrlBytes) return false;
+  const bool has_escapes = path.find('%') != path.npos;
+  text_ = has_escapes ? decoded_.data() : path.data();
+  for (size_t offset = 0; offset < path.size();) {
+    const std::string_view raw = before('/', path.substr(offset));
+    // Decoding never lengthens a segment, so it can keep its offset.
+    const size_t length = has_escapes ? decode_percents(raw, &decoded_[offset]) : raw.size();
+    const std::string_view segment(text_ + offset, length);
+    if (segment == "..") {
+      if (count_ > 0) --count_;
+    } else if (!segment.empty() && segment != ".") {
+      segments_[count_++] = {static_cast<uint16_t>(offset), static_cast<uint16_t>(length)};
+    }
+    offset += raw.size() + 1;
+  }
+  return true;
+}
+
+}  // namespace sluice

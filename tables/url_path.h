@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace sluice {
+
+inline constexpr size_t kMaxUrlBytes = 8192;
+
+// Writes `text` with its percent escapes decoded, and returns the length. A malformed escape stands for itself.
+size_t decode_percents(std::string_view text, char* out);
+
+// The segments of a URL's path, the same for all its spellings: split on "/", each decoded once, empty ones dropped,
+// and dots resolved, never above the root. It allocates nothing.
+class UrlPath {
+ public:
+  // Ignores a scheme and host, a query and a fragment. False if the path is longer than kMaxUrlBytes.
+  // The segments may be views into `url`.
+  [[nodiscard]] bool assign(std::string_view url);
+
+  [[nodiscard]] size_t size() const { return count_; }
+  [[nodiscard]] std::string_view operator[](size_t index) const {
+    return {text_ + segments_[index].offset, segments_[index].length};
+  }
+
+ private:
+  struct Segment {
+    uint16_t offset;
+    uint16_t length;
+  };
+
+  const char* text_ = nullptr;
+  size_t count_ = 0;
+  std::array<Segment, kMaxUrlBytes / 2> segments_;
+  std::array<char, kMaxUrlBytes> decoded_;
+};
+
+}  // namespace sluice
