@@ -1,0 +1,91 @@
+// Asks a running Sluice server, or several. Link sluice::client.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sluice/check.h"
+
+namespace sluice {
+
+enum class Transport : uint8_t { udp, tcp };
+
+// The verdict of a check that no server answered: `error` or `admitted`. Its fault is `no_answer` either way.
+enum class OnSilence : uint8_t { deny, admit };
+
+struct ClientOptions {
+  // "HOST:PORT", "[::1]:PORT" or "unix:PATH". Each subscription lives on one of them, chosen by a hash of these texts,
+  // so all clients must spell them alike. Their order does not matter.
+  std::vector<std::string> servers = {"127.0.0.1:7429"};
+  Transport transport = Transport::udp;  // a Unix socket is always a stream
+  OnSilence on_silence = OnSilence::deny;
+  std::chrono::milliseconds deadline{1000};        // for one call, whatever its size
+  std::chrono::milliseconds resend_after{20};      // UDP; doubles twice. A resent datagram is not charged again
+  std::chrono::milliseconds fail_over_after{400};  // of silence, or half the deadline, before the next server is asked
+  std::chrono::milliseconds avoid_for{5000};       // until a server that failed gets its subscriptions back
+};
+
+struct HttpHeader {
+  std::string_view name;
+  std::string_view value;
+};
+
+// An HTTP request, for the server's routes to turn into a check. The caller keeps the views alive during the call.
+struct RouteRequest {
+  std::string_view method = "GET";
+  std::string_view url = {};
+  std::span<const HttpHeader> headers = {};  // only those that a route takes its tenant from
+  std::string_view region = {};
+  std::optional<uint64_t> cost = {};  // without it, the route's
+  bool refund = false;
+};
+
+struct RoutedAnswer {
+  Answer answer = {};  // `error` with no fault: the request could not be routed, and last_error() says why
+  bool matched = false;
+  bool overridden = false;
+  bool shadow = false;
+  std::string route = {};
+  std::string policy = {};
+  std::string subscription = {};
+  std::string resource = {};
+};
+
+// Owns its sockets, and starts no thread. Calls block until they are answered or the deadline passes, and a server that
+// is down is never an exception. One thread at a time may call it: give each thread, and each forked child, its own.
+//
+// A check that got no answer may still have been charged.
+class Client {
+ public:
+  // Resolves the servers' names, once. Throws std::invalid_argument, naming the cause.
+  explicit Client(ClientOptions options = {});
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+  ~Client();
+
+  // Charges and refunds, any number. Those of one subscription are decided in order. Throws std::invalid_argument, and
+  // sends nothing, if `answers` is not as long as `checks` or a check is a throttle.
+  void decide(std::span<const Check> checks, std::span<Answer> answers);
+  [[nodiscard]] Answer decide(const Check& check);
+
+  // With several servers this takes two round trips: the first only learns the subscription.
+  [[nodiscard]] RoutedAnswer route(const RouteRequest& request);
+
+  // The index in `servers` of a subscription's home, where it lives while that server answers.
+  [[nodiscard]] size_t home_of(std::string_view subscription) const;
+
+  // What last went wrong in the latest call, even if another server then answered; else empty.
+  [[nodiscard]] const std::string& last_error() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace sluice
