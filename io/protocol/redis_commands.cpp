@@ -1,0 +1,140 @@
+// The table of commands, and those that stock clients send on their own.
+#include "io/protocol/redis_commands.h"
+
+#include "io/formats/text.h"
+#include "io/protocol/append.h"
+#include "tables/hash.h"
+
+namespace sluice {
+namespace {
+
+constexpr std::string_view kOk = "+OK\r\n";
+// Clients know this wording, and some go on without their password.
+constexpr std::string_view kNoPassword = "-ERR Client sent AUTH, but no password is set\r\n";
+
+void write_bulk(const Reply& reply, const Batch&, Buffer& out) {
+  append(out, "$", reply.text.size(), "\r\n", reply.text, "\r\n");
+}
+
+void write_hello(const Reply& reply, const Batch&, Buffer& out) {
+  append(out, reply.tag == 3 ? "%7" : "*14",
+         "\r\n$6\r\nserver\r\n$6\r\nsluice\r\n$7\r\nversion\r\n$5\r\n7.0.0\r\n$5\r\nproto\r\n:", reply.tag,
+         "\r\n$2\r\nid\r\n:1\r\n$4\r\nmode\r\n$10\r\nstandalone\r\n$4\r\nrole\r\n$6\r\nmaster\r\n"
+         "$7\r\nmodules\r\n*0\r\n");
+}
+
+void add_unknown(std::string_view what, std::string_view word, Batch& batch) {
+  add_redis_error(batch.keep("-ERR unknown " + std::string(what) + " '" + printable(word.substr(0, 64)) + "'\r\n"),
+                  batch);
+}
+
+void echo(const RedisCommand& command, RedisSession&, Batch& batch) {
+  batch.add(Reply{.write = write_bulk, .text = batch.keep(command.words[1])});
+}
+
+void ping(const RedisCommand& command, RedisSession& session, Batch& batch) {
+  if (command.count > 1) return echo(command, session, batch);
+  batch.add(Reply{.text = "+PONG\r\n"});
+}
+
+void auth(const RedisCommand&, RedisSession&, Batch& batch) { add_redis_error(kNoPassword, batch); }
+
+bool set_name(std::string_view name, RedisSession& session, Batch& batch) {
+  if (name.size() > kMaxNameBytes) {
+    add_redis_error("-ERR the client's name is longer than 512 bytes\r\n", batch);
+    return false;
+  }
+  session.client_name = name;
+  return true;
+}
+
+void hello(const RedisCommand& command, RedisSession& session, Batch& batch) {
+  if (command.count > 1 && command.words[1] != "2" && command.words[1] != "3") {
+    return add_redis_error("-NOPROTO unsupported protocol version; use 2 or 3\r\n", batch);
+  }
+  for (size_t at = 2; at < command.count; at += 2) {
+    const std::string_view option = command.words[at];
+    if (equal_folded(option, "AUTH")) return add_redis_error(kNoPassword, batch);
+    if (!equal_folded(option, "SETNAME") || at + 1 == command.count) return add_unknown("HELLO option", option, batch);
+    if (!set_name(command.words[at + 1], session, batch)) return;
+  }
+  if (command.count > 1) session.is_resp3 = command.words[1] == "3";
+  batch.add(Reply{.write = write_hello, .tag = session.is_resp3 ? 3U : 2U});
+}
+
+void client(const RedisCommand& command, RedisSession& session, Batch& batch) {
+  const auto is = [&](std::string_view name) { return equal_folded(command.words[1], name); };
+  if (is("SETNAME") && command.count == 3) {
+    if (set_name(command.words[2], session, batch)) batch.add(Reply{.text = kOk});
+  } else if (is("GETNAME") && session.client_name.empty()) {
+    batch.add(Reply{.text = session.is_resp3 ? "_\r\n" : "$-1\r\n"});
+  } else if (is("GETNAME")) {
+    batch.add(Reply{.write = write_bulk, .text = batch.keep(session.client_name)});
+  } else if (is("ID")) {
+    batch.add(Reply{.text = ":1\r\n"});
+  } else if (is("SETINFO") || is("NO-EVICT") || is("NO-TOUCH") || is("MAINT_NOTIFICATIONS")) {
+    batch.add(Reply{.text = kOk});
+  } else {
+    add_unknown("subcommand", command.words[1], batch);
+  }
+}
+
+// Clients ask in order to find keys and to offer hints. They all cope with an empty list.
+void list_commands(const RedisCommand& command, RedisSession& session, Batch& batch) {
+  const auto is = [&](std::string_view name) { return command.count > 1 && equal_folded(command.words[1], name); };
+  batch.add(Reply{.text = is("COUNT") ? ":0\r\n" : is("DOCS") && session.is_resp3 ? "%0\r\n" : "*0\r\n"});
+}
+
+void select_database(const RedisCommand& command, RedisSession&, Batch& batch) {
+  if (command.words[1] != "0") return add_redis_error("-ERR DB index is out of range; there is only 0\r\n", batch);
+  batch.add(Reply{.text = kOk});
+}
+
+void info(const RedisCommand&, RedisSession&, Batch& batch) {
+  batch.add(Reply{.write = write_bulk,
+                  .text = "# Server\r\nserver_name:sluice\r\nredis_version:7.0.0\r\nredis_mode:standalone\r\n\r\n"
+                          "# Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\n"});
+}
+
+struct Entry {
+  std::string_view name;  // in capitals
+  std::string_view usage;
+  size_t min_words;
+  size_t max_words;
+  RedisHandler handler;
+};
+
+constexpr Entry kEntries[] = {
+    {"ADMIT", " policy subscription resource [cost [region]]", 4, 6, redis_admit},
+    {"CL.THROTTLE", " key max_burst count period [quantity]", 5, 6, redis_throttle},
+    {"REFUND", " policy subscription resource [cost [region]]", 4, 6, redis_refund},
+    {"PING", " [message]", 1, 2, ping},
+    {"ECHO", " message", 2, 2, echo},
+    {"HELLO", " [2|3 [SETNAME name]]", 1, 7, hello},
+    {"AUTH", " [username] password", 2, 3, auth},
+    {"CLIENT", " subcommand [argument ...]", 2, kMaxRedisWords, client},
+    {"COMMAND", "", 1, kMaxRedisWords, list_commands},
+    {"SELECT", " 0", 2, 2, select_database},
+    {"INFO", "", 1, kMaxRedisWords, info},
+};
+
+[[gnu::noinline]] void add_usage(const Entry& entry, Batch& batch) {
+  add_redis_error(
+      batch.keep("-ERR wrong number of arguments; use " + std::string(entry.name) + std::string(entry.usage) + "\r\n"),
+      batch);
+}
+
+}  // namespace
+
+RedisHandler find_redis_handler(const RedisCommand& command, Batch& batch) {
+  for (const Entry& entry : kEntries) {
+    if (!equal_folded(command.words[0], entry.name)) continue;
+    if (command.count >= entry.min_words && command.count <= entry.max_words) return entry.handler;
+    add_usage(entry, batch);
+    return nullptr;
+  }
+  add_unknown("command", command.words[0], batch);
+  return nullptr;
+}
+
+}  // namespace sluice

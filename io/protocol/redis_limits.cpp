@@ -1,0 +1,99 @@
+// ADMIT, REFUND and CL.THROTTLE.
+#include <algorithm>
+#include <charconv>
+
+#include "io/protocol/append.h"
+#include "io/protocol/redis_commands.h"
+
+namespace sluice {
+namespace {
+
+bool read_count(std::string_view word, uint64_t& count) {
+  const char* const end = word.data() + word.size();
+  const auto result = std::from_chars(word.data(), end, count);
+  return result.ec == std::errc{} && result.ptr == end;
+}
+
+void write_fault(const Answer& answer, Buffer& out) { append(out, "-ERR ", describe(answer.fault), "\r\n"); }
+
+void write_verdict(const Reply& reply, const Batch& batch, Buffer& out) {
+  const Answer& answer = batch.answers()[reply.first_check];
+  const int64_t resource = answer.resource.remaining;
+  const int64_t subscription = answer.subscription.remaining;
+  if (answer.admitted()) [[likely]] {
+    return append(out, "*4\r\n+admitted\r\n:0\r\n:", resource, "\r\n:", subscription, "\r\n");
+  }
+  if (answer.verdict == Verdict::error) return write_fault(answer, out);
+  const int64_t wait_ms = answer.verdict == Verdict::throttled ? static_cast<int64_t>(answer.retry_after_ms) : -1;
+  append(out, "*4\r\n+", name_of(answer.verdict), "\r\n:", wait_ms, "\r\n:", resource, "\r\n:", subscription, "\r\n");
+}
+
+void write_throttle(const Reply& reply, const Batch& batch, Buffer& out) {
+  const Answer& answer = batch.answers()[reply.first_check];
+  if (answer.verdict == Verdict::error) return write_fault(answer, out);
+  if (answer.verdict == Verdict::overloaded) {
+    return out.append("-ERR overloaded: there is no room for a new key, or a queue is full; nothing was charged\r\n");
+  }
+  const int64_t wait_s =
+      answer.verdict == Verdict::throttled ? static_cast<int64_t>(whole_seconds(answer.retry_after_ms)) : -1;
+  append(out, "*5\r\n:", answer.admitted() ? 0 : 1, "\r\n:", batch.checks()[reply.first_check].rate.burst,
+         "\r\n:", answer.subscription.remaining, "\r\n:", wait_s,
+         "\r\n:", whole_seconds(answer.subscription.refill_in_ms), "\r\n");
+}
+
+// A policy or region that shares the previous check's view is neither copied nor looked up again.
+std::string_view keep_unless_repeated(std::string_view name, std::string_view Check::*field, Batch& batch) {
+  if (!batch.checks().empty() && batch.checks().back().*field == name) return batch.checks().back().*field;
+  return batch.keep(name);
+}
+
+inline void add_check(const RedisCommand& command, Operation operation, Batch& batch) {
+  uint64_t cost = 1;
+  if (command.count > 4 && !read_count(command.words[4], cost)) {
+    return add_redis_error("-ERR the cost is not a whole number, 0 or more\r\n", batch);
+  }
+  const std::string_view subscription = command.words[2];
+  const std::string_view resource = command.words[3];
+  const std::string_view both = batch.keep({subscription.data(), resource.data() + resource.size()});
+  const uint32_t index = batch.add(Check{
+      .policy = keep_unless_repeated(command.words[1], &Check::policy, batch),
+      .subscription = {both.data(), subscription.size()},
+      .resource = {both.data() + both.size() - resource.size(), resource.size()},
+      .region = command.count > 5 ? keep_unless_repeated(command.words[5], &Check::region, batch) : std::string_view{},
+      .cost = cost,
+      .operation = operation,
+  });
+  batch.add(Reply{.write = write_verdict, .first_check = index, .check_count = 1});
+}
+
+}  // namespace
+
+void redis_admit(const RedisCommand& command, RedisSession&, Batch& batch) {
+  add_check(command, Operation::charge, batch);
+}
+
+void redis_refund(const RedisCommand& command, RedisSession&, Batch& batch) {
+  add_check(command, Operation::refund, batch);
+}
+
+void redis_throttle(const RedisCommand& command, RedisSession&, Batch& batch) {
+  uint64_t max_burst = 0;
+  uint64_t count = 0;
+  uint64_t period_s = 0;
+  uint64_t quantity = 1;
+  if (!read_count(command.words[2], max_burst) || (command.count > 5 && !read_count(command.words[5], quantity))) {
+    return add_redis_error("-ERR max_burst and quantity must be whole numbers, 0 or more\r\n", batch);
+  }
+  if (!read_count(command.words[3], count) || !read_count(command.words[4], period_s) || count == 0 || period_s == 0) {
+    return add_redis_error("-ERR count and period must be whole numbers, 1 or more\r\n", batch);
+  }
+  // Both are capped just past the longest span, which the engine then refuses by name.
+  const __uint128_t interval_ns = (__uint128_t{period_s} * 1'000'000'000 + count - 1) / count;
+  const Rate rate{.burst = std::min(max_burst, kMaxThrottleSpanNs) + 1,
+                  .interval_ns = static_cast<uint64_t>(std::min<__uint128_t>(interval_ns, kMaxThrottleSpanNs + 1))};
+  const uint32_t index = batch.add(Check{
+      .subscription = batch.keep(command.words[1]), .cost = quantity, .operation = Operation::throttle, .rate = rate});
+  batch.add(Reply{.write = write_throttle, .first_check = index, .check_count = 1});
+}
+
+}  // namespace sluice
