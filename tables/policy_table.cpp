@@ -65,7 +65,8 @@ void PolicyTable::look_up_plans(const Policy& policy, PolicyEntry& entry) const 
   const auto read_level = [&](uint64_t level_hash, const Tariff* Plan::*level) {
     for (const Assignment& assignment : book_.assignments_of(level_hash)) {
       const uint64_t hash = assignment.holder.subscription_hash;
-      (hash == 0 ? entry.common : by_subscription[hash]).*level = book_.tariff_of(assignment.tariff_code);
+      Plan& plan = hash == 0 ? entry.common : by_subscription[hash];  // g++ 12 would apply .* to a copy of this
+      plan.*level = book_.tariff_of(assignment.tariff_code);
     }
   };
   if (policy.resource) read_level(resource_level_of(entry), &Plan::resource);
