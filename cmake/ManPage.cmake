@@ -1,0 +1,35 @@
+# The man page is the program's own --help, so the two cannot drift apart.
+
+# Appends to `commands` a section for each subcommand of `program ARGN...`, and for theirs.
+function(sluice_describe_subcommands program)
+  execute_process(COMMAND ${program} ${ARGN} --help OUTPUT_VARIABLE help COMMAND_ERROR_IS_FATAL ANY)
+  if(help MATCHES "\nSubcommands:(.*)")
+    string(REGEX MATCHALL "\n  [a-z-]+" names "${CMAKE_MATCH_1}")
+    foreach(name IN LISTS names)
+      string(STRIP "${name}" name)
+      sluice_describe_subcommands(${program} ${ARGN} ${name})
+    endforeach()
+  else()
+    string(REPLACE "\\" "\\e" help "${help}")
+    string(REGEX REPLACE "\n  -h,--help[^\n]*" "" help "${help}")
+    string(REGEX REPLACE "\nUsage: [^\n]*sluice ([^\n]*)" "\n.PP\n\\\\fBsluice\\\\fR \\1" help "${help}")
+    string(REGEX REPLACE "\n+(Positionals|Options):" "" help "${help}")
+    # An argument's description follows it after a gap, on the same line or the next.
+    string(REGEX REPLACE "\n  ([^ \n]+)(( [^ \n]+)*)(  +|\n   +| ?)" "\n.TP\n\\\\fB\\1\\\\fR\\2\n\\\\&" help "${help}")
+    string(REGEX REPLACE "\n+" "\n" help "${help}")
+    string(REPLACE "-" "\\-" help "${help}")
+    string(JOIN " " title ${ARGN})
+    string(APPEND commands ".SS ${title}\n${help}")
+  endif()
+  set(commands "${commands}" PARENT_SCOPE)
+endfunction()
+
+# Writes OUTPUT.gz.
+function(sluice_write_man_page program template output)
+  execute_process(COMMAND ${program} --version OUTPUT_VARIABLE version OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set(commands "")
+  sluice_describe_subcommands(${program})
+  string(STRIP "${commands}" commands)
+  configure_file(${template} ${output} @ONLY)
+  file(ARCHIVE_CREATE OUTPUT ${output}.gz PATHS ${output} FORMAT raw COMPRESSION GZip)
+endfunction()
