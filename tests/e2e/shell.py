@@ -1,0 +1,18 @@
+"""Runs the programs that users run around Sluice: compilers, package tools, shells."""
+
+import subprocess
+
+
+def output_of(*command, **options):
+    """Runs a command that must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=1800, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def packages_owning(patterns):
+    return {line.split(":")[0] for line in output_of("dpkg-query", "--search", *patterns).splitlines()}
+
+
+def libraries_needed_by(program):
+    return [line.split()[1] for line in output_of("objdump", "-p", program).splitlines() if "NEEDED" in line]
