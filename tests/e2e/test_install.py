@@ -162,7 +162,8 @@ def test_the_units_commands_start_reload_and_keep_within_its_filter(unpacked, us
     assert subprocess.run(reload, capture_output=True).returncode != 0
     config.write_text("[policy.added]\nsubscription = { refill = 1, capacity = 1 }\n")
     output_of(*reload)
-    wait_until(lambda: server.request("http", "POST", "/v1/admit", {"policy": "added", "subscription": "s"}).status == 200)
+    check = {"policy": "added", "subscription": "s"}
+    wait_until(lambda: server.request("http", "POST", "/v1/admit", check).status == 200)
     assert server.stats()["admitted"] == 1
 
     server.process.send_signal(signal.SIGTERM)

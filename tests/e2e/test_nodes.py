@@ -146,8 +146,8 @@ def spell(name, dice):
                        for letter in text)
 
     def detour():
-        return "".join("/" + "/".join(map(escape, dice.choice([[""], ["."], ["a/b", ".."], ["a", "", "b", "..", ".."]])))
-                       for _ in range(dice.randrange(3)))
+        ways = dice.choices([[""], ["."], ["a/b", ".."], ["a", "", "b", "..", ".."]], k=dice.randrange(3))
+        return "".join("/" + escape(segment) for way in ways for segment in way)
 
     above_root = dice.choice(["", "/..", "/%2e%2E/.."])
     ending = dice.choice(["", "/", "/x/..", "/x?a=/../../b"])
