@@ -1,0 +1,228 @@
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include <vector>
+
+#include "io/loop/descriptor.h"
+#include "io/loop/loop.h"
+#include "io/loop/messages.h"
+
+namespace sluice {
+namespace {
+
+// Each ready socket gets one read in a wait, and the kernel rotates those that stay ready, so none can hog the loop.
+constexpr size_t kMaxReady = 64;
+constexpr size_t kMaxDatagrams = 32;
+constexpr size_t kMaxAccepts = 32;
+
+enum class Role : uint32_t { wake, rest, listener, stream, datagrams };
+
+bool would_block() { return errno == EAGAIN || errno == EINTR; }
+
+class EpollLoop final : public Loop {
+ public:
+  EpollLoop() {
+    events_.reserve(kMaxReady * kMaxAccepts);
+    peers_.reserve(kMaxReady * kMaxAccepts);
+    watch(EPOLL_CTL_ADD, Role::wake, wake_.get(), EPOLLIN);
+    watch(EPOLL_CTL_ADD, Role::rest, rest_.get(), EPOLLIN);
+  }
+
+  ~EpollLoop() override {
+    for (size_t socket = 0; socket < streams_.size(); ++socket) {
+      if (streams_[socket].is_open) ::close(socket);
+    }
+  }
+
+  void accept_from(int listener) override { watch(EPOLL_CTL_ADD, Role::listener, listener, EPOLLIN); }
+
+  void receive_datagrams(int socket) override {
+    datagram_socket_ = socket;
+    watch(EPOLL_CTL_ADD, Role::datagrams, socket, EPOLLIN);
+  }
+
+  std::span<Event> wait(int timeout_ms) override {
+    events_.clear();
+    peers_.clear();
+    received_bytes_ = 0;
+    flush_outbox();
+    for (const int socket : closing_) {
+      streams_[socket] = {};
+      ::close(socket);
+      events_.push_back({Event::Kind::closed, socket});
+    }
+    closing_.clear();
+    std::array<epoll_event, kMaxReady> ready;
+    const int count = epoll_wait(epoll_.get(), ready.data(), ready.size(), events_.empty() ? timeout_ms : 0);
+    for (int at = 0; at < count; ++at) serve(ready[at]);
+    return events_;
+  }
+
+  void wake() override { eventfd_write(wake_.get(), 1); }
+
+  void open(int socket) override {
+    if (streams_.size() <= static_cast<size_t>(socket)) streams_.resize(socket + 1);
+    streams_[socket] = {.is_open = true};
+    set_receiving(socket, true);
+  }
+
+  void set_receiving(int socket, bool receiving) override {
+    streams_[socket].wants_input = receiving;
+    rewatch(socket);
+  }
+
+  // A failure is left for the next wait to find and report.
+  bool send(int socket, std::string_view bytes) override {
+    streams_[socket].unsent = bytes;
+    write_some(socket);
+    rewatch(socket);
+    return streams_[socket].unsent.empty();
+  }
+
+  void close(int socket) override { closing_.push_back(socket); }
+
+  void send_datagram(const Peer& peer, std::string_view bytes) override {
+    if (!outbox_.has_room(bytes.size())) flush_outbox();
+    outbox_.add(peer, bytes);
+  }
+
+ private:
+  struct Stream {
+    bool is_open = false;
+    bool wants_input = false;
+    uint32_t watched = 0;
+    std::string_view unsent = {};
+  };
+
+  void watch(int change, Role role, int socket, uint32_t interest) {
+    epoll_event event{interest, {.u64 = uint64_t{static_cast<uint32_t>(role)} << 32 | socket}};
+    epoll_ctl(epoll_.get(), change, socket, &event);
+  }
+
+  // With no interest a socket leaves the set, which would otherwise keep reporting its hang-up.
+  void rewatch(int socket) {
+    Stream& stream = streams_[socket];
+    const uint32_t interest = (stream.wants_input ? +EPOLLIN : 0) | (stream.unsent.empty() ? 0 : +EPOLLOUT);
+    if (interest == stream.watched) return;
+    watch(stream.watched == 0 ? EPOLL_CTL_ADD
+          : interest == 0     ? EPOLL_CTL_DEL
+                              : EPOLL_CTL_MOD,
+          Role::stream, socket, interest);
+    stream.watched = interest;
+  }
+
+  void serve(const epoll_event& ready) {
+    const auto socket = static_cast<int>(ready.data.u64);
+    eventfd_t count = 0;
+    switch (static_cast<Role>(ready.data.u64 >> 32)) {
+      case Role::stream:
+        return serve_stream(socket, ready.events);
+      case Role::datagrams:
+        return read_datagrams();
+      case Role::listener:
+        return accept_some(socket);
+      case Role::rest:
+        for (const int listener : resting_) accept_from(listener);
+        resting_.clear();
+        [[fallthrough]];
+      case Role::wake:
+        eventfd_read(socket, &count);
+    }
+  }
+
+  void accept_some(int listener) {
+    for (size_t count = 0; count < kMaxAccepts; ++count) {
+      const int socket = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
+      if (socket < 0) return would_block() ? void() : rest(listener);
+      events_.push_back({Event::Kind::accepted, socket, listener, {}, &peers_.emplace_back(peer_of(socket))});
+    }
+  }
+
+  void rest(int listener) {
+    watch(EPOLL_CTL_DEL, Role::listener, listener, 0);
+    resting_.push_back(listener);
+    const itimerspec once{.it_value = {0, kAcceptRestMs * 1'000'000L}};
+    timerfd_settime(rest_.get(), 0, &once, nullptr);
+  }
+
+  // False if the connection has failed.
+  bool write_some(int socket) {
+    std::string_view& unsent = streams_[socket].unsent;
+    const ssize_t count = ::send(socket, unsent.data(), unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count > 0) unsent.remove_prefix(count);
+    return count >= 0 || would_block();
+  }
+
+  void serve_stream(int socket, uint32_t ready) {
+    Stream& stream = streams_[socket];
+    bool is_sound = true;
+    if (!stream.unsent.empty() && ready != EPOLLIN) {
+      is_sound = write_some(socket);
+      if (stream.unsent.empty()) events_.push_back({Event::Kind::sent, socket});
+    }
+    if (is_sound && stream.wants_input && ready != EPOLLOUT) {
+      char* const buffer = stream_bytes_.get() + received_bytes_;
+      const ssize_t count = recv(socket, buffer, kReceiveBytes, MSG_DONTWAIT);
+      is_sound = count >= 0 || would_block();
+      if (count > 0) {
+        received_bytes_ += count;
+        events_.push_back({.kind = Event::Kind::received, .socket = socket, .bytes = {buffer, size_t(count)}});
+      } else if (count == 0) {
+        stream.wants_input = false;
+        events_.push_back({Event::Kind::ended, socket});
+      }
+    }
+    if (!is_sound) {
+      stream.wants_input = false;
+      stream.unsent = {};
+      events_.push_back({Event::Kind::broken, socket});
+    }
+    rewatch(socket);
+  }
+
+  void read_datagrams() {
+    std::array<mmsghdr, kMaxDatagrams> messages;
+    std::array<iovec, kMaxDatagrams> parts;
+    std::array<sockaddr_in6, kMaxDatagrams> senders;
+    std::array<ControlBytes, kMaxDatagrams> controls;
+    for (size_t at = 0; at < kMaxDatagrams; ++at) {
+      parts[at] = {datagram_bytes_.get() + at * kReceiveBytes, kReceiveBytes};
+      messages[at].msg_hdr = {&senders[at], sizeof senders[at], &parts[at], 1, &controls[at], sizeof controls[at]};
+    }
+    const int count = recvmmsg(datagram_socket_, messages.data(), messages.size(), MSG_DONTWAIT, nullptr);
+    for (int at = 0; at < count; ++at) {
+      events_.push_back({.kind = Event::Kind::datagram,
+                         .bytes = {static_cast<const char*>(parts[at].iov_base), messages[at].msg_len},
+                         .peer = &peers_.emplace_back(sender_of(messages[at].msg_hdr))});
+    }
+  }
+
+  // sendmmsg stops at a datagram that cannot be sent, which is then dropped.
+  void flush_outbox() {
+    for (std::span<mmsghdr> rest = outbox_.messages(); !rest.empty();) {
+      rest = rest.subspan(std::max(1, sendmmsg(datagram_socket_, rest.data(), rest.size(), MSG_DONTWAIT)));
+    }
+    outbox_.clear();
+  }
+
+  Descriptor epoll_{epoll_create1(EPOLL_CLOEXEC), "epoll_create1"};
+  Descriptor wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"};
+  Descriptor rest_{timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd_create"};
+  int datagram_socket_ = -1;
+  std::unique_ptr<char[]> stream_bytes_ = std::make_unique_for_overwrite<char[]>(kMaxReady * kReceiveBytes);
+  std::unique_ptr<char[]> datagram_bytes_ = std::make_unique_for_overwrite<char[]>(kMaxDatagrams * kReceiveBytes);
+  size_t received_bytes_ = 0;
+  std::vector<Stream> streams_;  // by socket
+  std::vector<int> resting_;
+  std::vector<int> closing_;
+  std::vector<Event> events_;
+  std::vector<Peer> peers_;
+  Outbox outbox_;
+};
+
+}  // namespace
+
+std::unique_ptr<Loop> make_epoll_loop() { return std::make_unique<EpollLoop>(); }
+
+}  // namespace sluice

@@ -1,0 +1,278 @@
+#include <sys/eventfd.h>
+
+#include <deque>
+#include <vector>
+
+#include "io/loop/descriptor.h"
+#include "io/loop/loop.h"
+#include "io/loop/messages.h"
+#include "io/loop/ring.h"
+
+namespace sluice {
+namespace {
+
+constexpr uint16_t kStreamBuffers = 128;
+constexpr uint16_t kDatagramBuffers = 64;
+constexpr size_t kMaxEvents = 512;
+
+// A request's user data is its job and its socket.
+enum class Job : uint32_t { ignore, wake, accept, rest, receive, send, receive_datagram };
+constexpr uint64_t tag_of(Job job, int socket) { return uint64_t{static_cast<uint32_t>(job)} << 32 | socket; }
+
+class UringLoop final : public Loop {
+ public:
+  UringLoop() {
+    events_.reserve(kMaxEvents);
+    peers_.reserve(kMaxEvents);
+    await_wake();
+  }
+
+  ~UringLoop() override {
+    io_uring_submit(&ring_);
+    for (size_t socket = 0; socket < streams_.size(); ++socket) {
+      if (!streams_[socket].is_open) continue;
+      shutdown(socket, SHUT_RDWR);
+      ::close(socket);
+    }
+    // Left to the ring's exit, the requests would hold their ports for a while after the process has gone.
+    io_uring_sync_cancel_reg everything{.fd = -1, .flags = IORING_ASYNC_CANCEL_ANY, .timeout = {.tv_sec = 1}};
+    io_uring_register_sync_cancel(&ring_, &everything);
+    io_uring_get_events(&ring_);
+  }
+
+  void accept_from(int listener) override {
+    io_uring_prep_multishot_accept(request(Job::accept, listener), listener, nullptr, nullptr, SOCK_CLOEXEC);
+  }
+
+  void receive_datagrams(int socket) override {
+    datagram_socket_ = socket;
+    io_uring_sqe* const receive = request(Job::receive_datagram, socket);
+    io_uring_prep_recvmsg_multishot(receive, socket, &datagram_shape_, 0);
+    datagram_buffers_.select_for(*receive);
+  }
+
+  std::span<Event> wait(int timeout_ms) override {
+    events_.clear();
+    peers_.clear();
+    stream_buffers_.give_back();
+    datagram_buffers_.give_back();
+    feed_starved();
+    finish_closing();
+    if (timeout_ms == 0 || !events_.empty() || !starved_.empty()) {
+      io_uring_submit_and_get_events(&ring_);
+    } else if (timeout_ms == kForever) {
+      io_uring_submit_and_wait(&ring_, 1);
+    } else {
+      __kernel_timespec timeout{timeout_ms / 1000, timeout_ms % 1000 * 1'000'000LL};
+      io_uring_cqe* first = nullptr;
+      io_uring_submit_and_wait_timeout(&ring_, &first, 1, &timeout, nullptr);
+    }
+    if (io_uring_sq_ready(&ring_) == 0) outbox_.clear();
+    unsigned head = 0;
+    unsigned seen = 0;
+    const io_uring_cqe* completion = nullptr;
+    io_uring_for_each_cqe(&ring_, head, completion) {
+      if (events_.size() >= kMaxEvents) break;
+      complete(*completion);
+      ++seen;
+    }
+    io_uring_cq_advance(&ring_, seen);
+    return events_;
+  }
+
+  void wake() override { eventfd_write(wake_.get(), 1); }
+
+  void open(int socket) override {
+    if (streams_.size() <= static_cast<size_t>(socket)) streams_.resize(socket + 1);
+    streams_[socket] = {.is_open = true};
+    set_receiving(socket, true);
+  }
+
+  void set_receiving(int socket, bool receiving) override {
+    Stream& stream = streams_[socket];
+    stream.wants_input = receiving;
+    if (receiving) {
+      receive(socket);
+    } else if (stream.is_receiving) {
+      io_uring_prep_cancel64(request(Job::ignore, socket), tag_of(Job::receive, socket), 0);
+    }
+  }
+
+  bool send(int socket, std::string_view bytes) override {
+    streams_[socket].unsent = bytes;
+    io_uring_prep_send(request(Job::send, socket), socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    return false;
+  }
+
+  void close(int socket) override {
+    Stream& stream = streams_[socket];
+    stream.wants_input = false;
+    stream.is_closing = true;
+    io_uring_prep_cancel_fd(request(Job::ignore, socket), socket, IORING_ASYNC_CANCEL_ALL);
+    closing_.push_back(socket);
+  }
+
+  // MSG_DONTWAIT makes the send succeed or fail during submission, which frees the outbox.
+  void send_datagram(const Peer& peer, std::string_view bytes) override {
+    if (!outbox_.has_room(bytes.size())) {
+      submit();
+      outbox_.clear();
+    }
+    io_uring_sqe* const send = request(Job::ignore, datagram_socket_);
+    io_uring_prep_sendmsg(send, datagram_socket_, &outbox_.add(peer, bytes).msg_hdr, MSG_DONTWAIT);
+    send->flags |= IOSQE_CQE_SKIP_SUCCESS;
+  }
+
+ private:
+  struct Stream {
+    bool is_open = false;
+    bool is_closing = false;
+    bool wants_input = false;
+    bool is_receiving = false;
+    std::string_view unsent = {};  // not empty while a send is in flight
+  };
+
+  void submit() {
+    while (io_uring_sq_ready(&ring_) > 0) io_uring_submit(&ring_);
+  }
+
+  // liburing's io_uring_prep_… leave the user data alone.
+  io_uring_sqe* request(Job job, int socket) {
+    if (io_uring_sq_space_left(&ring_) == 0) submit();
+    io_uring_sqe* const next = io_uring_get_sqe(&ring_);
+    io_uring_sqe_set_data64(next, tag_of(job, socket));
+    return next;
+  }
+
+  void await_wake() { io_uring_prep_read(request(Job::wake, 0), wake_.get(), &wake_count_, sizeof wake_count_, 0); }
+
+  void receive(int socket) {
+    Stream& stream = streams_[socket];
+    if (!stream.wants_input || stream.is_receiving) return;
+    stream.is_receiving = true;
+    io_uring_sqe* const receive = request(Job::receive, socket);
+    io_uring_prep_recv_multishot(receive, socket, nullptr, 0, 0);
+    stream_buffers_.select_for(*receive);
+  }
+
+  // Those that found no buffer take turns, and only as many as can now be served.
+  void feed_starved() {
+    for (size_t fed = 0; fed < kStreamBuffers / 2 && !starved_.empty(); ++fed) {
+      receive(starved_.front());
+      starved_.pop_front();
+    }
+  }
+
+  // A descriptor is closed, and so can be reused, only when no request refers to it.
+  void finish_closing() {
+    if (closing_.empty()) return;
+    submit();
+    std::erase_if(closing_, [&](int socket) {
+      Stream& stream = streams_[socket];
+      if (stream.is_receiving || !stream.unsent.empty()) return false;
+      stream = {};
+      ::close(socket);
+      events_.push_back({Event::Kind::closed, socket});
+      return true;
+    });
+  }
+
+  void complete(const io_uring_cqe& completion) {
+    const auto socket = static_cast<int>(completion.user_data);
+    switch (static_cast<Job>(completion.user_data >> 32)) {
+      case Job::receive:
+        return complete_receive(socket, completion);
+      case Job::send:
+        return complete_send(socket, completion.res);
+      case Job::receive_datagram:
+        return complete_datagram(completion);
+      case Job::accept:
+        return complete_accept(socket, completion);
+      case Job::rest:
+        return accept_from(socket);
+      case Job::wake:
+        return await_wake();
+      case Job::ignore:
+        return;
+    }
+  }
+
+  static bool is_last(const io_uring_cqe& completion) { return (completion.flags & IORING_CQE_F_MORE) == 0; }
+  static bool has_buffer(const io_uring_cqe& completion) { return (completion.flags & IORING_CQE_F_BUFFER) != 0; }
+
+  void complete_accept(int listener, const io_uring_cqe& completion) {
+    if (completion.res >= 0) {
+      const Peer& peer = peers_.emplace_back(peer_of(completion.res));
+      events_.push_back({Event::Kind::accepted, completion.res, listener, {}, &peer});
+    }
+    if (!is_last(completion)) return;
+    if (completion.res >= 0) return accept_from(listener);
+    io_uring_prep_timeout(request(Job::rest, listener), &accept_rest_, 0, 0);
+  }
+
+  void complete_receive(int socket, const io_uring_cqe& completion) {
+    Stream& stream = streams_[socket];
+    const char* const bytes = has_buffer(completion) ? stream_buffers_.take(completion) : nullptr;
+    const int result = completion.res;
+    if (is_last(completion)) stream.is_receiving = false;
+    if (stream.is_closing) return;
+    if (result > 0) {
+      events_.push_back({.kind = Event::Kind::received, .socket = socket, .bytes = {bytes, size_t(result)}});
+    } else if (result == -ENOBUFS) {
+      return starved_.push_back(socket);
+    } else if (result != -ECANCELED) {
+      stream.wants_input = false;
+      events_.push_back({result == 0 ? Event::Kind::ended : Event::Kind::broken, socket});
+    }
+    receive(socket);
+  }
+
+  void complete_send(int socket, int result) {
+    Stream& stream = streams_[socket];
+    const std::string_view unsent = std::exchange(stream.unsent, {});
+    if (stream.is_closing) return;
+    if (result > 0 && static_cast<size_t>(result) < unsent.size()) {
+      send(socket, unsent.substr(result));
+    } else {
+      events_.push_back({result > 0 ? Event::Kind::sent : Event::Kind::broken, socket});
+    }
+  }
+
+  // The buffer holds a header, room for the sender and for ancillary data, and then the datagram.
+  void complete_datagram(const io_uring_cqe& completion) {
+    if (is_last(completion)) receive_datagrams(datagram_socket_);
+    if (!has_buffer(completion)) return;
+    auto* const header =
+        io_uring_recvmsg_validate(datagram_buffers_.take(completion), completion.res, &datagram_shape_);
+    if (header == nullptr) return;
+    auto* const name = static_cast<char*>(io_uring_recvmsg_name(header));
+    const Peer& peer = peers_.emplace_back(sender_of({.msg_name = name,
+                                                      .msg_namelen = header->namelen,
+                                                      .msg_control = name + datagram_shape_.msg_namelen,
+                                                      .msg_controllen = header->controllen}));
+    const std::string_view bytes(static_cast<const char*>(io_uring_recvmsg_payload(header, &datagram_shape_)),
+                                 io_uring_recvmsg_payload_length(header, completion.res, &datagram_shape_));
+    events_.push_back({.kind = Event::Kind::datagram, .bytes = bytes, .peer = &peer});
+  }
+
+  Ring ring_;
+  BufferRing stream_buffers_{ring_, 0, kStreamBuffers};
+  BufferRing datagram_buffers_{ring_, 1, kDatagramBuffers};
+  Descriptor wake_{eventfd(0, EFD_CLOEXEC), "eventfd"};
+  uint64_t wake_count_ = 0;
+  __kernel_timespec accept_rest_{0, kAcceptRestMs * 1'000'000LL};
+  int datagram_socket_ = -1;
+  msghdr datagram_shape_{.msg_namelen = CMSG_ALIGN(sizeof(sockaddr_in6)), .msg_controllen = sizeof(ControlBytes)};
+  std::vector<Stream> streams_;  // by socket
+  std::deque<int> starved_;
+  std::vector<int> closing_;
+  std::vector<Event> events_;
+  std::vector<Peer> peers_;
+  Outbox outbox_;
+};
+
+}  // namespace
+
+std::unique_ptr<Loop> make_uring_loop() { return std::make_unique<UringLoop>(); }
+
+}  // namespace sluice
