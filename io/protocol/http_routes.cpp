@@ -1,0 +1,143 @@
+#include "io/protocol/http_routes.h"
+
+#include "io/protocol/caller.h"
+#include "io/protocol/http_checks.h"
+#include "tables/hash.h"
+
+namespace sluice {
+namespace {
+
+using Endpoint = HttpRequest::Endpoint;
+
+constexpr std::string_view kUnknownEndpointCause =
+    "no such route; use /v1/gate/<path>, /v1/auth, /v1/auth/403, each also under /v1/regions/<region>/, or /v1/admit";
+
+// Takes these whole segments off the front of `rest`.
+bool take_segments(std::string_view& rest, std::string_view segments) {
+  if (!rest.starts_with(segments)) return false;
+  if (rest.size() > segments.size() && rest[segments.size()] != '/' && rest[segments.size()] != '?') return false;
+  rest.remove_prefix(segments.size());
+  return true;
+}
+
+bool is_path(std::string_view rest, std::string_view path) {
+  return take_segments(rest, path) && (rest.empty() || rest.front() == '?');
+}
+
+std::string_view from_first_of(std::string_view text, std::string_view bytes, size_t start) {
+  return text.substr(std::min(text.find_first_of(bytes, start), text.size()));
+}
+
+// A client that takes us for a proxy puts these in front.
+std::string_view without_scheme_and_host(std::string_view target) {
+  const size_t scheme_end = target.starts_with('/') ? std::string_view::npos : target.find("://");
+  return scheme_end == std::string_view::npos ? target : from_first_of(target, "/?", scheme_end + 3);
+}
+
+struct HeaderValue {
+  std::string_view text = {};
+  size_t count = 0;
+
+  [[nodiscard]] bool is_usable() const { return count == 1 && !text.empty(); }
+};
+
+HeaderValue find_header(const HttpHead& head, std::string_view name) {
+  HeaderValue found;
+  for (const Header& header : head.headers) {
+    if (equal_folded(header.name, name)) found = {header.value, found.count + 1};
+  }
+  return found;
+}
+
+void refuse(const Reply& reply, Batch& batch) {
+  ++batch.malformed_count;
+  batch.add(reply);
+}
+
+void add_routed(const HttpRequest& request, std::string_view method, std::string_view url, Batch& batch) {
+  const HttpStyle style = request.style;
+  RouteScratch scratch;
+  RouteMatch match = batch.rules->routes.match(method, url, request.head.headers, scratch);
+  switch (match.status) {
+    case RouteMatch::Status::matched:
+      match.check.subscription = batch.keep(match.check.subscription);
+      match.check.resource = batch.keep(match.check.resource);
+      if (!request.region.empty()) match.check.region = batch.keep(request.region);
+      return batch.add(http_reply(write_http_gate, style, batch.add(match.check), 1));
+    case RouteMatch::Status::unmatched:
+      ++batch.unmatched_count;
+      return batch.add(batch.rules->unmatched == Unmatched::admit
+                           ? http_reply(write_http_pass, style)
+                           : http_error(style, 403, "no route matches this request, and such requests are denied"));
+    case RouteMatch::Status::url_too_long:
+      return refuse(http_error(style, 414, "the URL's path is longer than 8192 bytes"), batch);
+    case RouteMatch::Status::name_too_long:
+      return refuse(http_error(style, 400, describe(Fault::name_too_long)), batch);
+    case RouteMatch::Status::bad_header:
+      return refuse(http_bad_header(style, match.bad_header), batch);
+  }
+}
+
+void add_forwarded(const HttpRequest& request, Batch& batch) {
+  constexpr std::string_view kMethodHeader = "X-Forwarded-Method";
+  constexpr std::string_view kUriHeader = "X-Forwarded-Uri";
+  const HeaderValue method = find_header(request.head, kMethodHeader);
+  if (!method.is_usable()) return refuse(http_bad_header(request.style, kMethodHeader), batch);
+  const HeaderValue uri = find_header(request.head, kUriHeader);
+  if (!uri.is_usable()) return refuse(http_bad_header(request.style, kUriHeader), batch);
+  add_routed(request, method.text, uri.text, batch);
+}
+
+void add_admit(const HttpRequest& request, std::string_view body, std::span<const std::string> allowed_hosts,
+               Batch& batch) {
+  const HeaderValue host = find_header(request.head, "Host");
+  const HeaderValue origin = find_header(request.head, "Origin");
+  if (host.count > 1 || origin.count > 1 || !is_trusted_caller(host.text, origin.text, allowed_hosts)) {
+    return refuse(http_error(request.style, 403, kUntrustedCallerCause), batch);
+  }
+  if (request.head.method != "POST") return refuse(http_error(request.style, 405, "/v1/admit takes POST"), batch);
+  add_json_checks(body, request.style, batch);
+}
+
+}  // namespace
+
+// The target is matched raw, so no spelling of the client's own path can reach another endpoint or region.
+HttpRequest::HttpRequest(const HttpHead& request_head)
+    : head(request_head),
+      style{.is_head = head.method == "HEAD", .is_http_10 = head.is_http_10, .close = !head.keep_alive} {
+  std::string_view rest = without_scheme_and_host(head.target);
+  if (!take_segments(rest, "/v1")) return;
+  if (take_segments(rest, "/regions")) {
+    const std::string_view after = from_first_of(rest, "/?", 1);
+    if (!rest.starts_with('/') || rest.size() - after.size() == 1) return;
+    region = rest.substr(1, rest.size() - after.size() - 1);
+    rest = after;
+  }
+  if (take_segments(rest, "/gate")) {
+    endpoint = Endpoint::gate;
+    gated_url = rest.starts_with('/') ? rest : "/";
+  } else if (is_path(rest, "/auth")) {
+    endpoint = Endpoint::auth;
+  } else if (is_path(rest, "/auth/403")) {
+    endpoint = Endpoint::auth;
+    style.is_403_form = true;
+  } else if (is_path(rest, "/admit") && region.empty()) {
+    endpoint = Endpoint::admit;
+  }
+}
+
+void add_http_request(const HttpRequest& request, std::string_view body, std::span<const std::string> allowed_hosts,
+                      Batch& batch) {
+  switch (request.endpoint) {
+    case Endpoint::gate:
+      return add_routed(request, request.head.method, request.gated_url, batch);
+    case Endpoint::auth:
+      return add_forwarded(request, batch);
+    case Endpoint::admit:
+      return add_admit(request, body, allowed_hosts, batch);
+    case Endpoint::unknown:
+      return refuse(http_error(request.style, 404, kUnknownEndpointCause), batch);
+  }
+}
+
+}  // namespace sluice
