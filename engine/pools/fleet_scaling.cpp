@@ -1,0 +1,124 @@
+// Which machine joins or leaves a scale set, and how its pool follows.
+#include <algorithm>
+#include <tuple>
+
+#include "engine/pools/fleet.h"
+
+namespace sluice::pools {
+namespace {
+
+// The emptiest zone. Among equals, one with a ready machine, and the one whose share of the pool shrinks next.
+Zone& zone_for_scale_out(ScaleSet& set) {
+  const auto rank = [](const Zone& zone) {
+    return std::tuple(!zone.offered, zone.instance_count, zone.ready_count == 0, ~zone.pooled.size());
+  };
+  return *std::min_element(set.zones.begin(), set.zones.end(),
+                           [&](const Zone& a, const Zone& b) { return rank(a) < rank(b); });
+}
+
+Zone& zone_named(ScaleSet& set, const std::string& name) {
+  for (Zone& zone : set.zones) {
+    if (zone.offered && zone.name == name) return zone;
+  }
+  throw Refusal("InvalidZone", "zone " + name + " is not among the zones of scale set " + set.spec.id.name);
+}
+
+// The policy's first choice among the fullest of the zones that have an unclaimed instance.
+const Machine& instance_for_scale_in(const ScaleSet& set) {
+  const auto rank = [](const Zone& zone) {
+    const bool none = zone.unclaimed.empty();
+    return std::tuple(none, zone.offered, ~zone.instance_count, none ? 0 : zone.unclaimed.begin()->first);
+  };
+  const Zone& zone = *std::min_element(set.zones.begin(), set.zones.end(),
+                                       [&](const Zone& a, const Zone& b) { return rank(a) < rank(b); });
+  return *zone.unclaimed.begin()->second;
+}
+
+}  // namespace
+
+void Fleet::require_capacity(const ScaleSet* set, uint64_t capacity) {
+  if (capacity > kMaxInstances) {
+    throw Refusal("CapacityTooLarge", "sku.capacity is at most " + std::to_string(kMaxInstances));
+  }
+  if (set != nullptr && capacity < set->claimed_count) {
+    throw Refusal("CapacityBelowClaims",
+                  "sku.capacity " + std::to_string(capacity) + " is below the " + std::to_string(set->claimed_count) +
+                      " claimed instances; release some first",
+                  Refusal::Kind::conflict);
+  }
+}
+
+void Fleet::scale(const ScaleSet& scale_set, uint64_t capacity) {
+  require_capacity(&scale_set, capacity);
+  ScaleSet& set = own(scale_set);
+  while (set.instances.size() < capacity) add_instance(set, zone_for_scale_out(set), {});
+  while (set.instances.size() > capacity) retire(set, instance_for_scale_in(set));
+  keep_pool_at_target(set);
+}
+
+const Machine& Fleet::claim(const ScaleSet& scale_set, const Claim& claim) {
+  ScaleSet& set = own(scale_set);
+  if (const auto earlier = set.claims.find(claim.key); earlier != set.claims.end()) {
+    if (earlier->second->role == Role::instance) return *earlier->second;
+    throw Refusal("ClaimEnded",
+                  "this Idempotency-Key claimed " + set.machine_name(earlier->second->instance.name_serial) +
+                      ", which has since been deleted; use a new key",
+                  Refusal::Kind::conflict);
+  }
+  require_capacity(&set, set.instances.size() + 1);
+  Zone& zone = claim.zone ? zone_named(set, *claim.zone) : zone_for_scale_out(set);
+  const uint64_t expires_ms = claim.lifetime_ms == 0 ? 0 : books_.now_ms() + claim.lifetime_ms;
+  const Machine& machine = add_instance(set, zone, {.claimed = true, .expires_ms = expires_ms, .claim_key = claim.key});
+  keep_pool_at_target(set);
+  return machine;
+}
+
+const Machine& Fleet::add_instance(ScaleSet& set, Zone& zone, Instance instance) {
+  Tally& tally = books_.edit_tally(set);
+  instance.id = ++tally.last_instance_id;
+  instance.warm = zone.ready_count != 0;
+  ++(instance.warm ? tally.warm : tally.cold);
+  if (!instance.warm)
+    return books_.add(set, {.zone = zone.name, .role = Role::instance, .instance = std::move(instance)});
+
+  const Machine& oldest_ready = *zone.pooled.rbegin()->second;
+  instance.name_serial = oldest_ready.serial;
+  books_.edit(set, oldest_ready, [&](Machine& edited) {
+    edited.role = Role::instance;
+    edited.instance = std::move(instance);
+    edited.retry_at_ms = 0;
+  });
+  return oldest_ready;
+}
+
+void Fleet::keep_pool_at_target(ScaleSet& set) {
+  // The remainder goes to the zones that scale-out picks next and, among equals, stays where its machines are.
+  std::array<Zone*, kMaxZones> offered = {};
+  size_t zone_count = 0;
+  for (Zone& zone : set.zones) {
+    if (zone.offered) offered.at(zone_count++) = &zone;
+    while (!zone.offered && !zone.pooled.empty()) retire(set, *zone.pooled.begin()->second);
+  }
+  const auto rank = [](const Zone* zone) {
+    return std::tuple(zone->instance_count, ~zone->pooled.size(), ~zone->ready_count, zone);
+  };
+  std::sort(offered.begin(), offered.begin() + zone_count, [&](Zone* a, Zone* b) { return rank(a) < rank(b); });
+
+  const uint64_t target = set.target();
+  const auto share = [&](size_t place) { return target / zone_count + (place < target % zone_count ? 1 : 0); };
+  for (size_t place = 0; place < zone_count; ++place) {
+    const Zone& zone = *offered[place];
+    while (zone.pooled.size() > share(place)) retire(set, *zone.pooled.begin()->second);
+  }
+  // A machine to each zone in turn, so that a refill that the throttle holds back is still even.
+  for (bool added = set.tally.paused_until_ms == 0; added;) {
+    added = false;
+    for (size_t place = 0; place < zone_count; ++place) {
+      if (offered[place]->pooled.size() == share(place)) continue;
+      books_.add(set, {.zone = offered[place]->name});
+      added = true;
+    }
+  }
+}
+
+}  // namespace sluice::pools

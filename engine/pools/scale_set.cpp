@@ -1,0 +1,93 @@
+#include "engine/pools/scale_set.h"
+
+#include <algorithm>
+
+namespace sluice::pools {
+
+uint64_t ScaleSet::target() const {
+  if (!has_pool) return 0;
+  return std::max(pool.min_ready, pool.max_ready - std::min<uint64_t>(pool.max_ready, instances.size()));
+}
+
+uint64_t ScaleSet::ready_count() const {
+  uint64_t count = 0;
+  for (const Zone& zone : zones) count += zone.ready_count;
+  return count;
+}
+
+uint64_t ScaleSet::pooled_count() const {
+  uint64_t count = 0;
+  for (const Zone& zone : zones) count += zone.pooled.size();
+  return count;
+}
+
+double ScaleSet::cost_per_hour(const Prices& prices) const {
+  return static_cast<double>(running_count) * prices.compute +
+         static_cast<double>(running_count + stopped_count) * (prices.storage + prices.network);
+}
+
+Usage ScaleSet::usage_at(uint64_t now_ms, const Prices& prices) const {
+  const Usage& usage = tally.usage;
+  if (now_ms <= usage.until_ms) return usage;
+  const double hours = static_cast<double>(now_ms - usage.until_ms) / kHourMs;
+  return {.until_ms = now_ms,
+          .machine_hours = usage.machine_hours + hours * static_cast<double>(running_count + stopped_count),
+          .cost = usage.cost + hours * cost_per_hour(prices)};
+}
+
+std::vector<const Machine*> ScaleSet::pooled_machines() const {
+  std::vector<const Machine*> machines;
+  for (const Zone& zone : zones) {
+    for (const auto& entry : zone.pooled) machines.push_back(entry.second);
+  }
+  std::sort(machines.begin(), machines.end(), [](auto* a, auto* b) { return a->serial < b->serial; });
+  return machines;
+}
+
+std::string ScaleSet::machine_name(uint64_t machine_serial) const {
+  return spec.id.name + '-' + std::to_string(machine_serial);
+}
+
+Action ScaleSet::next_action(const Machine& machine) const {
+  if (machine.open_order != Action::none) return machine.open_order;
+  if (machine.role == Role::deleted) return Action::none;
+  if (machine.role == Role::retired) return Action::remove;
+  if (machine.power == Power::absent) return Action::create;
+  const Power wanted = machine.role == Role::instance ? Power::running : pool.power;
+  if (machine.power == wanted || machine.settle_at_ms != 0) return Action::none;
+  if (machine.power != Power::running) return Action::start;
+  return wanted == Power::deallocated ? Action::deallocate : Action::hibernate;
+}
+
+State ScaleSet::state_of(const Machine& machine) const {
+  if (machine.role == Role::retired || machine.role == Role::deleted) return State::deleting;
+  constexpr State kInPassing[] = {State::creating, State::starting, State::deallocating, State::hibernating,
+                                  State::deleting};
+  const Action action = next_action(machine);
+  return action == Action::none ? static_cast<State>(machine.power) : kInPassing[static_cast<size_t>(action)];
+}
+
+Readiness ScaleSet::readiness_of(const Machine& machine) const {
+  if (machine.order_count == 0) return Readiness::not_ordered;
+  if (machine.power == Power::absent) return Readiness::creating;
+  const Action action = next_action(machine);
+  if (action == Action::none) return machine.settle_at_ms == 0 ? Readiness::ready : Readiness::created;
+  return action == Action::start ? Readiness::created : Readiness::stopping;
+}
+
+LaneKind ScaleSet::lane_of(const Machine& machine) const {
+  const Action action = next_action(machine);
+  if (action == Action::none || machine.lease_until_ms != 0 || machine.retry_at_ms != 0) return LaneKind::none;
+  const bool scale_out = machine.role == Role::instance;
+  if (machine.open_order != Action::none) return scale_out ? LaneKind::instance_again : LaneKind::again;
+  if (action == Action::create) return scale_out ? LaneKind::instance_create : LaneKind::pool_create;
+  if (action == Action::start) return scale_out ? LaneKind::instance_start : LaneKind::pool_start;
+  return machine.instance.id != 0 ? LaneKind::instance_delete : LaneKind::pool_stop;
+}
+
+uint64_t ScaleSet::scale_in_rank(const Machine& machine) const {
+  if (spec.scale_in == ScaleInRule::oldest) return machine.serial;
+  return ~(spec.scale_in == ScaleInRule::newest ? machine.serial : machine.instance.id);
+}
+
+}  // namespace sluice::pools

@@ -1,0 +1,63 @@
+#include "engine/pools/simulator.h"
+
+#include <algorithm>
+
+namespace sluice::pools {
+namespace {
+
+constexpr uint64_t kStartMs = 1;  // to a fleet, time 0 means never
+
+const ScaleSet& start_full(Fleet& fleet, const PoolShape& shape, uint64_t instances) {
+  const ResourceId id{"simulated", "simulated", "simulated"};
+  fleet.advance(kStartMs);
+  fleet.register_subscription(id.subscription);
+  fleet.put_scale_set({.id = id, .hibernation = true}, instances);
+  const ScaleSet& set =
+      fleet.put_pool({.id = id, .max_ready = shape.max_ready, .min_ready = shape.min_ready, .power = shape.power}, id);
+  StandIn({}, {}).run_until(fleet, kStartMs);
+  return set;
+}
+
+// With nothing failing and nothing throttled, every warm instance waits alike, and so does every cold one.
+uint64_t wait_percentile_ms(const Outcome& outcome, const Durations& durations, uint64_t percent) {
+  const uint64_t warm_waits_ms[] = {0, durations.start_ms, durations.resume_ms};
+  const std::pair warm(warm_waits_ms[static_cast<size_t>(outcome.shape.power)], outcome.warm);
+  const std::pair cold(durations.create_ms, outcome.cold);
+  const uint64_t rank = ((outcome.warm + outcome.cold) * percent + 99) / 100;
+  if (rank == 0) return 0;
+  return (rank <= std::min(warm, cold).second ? std::min(warm, cold) : std::max(warm, cold)).first;
+}
+
+}  // namespace
+
+Outcome simulate(std::span<const DemandStep> demand, const PoolShape& shape, const Conditions& conditions,
+                 std::vector<Moment>* timeline) {
+  Fleet fleet({.prices = conditions.prices, .remember_ms = 0}, {});
+  const ScaleSet& set = start_full(fleet, shape, demand.front().instances);
+  StandIn provisioner(conditions.durations, {});
+  const auto run_until = [&](uint64_t now_ms) {
+    provisioner.run_until(fleet, now_ms);
+    if (timeline == nullptr) return;
+    timeline->push_back({now_ms - kStartMs, set.instances.size(), set.ready_count(), set.tally.cold});
+  };
+  for (const DemandStep& step : demand) {
+    const uint64_t now_ms = kStartMs + step.time_ms;
+    while (provisioner.next_due_ms() <= now_ms) run_until(provisioner.next_due_ms());
+    fleet.advance(now_ms);
+    fleet.scale(set, step.instances);
+    run_until(now_ms);
+  }
+
+  const Usage usage = set.usage_at(fleet.books().now_ms(), conditions.prices);
+  Outcome outcome{.shape = shape,
+                  .warm = set.tally.warm,
+                  .cold = set.tally.cold,
+                  .idle_machine_hours = usage.machine_hours,
+                  .cost = usage.cost};
+  outcome.median_wait_ms = wait_percentile_ms(outcome, conditions.durations, 50);
+  outcome.p95_wait_ms = wait_percentile_ms(outcome, conditions.durations, 95);
+  outcome.worst_wait_ms = wait_percentile_ms(outcome, conditions.durations, 100);
+  return outcome;
+}
+
+}  // namespace sluice::pools

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "engine/pools/simulator.h"
+
+namespace sluice::pools {
+
+struct Sizing {
+  std::vector<Outcome> choices;  // cheapest first: for each power state and minimum, the least maximum that will do
+  std::vector<Outcome> tried;
+};
+
+// Searches for the cheapest pools that serve `warm_percent` of scale-outs warm. `choices` is empty if none can.
+// `on_progress` gets the share of the search that is done, from 0 to 1.
+[[nodiscard]] Sizing find_sizes(std::span<const DemandStep> demand, double warm_percent, std::span<const Power> powers,
+                                const Conditions& conditions, const std::function<void(double)>& on_progress);
+
+}  // namespace sluice::pools

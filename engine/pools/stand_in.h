@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "engine/pools/fleet.h"
+
+namespace sluice::pools {
+
+// How long a provisioner takes. A delete takes no time.
+struct Durations {
+  uint64_t create_ms = 0;
+  uint64_t start_ms = 0;   // from Deallocated
+  uint64_t resume_ms = 0;  // from Hibernated
+  uint64_t stop_ms = 0;    // to either
+};
+
+// A provisioner with no machines: it takes every order, lets time pass and reports success.
+class StandIn {
+ public:
+  StandIn(const Durations& durations, std::string details) : durations_(durations), details_(std::move(details)) {}
+
+  // Advances the fleet, doing each order at its own instant. What is due at `now_ms` is done on return.
+  void run_until(Fleet& fleet, uint64_t now_ms, const Throttle& throttle = {});
+  [[nodiscard]] uint64_t next_due_ms() const { return due_.empty() ? UINT64_MAX : due_.begin()->first; }
+
+ private:
+  [[nodiscard]] uint64_t duration_ms(const Order& order) const;
+
+  Durations durations_;
+  std::string details_;
+  std::set<std::pair<uint64_t, OrderId>> due_;
+};
+
+}  // namespace sluice::pools
