@@ -36,6 +36,7 @@ LimitBook::LimitBook(uint64_t seed, std::span<const TariffRecord> tariffs, std::
     require(record.first_code >= free_code && record.first_code <= kCodeCount - record.code_count(),
             "a bad code range");
     free_code = record.first_code + record.code_count();
+    changed_ms_ = std::max(changed_ms_, record.since_ms);
     Tariff& tariff = tariffs_.emplace_back(Tariff{record});
     tariff.codes = record.code_count();
     tariff.slowest_refill = record.refill;

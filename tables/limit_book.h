@@ -33,7 +33,7 @@ inline constexpr uint64_t kNoTariff = ~uint64_t{0};
 struct TariffRecord : Terms {
   uint64_t first_code = 0;
   uint64_t parent_code = kNoTariff;
-  uint64_t since_ms = 0;    // when it took over from its parent
+  uint64_t since_ms = 0;    // when it took over from its parent or, once it has none, last lost a child
   uint64_t dropped_ms = 0;  // when its policy left the configuration; 0 while it is there
 };
 
@@ -91,6 +91,7 @@ class LimitBook {
   [[nodiscard]] const Tariff* tariff_of(uint64_t code) const;
 
   [[nodiscard]] uint64_t seed() const { return seed_; }
+  [[nodiscard]] uint64_t changed_ms() const { return changed_ms_; }                       // the latest `since_ms`
   [[nodiscard]] std::span<const Tariff> tariffs() const { return tariffs_; }              // by first code
   [[nodiscard]] std::span<const Assignment> assignments() const { return assignments_; }  // by holder
   [[nodiscard]] std::span<const Assignment> assignments_of(uint64_t level_hash) const;
@@ -100,6 +101,7 @@ class LimitBook {
   void trace_families();
 
   uint64_t seed_;
+  uint64_t changed_ms_ = 0;
   std::vector<Tariff> tariffs_;
   std::vector<Assignment> assignments_;
 };

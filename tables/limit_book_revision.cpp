@@ -16,6 +16,7 @@ class Revision {
   Revision(const LimitBook& old_book, uint64_t now_ms, uint64_t swept_ms)
       : old_(old_book), now_ms_(now_ms), swept_ms_(swept_ms) {
     keep_tariffs_in_use();
+    for (const auto& [code, record] : tariffs_) kept_codes_.insert(code);
   }
 
   // `wanted` is all of one level, in order. A subscription that loses its override keeps a tariff of its own, with
@@ -26,7 +27,7 @@ class Revision {
     std::map<uint64_t, std::pair<uint64_t, Terms>> changes;  // by subscription: the old tariff, the new terms
     uint64_t common_code = kNoTariff;
     for (const Assignment& old : old_.assignments_of(level_hash)) {
-      if (!tariffs_.contains(old.tariff_code)) continue;
+      if (!kept_codes_.contains(old.tariff_code)) continue;
       if (old.holder.subscription_hash == 0) common_code = old.tariff_code;
       changes[old.holder.subscription_hash] = {old.tariff_code, wanted.front().terms};
     }
@@ -41,9 +42,9 @@ class Revision {
   // A policy that has left keeps its tariffs while it may have buckets, in case it comes back.
   LimitBook finish() {
     for (const Assignment& old : old_.assignments()) {
-      const auto tariff = tariffs_.find(old.tariff_code);
-      if (revised_levels_.contains(old.holder.level_hash) || tariff == tariffs_.end()) continue;
-      if (tariff->second.dropped_ms == 0) tariff->second.dropped_ms = std::max<uint64_t>(now_ms_, 1);
+      if (revised_levels_.contains(old.holder.level_hash) || !kept_codes_.contains(old.tariff_code)) continue;
+      uint64_t& dropped_ms = tariffs_.at(old.tariff_code).dropped_ms;
+      if (dropped_ms == 0) dropped_ms = std::max<uint64_t>(now_ms_, 1);
       assignments_.push_back(old);
     }
     std::sort(assignments_.begin(), assignments_.end(),
@@ -76,12 +77,14 @@ class Revision {
 
     for (size_t next = 0; next < roots.size(); ++next) {
       const Tariff& root = old[roots[next]];
+      // Losing a child changes how a pass treats the root, so what follows holds only for a pass since then.
+      if (swept_ms_ <= root.since_ms) continue;
       bool in_use = assigned.contains(root.first_code) && (root.dropped_ms == 0 || !outlived(root, root.dropped_ms));
       for (const uint32_t child : children[roots[next]]) {
-        // An heir is handed its entries by the first pass, if nothing older is still feeding the root.
-        const bool handed_over = root.heir == child && root.parent == Tariff::kNone && swept_ms_ > old[child].since_ms;
+        const bool handed_over = root.heir == child && swept_ms_ > old[child].since_ms;
         if (handed_over || outlived(root, old[child].since_ms)) {
           tariffs_[old[child].first_code].parent_code = kNoTariff;
+          tariffs_[root.first_code].since_ms = now_ms_;
           roots.push_back(child);
         } else {
           in_use = true;
@@ -125,6 +128,7 @@ class Revision {
   uint64_t swept_ms_;
   uint64_t next_code_ = 0;
   std::map<uint64_t, TariffRecord> tariffs_;
+  std::set<uint64_t> kept_codes_;  // of the old tariffs; a new one may take the code of one that was dropped
   std::vector<Assignment> assignments_;
   std::set<uint64_t> revised_levels_;
   std::map<std::tuple<uint64_t, uint64_t, uint32_t, uint32_t, uint32_t, Refill>, uint64_t> successors_;
