@@ -5,6 +5,9 @@
 namespace sluice {
 namespace {
 
+// tend_branched moves an anchor to no less than this age, and by at least a day, in which any tariff gains a token.
+constexpr uint64_t kYoungestMovedAnchorMs = kOldestAnchorMs - 2 * kDayMs;
+
 // Moves the anchor over the periods that paid something back, so that a full bucket's age is how long it has been full.
 Bucket credited(const Terms& terms, Bucket bucket) {
   if (bucket.age_ms < terms.period_ms) return bucket;
@@ -42,7 +45,7 @@ Bucket descend(const LimitBook& book, const Tariff& ancestor, const Tariff& to, 
 Fullness tend_branched(const Tariff& tariff, Bucket& bucket) {
   if (bucket.age_ms >= tariff.forgotten_at_age_ms(bucket.spent)) return Fullness::forgotten;
   if (bucket.age_ms <= kOldestAnchorMs) return Fullness::owed;
-  const uint64_t shift_ms = (bucket.age_ms - (kOldestAnchorMs - kDayMs)) / tariff.period_ms * tariff.period_ms;
+  const uint64_t shift_ms = (bucket.age_ms - kYoungestMovedAnchorMs) / tariff.period_ms * tariff.period_ms;
   const __uint128_t credit = static_cast<__uint128_t>(shift_ms) * tariff.slowest_refill / tariff.slowest_period_ms;
   if (credit >= bucket.spent) return Fullness::forgotten;
   bucket = {bucket.age_ms - shift_ms, bucket.spent - static_cast<uint64_t>(credit)};
@@ -66,7 +69,7 @@ Bucket carry_over(const LimitBook& book, const Tariff& from, const Tariff& to, B
   return change_terms(from, to, bucket, 0);
 }
 
-Fullness tend(const LimitBook& book, uint64_t& state, uint64_t now_ms, uint64_t gap_ms) {
+Fullness tend(const LimitBook& book, uint64_t& state, uint64_t now_ms, uint64_t gap_ms, uint64_t adopted_ms) {
   const Tariff* tariff = book.tariff_of(code_of(state));
   if (tariff == nullptr) return Fullness::forgotten;
   Bucket bucket{age_ms_of(state, now_ms - gap_ms) + gap_ms, code_of(state) - tariff->first_code};
@@ -75,7 +78,10 @@ Fullness tend(const LimitBook& book, uint64_t& state, uint64_t now_ms, uint64_t 
     bucket = enter_child(*tariff, heir, bucket, now_ms);
     tariff = &heir;
   }
-  const Fullness fullness = tariff->branched ? tend_branched(*tariff, bucket) : tend_settled(*tariff, bucket);
+  // Only a check can have set an anchor this late, and it knew where the entry belongs.
+  const bool checked_since = bucket.age_ms < kYoungestMovedAnchorMs && now_ms > adopted_ms + bucket.age_ms;
+  const Fullness fullness =
+      tariff->branched && !checked_since ? tend_branched(*tariff, bucket) : tend_settled(*tariff, bucket);
   const uint64_t tended = pack_state(now_ms - bucket.age_ms, tariff->first_code + bucket.spent);
   if (fullness != Fullness::forgotten && tended != state) state = tended;
   return fullness;

@@ -61,7 +61,7 @@ Bucket carry_over(const LimitBook& book, const Tariff& from, const Tariff& to, B
 enum class Fullness : uint8_t { owed, full, forgotten };
 
 // The refill pass's work on one entry, whose anchor was last in range `gap_ms` ago. It rewrites the state only to keep
-// the anchor from wrapping, or to hand the entry to its tariff's heir.
-Fullness tend(const LimitBook& book, uint64_t& state, uint64_t now_ms, uint64_t gap_ms);
+// the anchor from wrapping, or to hand the entry to its tariff's heir. The book has been in use since `adopted_ms`.
+Fullness tend(const LimitBook& book, uint64_t& state, uint64_t now_ms, uint64_t gap_ms, uint64_t adopted_ms);
 
 }  // namespace sluice

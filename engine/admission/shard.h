@@ -67,6 +67,7 @@ class Shard {
   BucketTable table_;
   const PolicyTable* policies_;
   uint64_t now_ms_;
+  uint64_t adopted_ms_;  // no entry was written under an older book after this
   size_t pass_line_;
   uint64_t pass_asked_ms_ = 0;
   uint64_t pass_count_ = 0;

@@ -16,6 +16,7 @@ Shard::Shard(BucketTable table, const PolicyTable& policies)
     : table_(table),
       policies_(&policies),
       now_ms_(table.header().clock_ns / kNsPerMs),
+      adopted_ms_(std::max(now_ms_, policies.book().changed_ms())),
       pass_line_(table.lines().size()) {
   counts_.reserve(kMaxPolicies);
   spare_counts_.reserve(kMaxPolicies);
@@ -30,6 +31,7 @@ void Shard::adopt(const PolicyTable& policies) {
   }
   counts_.swap(spare_counts_);
   policies_ = &policies;
+  adopted_ms_ = std::max(now_ms_, policies.book().changed_ms());
 }
 
 VerdictCounts Shard::total_counts() const {
@@ -51,8 +53,9 @@ void Shard::advance_clock(uint64_t now_ns) {
 }
 
 Fullness Shard::tend(Slot slot, uint64_t gap_ms) const {
-  if (!is_throttle_key(slot.key())) return sluice::tend(policies_->book(), slot.state(), now_ms_, gap_ms);
-  return slot.state() > table_.header().clock_ns ? Fullness::owed : Fullness::forgotten;
+  if (is_throttle_key(slot.key()))
+    return slot.state() > table_.header().clock_ns ? Fullness::owed : Fullness::forgotten;
+  return sluice::tend(policies_->book(), slot.state(), now_ms_, gap_ms, adopted_ms_);
 }
 
 void Shard::sweep(std::span<Line> lines, uint64_t gap_ms) {
