@@ -1,0 +1,104 @@
+#include "tables/policy_table.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "tables/entry.h"
+#include "tables/policy_rules.h"
+
+namespace sluice {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const LimitBook kEmptyBook(12345);
+
+TEST(Hash, FoldsExactlyTheAsciiCapitalsAtEveryLengthAndPlace) {
+  for (const size_t length : {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 100, 512}) {
+    for (size_t at = 0; at < length; ++at) {
+      for (const char byte : {'@', 'A', 'Z', '[', '`', '\xC1', '\0'}) {
+        std::string name(length, 'x');
+        name[at] = byte;
+        std::string lowered = name;
+        lowered[at] = byte == 'A' ? 'a' : byte == 'Z' ? 'z' : byte;
+        ASSERT_EQ(hash_folded(name, 9), hash_bytes(lowered, 9)) << length << " " << at << " " << byte;
+      }
+    }
+  }
+}
+
+TEST(PolicyTable, NamesWhatIsOutOfRange) {
+  const auto expect_refusal = [](const char* cause, const std::function<void(Policy&)>& spoil) {
+    Policy policy{.name = "p", .subscription = Limit{1, 10}};
+    spoil(policy);
+    EXPECT_THAT([&] { PolicyTable({{policy}}, kEmptyBook, 0); },
+                ThrowsMessage<std::invalid_argument>(HasSubstr(cause)));
+  };
+  expect_refusal("name must", [](Policy& policy) { policy.name = "a\r\nb"; });
+  expect_refusal("period", [](Policy& policy) { policy.period_ms = kMinPeriodMs - 1; });
+  expect_refusal("period", [](Policy& policy) { policy.period_ms = kMaxPeriodMs + 1; });
+  expect_refusal("needs a", [](Policy& policy) { policy.subscription.reset(); });
+  expect_refusal("capacity must", [](Policy& policy) { policy.subscription = {1, 0}; });
+  expect_refusal("capacity must", [](Policy& policy) { policy.subscription = {kMaxTokens, kMaxTokens + 1}; });
+  expect_refusal("refill must", [](Policy& policy) { policy.subscription = {0, 1}; });
+  expect_refusal("100 years", [](Policy& policy) { policy.subscription = {1, kMaxTokens}; });
+  expect_refusal("millisecond", [](Policy& policy) { policy = {"p", 1'000, Refill::smooth, Limit{2'001, 2}}; });
+  expect_refusal("no resource limit", [](Policy& policy) { policy.overrides = {{{"s"}, Limit{1, 1}}}; });
+  expect_refusal("two overrides", [](Policy& policy) {
+    policy.ignore_case = true;
+    policy.overrides = {{{"s"}, {}, Limit{1, 1}}, {{"S"}, {}, Limit{1, 2}}};
+  });
+  expect_refusal("add up to", [](Policy& policy) {
+    for (uint32_t at = 0; at < 18; ++at) {
+      policy.overrides.push_back({{std::to_string(at)}, {}, Limit{kMaxTokens, kMaxTokens - at}});
+    }
+  });
+  const PolicySet twice{{{.name = "p", .resource = Limit{1, 1}}, {.name = "P", .resource = Limit{1, 1}}}};
+  EXPECT_THAT([&] { PolicyTable(twice, kEmptyBook, 0); }, ThrowsMessage<std::invalid_argument>(HasSubstr("twice")));
+}
+
+TEST(PolicyTable, SubscriptionsOnOnePlanShareItsTariff) {
+  Override plan{.subscription = Limit{5, 50}};
+  for (int at = 0; at < 1'000; ++at) plan.subscriptions.push_back("s" + std::to_string(at));
+  const PolicyTable table({{{.name = "p", .resource = Limit{1, 2}, .subscription = Limit{1, 10}, .overrides = {plan}}}},
+                          kEmptyBook, 0);
+  const PolicyEntry& policy = *table.find("P");
+  for (const std::string& name : plan.subscriptions)
+    ASSERT_EQ(table.plan_for(policy, name).subscription->capacity, 50U);
+  EXPECT_EQ(table.plan_for(policy, "s7").resource->capacity, 2U);
+  EXPECT_TRUE(table.plan_for(policy, "s7").overridden);
+  EXPECT_EQ(table.plan_for(policy, "S7").subscription->capacity, 10U);
+  EXPECT_EQ(table.book().tariffs().size(), 3U);
+}
+
+TEST(LimitBook, FindsTheOwnerOfEveryCode) {
+  const std::vector<TariffRecord> records{{{2, 1, 1'000}, 1}, {{1, 1, 1'000}, 4}, {{1, 2, 1'000, Refill::smooth}, 8}};
+  const LimitBook book(1, records, {});
+  std::string owners;
+  for (uint64_t code = 0; code < 13; ++code) {
+    const Tariff* tariff = book.tariff_of(code);
+    owners += tariff != nullptr ? std::to_string(tariff->first_code) : "-";
+  }
+  EXPECT_EQ(owners, "-11144--8888-");
+}
+
+TEST(LimitBook, RefusesASavedBookThatIsUnsound) {
+  constexpr Terms kTerms{9, 1, 1'000};
+  const auto load = [](const std::vector<TariffRecord>& records, std::vector<Assignment> assignments = {}) {
+    return LimitBook(1, records, std::move(assignments));
+  };
+  EXPECT_NO_THROW(load({{kTerms, 0}, {kTerms, 10, 0}}, {{{1}, 10}}));
+  EXPECT_THROW(load({{{9, 0, 1'000}, 0}}), std::invalid_argument);
+  EXPECT_THROW(load({{kTerms, 0}, {kTerms, 9}}), std::invalid_argument);
+  EXPECT_THROW(load({{kTerms, kCodeCount - 9}}), std::invalid_argument);
+  EXPECT_THROW(load({{kTerms, 0, 10}, {kTerms, 10, 0}}), std::invalid_argument);
+  EXPECT_THROW(load({{kTerms, 0, 77}}), std::invalid_argument);
+  EXPECT_THROW(load({{kTerms, 0}}, {{{1}, 3}}), std::invalid_argument);
+  EXPECT_THROW(load({{kTerms, 0}}, {{{2}, 0}, {{1}, 0}}), std::invalid_argument);
+}
+
+}  // namespace
+}  // namespace sluice
