@@ -1,2 +1,3 @@
 find_package(fmt REQUIRED)
-sluice_library(formats PUBLIC fmt::fmt)
+find_library(CSV_LIBRARY csv REQUIRED)
+sluice_library(formats PUBLIC fmt::fmt PRIVATE ${CSV_LIBRARY})

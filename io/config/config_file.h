@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/pools/prices.h"
+#include "tables/configuration.h"
+
+namespace sluice {
+
+inline constexpr size_t kMaxConfigBytes = 32 << 20;
+
+// The [server] table: a key for each flag of `sluice serve`. Paths are already relative to the working directory.
+struct ServerSettings {
+  std::optional<std::string> bind = {};
+  std::optional<std::string> admin_bind = {};
+  // A number, "off" or "unix:PATH".
+  std::optional<std::string> port = {};
+  std::optional<std::string> http_port = {};
+  std::optional<std::string> resp_port = {};
+  std::optional<std::string> admin_port = {};
+  std::optional<uint64_t> shards = {};
+  std::optional<uint64_t> buckets = {};
+  std::optional<uint64_t> max_connections = {};
+  std::optional<uint64_t> time_scale = {};
+  std::optional<std::string> state = {};
+  std::optional<std::string> io = {};  // "auto", "uring" or "epoll"
+  std::optional<bool> shadow = {};
+  std::optional<bool> simulate_machines = {};
+  std::optional<std::string> operator_token_file = {};
+  std::optional<std::string> reader_token_file = {};
+  std::optional<std::string> provisioner_token_file = {};
+  std::vector<std::string> allow = {};
+  std::vector<std::string> allowed_hosts = {};
+
+  bool operator==(const ServerSettings&) const = default;
+};
+
+struct ConfigFile {
+  Configuration configuration = {};
+  ServerSettings server = {};
+  Prices prices = {};
+};
+
+// What holds without a file: the Azure catalogue.
+ConfigFile default_config();
+
+// An empty path gives default_config(). Rules can be made from what these return. Both throw std::runtime_error, with
+// "FILE:LINE: cause", and any thread may call them.
+ConfigFile load_config(const std::string& path);
+ConfigFile parse_config(std::string_view text, const std::string& path);
+
+}  // namespace sluice

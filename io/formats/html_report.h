@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "io/formats/svg_plot.h"
+#include "io/formats/text_table.h"
+
+namespace sluice {
+
+// One self-contained page, with no script and nothing to fetch. All that it is given is plain text, and stays text.
+//
+//   HtmlReport report("Title");
+//   report.add_plot(plot);
+//   write_file(path, report.page());
+class HtmlReport {
+ public:
+  explicit HtmlReport(std::string title) : title_(std::move(title)) {}
+
+  void add_heading(std::string_view text);
+  void add_paragraph(std::string_view text);
+  void add_table(const TextTable& table);
+  void add_plot(const Plot& plot) { body_ += to_html(plot); }
+
+  [[nodiscard]] std::string page() const;
+
+ private:
+  std::string title_;
+  std::string body_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,106 @@
+#include "io/formats/request_log.h"
+
+#include <charconv>
+
+#include "io/formats/text.h"
+#include "io/formats/time_text.h"
+
+namespace sluice {
+namespace {
+
+struct AccessLine {
+  std::string_view time;
+  std::string_view request;
+};
+
+// 192.0.2.1 - ada [14/Sep/2023:13:48:37 +0000] "GET /path HTTP/1.1" 200 ...
+// The client chooses the user name, brackets and all, but a quote in it is escaped.
+std::optional<AccessLine> split_access_line(std::string_view line) {
+  const size_t close = line.find("] \"");
+  const size_t open = line.rfind('[', close);
+  if (close == line.npos || open == line.npos || line.substr(open, close - open).find(':') == line.npos) return {};
+  const std::string_view rest = line.substr(close + 3);
+  for (size_t at = 0; at < rest.size(); at += rest[at] == '\\' ? 2 : 1) {
+    if (rest[at] == '"') return AccessLine{line.substr(open + 1, close - open - 1), rest.substr(0, at)};
+  }
+  return {};
+}
+
+// Undoes nginx's \xHH, and Apache's \" and \\ too.
+std::string_view unescape(std::string_view text, std::string& room) {
+  if (text.find('\\') == text.npos) return text;
+  room.clear();
+  while (!text.empty()) {
+    uint8_t byte = text[0];
+    size_t length = 1;
+    if (text.starts_with("\\\"") || text.starts_with("\\\\")) {
+      byte = text[1];
+      length = 2;
+    } else if (uint8_t coded = 0; text.starts_with("\\x") && text.size() >= 4 &&
+                                  std::from_chars(text.data() + 2, text.data() + 4, coded, 16).ptr == text.data() + 4) {
+      byte = coded;
+      length = 4;
+    }
+    room += static_cast<char>(byte);
+    text.remove_prefix(length);
+  }
+  return room;
+}
+
+std::optional<std::string_view> next_filled_line(LineReader& lines) {
+  std::optional<std::string_view> line = lines.next();
+  while (line && trimmed(*line).empty()) line = lines.next();
+  return line;
+}
+
+}  // namespace
+
+RequestLog::RequestLog(LineReader& lines) : lines_(lines) {
+  if (const std::optional<std::string_view> first = next_filled_line(lines)) {
+    lines.unread();
+    if (split_access_line(*first)) return;
+  }
+  const TableReader& table = table_.emplace(lines, std::vector<TableReader::Layout>{{"time", "method", "url"}});
+  time_column_ = table.column("time").value();
+  method_column_ = table.column("method").value();
+  url_column_ = table.column("url").value();
+  region_column_ = table.column("region");
+}
+
+std::optional<LoggedRequest> RequestLog::next() {
+  if (table_) return table_->next() ? std::optional(from_row(*table_)) : std::nullopt;
+  const std::optional<std::string_view> line = next_filled_line(lines_);
+  return line ? std::optional(from_access_line(*line)) : std::nullopt;
+}
+
+LoggedRequest RequestLog::from_row(const TableReader& row) const {
+  const LoggedRequest request{.time_ns = row.parse(time_column_, parse_time_ns),
+                              .time = row[time_column_],
+                              .method = row[method_column_],
+                              .url = row[url_column_],
+                              .region = region_column_ ? row[*region_column_] : "",
+                              .line = row.line_number()};
+  if (request.method.empty()) row.fail("the row has no method");
+  if (request.url.empty()) row.fail("the row has no url");
+  return request;
+}
+
+LoggedRequest RequestLog::from_access_line(std::string_view line) {
+  LoggedRequest request{.line = lines_.line_number()};
+  const std::optional<AccessLine> parts = split_access_line(line);
+  if (!parts) lines_.fail(request.line, R"(the line is not in the combined log format: it has no [time] "request")");
+  request.time = parts->time;
+  try {
+    request.time_ns = parse_time_ns(parts->time);
+  } catch (const std::invalid_argument& fault) {
+    lines_.fail(request.line, fault.what());
+  }
+  const size_t space = parts->request.find(' ');
+  if (space == line.npos) return request;
+  const std::string_view target = trimmed(parts->request.substr(space));
+  request.method = parts->request.substr(0, space);
+  request.url = unescape(target.substr(0, target.rfind(" HTTP/")), unescaped_url_);
+  return request;
+}
+
+}  // namespace sluice
