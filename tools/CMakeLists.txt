@@ -7,5 +7,6 @@ sluice_expose_layer(sluice)
 target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sluice PRIVATE
   CLI11::CLI11
+  sluice::admin
   sluice::formats
 )

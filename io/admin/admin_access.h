@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "io/admin/exchange.h"
 
 namespace sluice {
 
@@ -10,6 +13,13 @@ struct TokenFiles {
   std::string operator_file = {};
   std::string reader_file = {};
   std::string provisioner_file = {};
+};
+
+// The headers that say who is calling; empty where absent.
+struct Caller {
+  std::string host = {};
+  std::string origin = {};
+  std::string authorization = {};
 };
 
 // Who may use the admin port. With no token set, whoever can connect is an operator.
@@ -22,6 +32,9 @@ struct AdminAccess {
   [[nodiscard]] bool has_tokens() const {
     return !operator_token.empty() || !reader_token.empty() || !provisioner_token.empty();
   }
+
+  // The 401 or 403 for a request that is not allowed.
+  [[nodiscard]] std::optional<AdminResponse> refusal(const Caller& caller, const AdminRequest& request) const;
 };
 
 // Both throw std::runtime_error, with a message that names the file and never shows what is in it.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,14 @@ using Respond = std::function<void(AdminResponse)>;
 
 // {"error":{"code":…,"message":…}}. The message may hold any bytes.
 AdminResponse admin_error(unsigned status, std::string_view code, std::string_view message);
+
+struct AdminError {
+  std::string code;
+  std::string message;
+};
+
+// The reverse; nothing if the body has another shape.
+std::optional<AdminError> read_admin_error(std::string_view body);
 
 // One standby pool, for `sluice stats` and /metrics.
 struct PoolStatistics {

@@ -1,0 +1,127 @@
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <utility>
+
+#include "io/admin/status_pages.h"
+#include "io/formats/text.h"
+
+namespace sluice {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+class Metrics {
+ public:
+  // Prometheus's naming rule tells the type: counters, and only they, end in _total.
+  void start(const std::string& name, const char* help) {
+    using prometheus::MetricType;
+    families_.push_back({"sluice_" + name, help, name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge});
+  }
+
+  void add(Labels labels, double value) {
+    prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.counter.value = metric.gauge.value = value;
+  }
+
+  void one(const std::string& name, const char* help, double value) {
+    start(name, help);
+    add({}, value);
+  }
+
+  // Serialises what has been added, and frees it: a sample takes several times the room of its line.
+  void flush() { text_ += prometheus::TextSerializer().Serialize(std::exchange(families_, {})); }
+
+  std::string finish() {
+    flush();
+    return std::move(text_);
+  }
+
+ private:
+  std::vector<prometheus::MetricFamily> families_;
+  std::string text_;
+};
+
+void add_server(Metrics& metrics, const Statistics& server) {
+  metrics.start("build_info", "The version and the event loop in use.");
+  metrics.add({{"version", server.version}, {"io", server.io}}, 1);
+  metrics.one("uptime_seconds", "Time since the server started.", server.uptime_ms / 1000.0);
+  metrics.one("table_bytes", "Memory of the bucket tables.", server.table_bytes);
+  metrics.one("errors_total", "Checks with a fault, and requests that could not be read.", server.errors);
+  metrics.one("unmatched_requests_total", "Requests that no route fitted.", server.unmatched);
+  metrics.one("resent_datagrams_total", "Datagrams that got their first answer again.", server.resent_datagrams);
+  metrics.one("shed_total", "Connections and datagrams turned away or cut off at a limit.", server.shed);
+  metrics.one("reloads_total", "Configurations put in force by a reload.", server.reloads);
+  metrics.one("reload_failures_total", "Reloads that left the old configuration in force.", server.reload_failures);
+  metrics.one("last_reload_successful", "0 if the last reload failed.", server.reload_error.empty());
+}
+
+void add_policies(Metrics& metrics, const std::vector<PolicyStatistics>& policies) {
+  metrics.start("decisions_total", "Checks answered, by policy and verdict.");
+  for (const PolicyStatistics& policy : policies) {
+    const auto add = [&](const char* verdict, uint64_t count) {
+      metrics.add({{"policy", printable(policy.name)}, {"verdict", verdict}}, count);
+    };
+    add("admitted", policy.counts.admitted);
+    add("throttled", policy.counts.throttled);
+    add("too-costly", policy.counts.too_costly);
+    add("overloaded", policy.counts.overloaded);
+  }
+  const auto each = [&](const char* name, const char* help, uint64_t VerdictCounts::*count) {
+    metrics.flush();
+    metrics.start(name, help);
+    for (const PolicyStatistics& policy : policies)
+      metrics.add({{"policy", printable(policy.name)}}, policy.counts.*count);
+  };
+  each("shadow_refusals_total", "Checks admitted only because of shadow mode.", &VerdictCounts::shadow_refused);
+  each("admitted_when_full_total", "Checks admitted with no room for their bucket.",
+       &VerdictCounts::admitted_when_full);
+  each("refunds_total", "Refunds made.", &VerdictCounts::refunds);
+}
+
+void add_shards(Metrics& metrics, const std::vector<ShardStatistics>& shards) {
+  const auto each = [&](const char* name, const char* help, uint64_t (*value)(const ShardStatistics&)) {
+    metrics.start(name, help);
+    for (size_t at = 0; at < shards.size(); ++at) metrics.add({{"shard", std::to_string(at)}}, value(shards[at]));
+  };
+  each("shard_decisions_total", "Checks that the shard answered.", [](auto& shard) {
+    return shard.counts.admitted + shard.counts.throttled + shard.counts.too_costly + shard.counts.overloaded;
+  });
+  each("buckets_live", "Buckets in the shard's table.", [](auto& shard) { return shard.buckets_live; });
+  each("buckets_promised", "The shard's share of --buckets.", [](auto& shard) { return shard.buckets_promised; });
+  each("forwarded_checks_total", "Checks sent on to other shards.", [](auto& shard) { return shard.forwarded; });
+  each("connections", "Open connections to the decision ports.", [](auto& shard) { return shard.connections; });
+  each("refill_passes_total", "Complete refill passes.", [](auto& shard) { return shard.passes; });
+}
+
+void add_pools(Metrics& metrics, const std::vector<PoolStatistics>& pools) {
+  const auto each = [&](const char* name, const char* help, auto PoolStatistics::*value) {
+    if (!pools.empty()) metrics.start(name, help);
+    for (const PoolStatistics& pool : pools) {
+      metrics.add({{"pool", printable(pool.name)}, {"id", printable(pool.id)}}, pool.*value);
+    }
+  };
+  each("pool_healthy", "0 while the pool is degraded.", &PoolStatistics::healthy);
+  each("pool_target_machines", "Machines that the pool should hold.", &PoolStatistics::target);
+  each("pool_ready_machines", "Machines that can be handed out.", &PoolStatistics::ready);
+  each("pool_machines", "Pooled machines, ready or on their way.", &PoolStatistics::pooled);
+  each("pool_instances", "Instances of the pool's scale set.", &PoolStatistics::instances);
+  each("pool_warm_starts_total", "Instances that came from the pool.", &PoolStatistics::warm);
+  each("pool_cold_starts_total", "Instances that found no ready machine.", &PoolStatistics::cold);
+  each("pool_hourly_cost", "What the pooled machines cost per hour now.", &PoolStatistics::cost_per_hour);
+  each("pool_cost_total", "What the pooled machines have cost so far.", &PoolStatistics::cost_total);
+}
+
+}  // namespace
+
+AdminResponse metrics_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools) {
+  Metrics metrics;
+  add_server(metrics, statistics);
+  add_policies(metrics, statistics.policies);
+  add_shards(metrics, statistics.shards);
+  add_pools(metrics, pools);
+  return {200, metrics.finish(), "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+}  // namespace sluice
