@@ -17,12 +17,6 @@ namespace {
 constexpr size_t kMinTokenBytes = 16;
 constexpr size_t kMaxTokenBytes = 1024;
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
 std::string_view bearer_token(const std::string& authorization) {
   constexpr std::string_view kScheme = "Bearer ";
   if (strncasecmp(authorization.c_str(), kScheme.data(), kScheme.size()) != 0) return {};

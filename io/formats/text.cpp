@@ -32,7 +32,7 @@ std::string in_quotes(std::string_view text) {
 std::string_view trimmed(std::string_view text) {
   for (size_t size = 0; size != text.size();) {
     size = text.size();
-    for (const std::string_view space : {" ", "\t", "\u00A0"}) {
+    for (const std::string_view space : {" ", "\t", "\r", "\n", "\u00A0"}) {
       if (text.starts_with(space)) text.remove_prefix(space.size());
       if (text.ends_with(space)) text.remove_suffix(space.size());
     }

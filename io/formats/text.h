@@ -15,7 +15,7 @@ std::string html_text(std::string_view text);
 // The same in quotes, for a message. Long text is cut short.
 std::string in_quotes(std::string_view text);
 
-// Without the spaces, tabs and no-break spaces at either end.
+// Without the spaces, tabs, line ends and no-break spaces at either end.
 std::string_view trimmed(std::string_view text);
 
 // Changes ASCII letters only.
