@@ -1,0 +1,95 @@
+// What each protocol costs for a check: reading it and writing its answer, alone and with the decision between.
+#include <benchmark/benchmark.h>
+
+#include <string>
+
+#include "io/client/wire.h"
+#include "tables/azure_catalogue.h"
+#include "tests/support/codec_driver.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kChecksPerRead = 64;
+constexpr std::string_view kSubscription = "11111111-2222-3333-4444-555555555555";
+
+std::string vm_name(size_t index) { return "vm-" + std::to_string(123'456 + index); }
+
+std::string native_checks() {
+  std::string frame(wire::kMaxFrameBytes, '\0');
+  char* at = frame.data() + wire::kHeaderBytes;
+  for (size_t index = 0; index < kChecksPerRead; ++index) {
+    at = wire::put_check(at, {"UpdateVM", kSubscription, "rg-1/" + vm_name(index)}, index == 0);
+  }
+  frame.resize(at - frame.data());
+  wire::put(
+      frame.data(),
+      wire::Header{.type = wire::Type::checks, .length = static_cast<uint32_t>(frame.size()), .count = kChecksPerRead});
+  return frame;
+}
+
+// `lead`, a machine's name and `tail`, for each of the machines.
+std::string for_each_vm(const std::string& lead, std::string_view tail) {
+  std::string bytes;
+  for (size_t index = 0; index < kChecksPerRead; ++index) bytes.append(lead).append(vm_name(index)).append(tail);
+  return bytes;
+}
+
+std::string redis_admits() {
+  return for_each_vm("*4\r\n$5\r\nADMIT\r\n$8\r\nUpdateVM\r\n$36\r\n" + std::string(kSubscription) + "\r\n$14\r\nrg-1/",
+                     "\r\n");
+}
+
+std::string http_gates() {
+  return for_each_vm("PATCH /v1/gate/subscriptions/" + std::string(kSubscription) +
+                         "/resourceGroups/rg-1/providers/Microsoft.Compute/virtualMachines/",
+                     "?api-version=2024-07-01 HTTP/1.1\r\nHost: 127.0.0.1:8429\r\n\r\n");
+}
+
+std::string http_json_array() {
+  std::string body = "[" + for_each_vm(R"({"policy":"UpdateVM","subscription":")" + std::string(kSubscription) +
+                                           R"(","resource":"rg-1/)",
+                                       R"("},)");
+  body.back() = ']';
+  return "POST /v1/admit HTTP/1.1\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body;
+}
+
+// The catalogue, with UpdateVM either too large to refuse anything or too small to admit a second check.
+Configuration catalogue(bool admits) {
+  Configuration configuration{.routes = azure_routes()};
+  configuration.limits.policies = azure_policies();
+  for (Policy& policy : configuration.limits.policies) {
+    if (policy.name != "UpdateVM") continue;
+    policy.resource = policy.subscription = admits ? Limit{1'000'000'000, 1'000'000'000} : Limit{1, 1};
+  }
+  return configuration;
+}
+
+void codec(benchmark::State& state, std::unique_ptr<Codec> (*make_codec)(), std::string (*make_input)(), bool admits) {
+  const bool decides = state.range(0) != 0;
+  CodecDriver driver(catalogue(admits));
+  const std::unique_ptr<Codec> connection = make_codec();
+  const std::string input = make_input();
+  Buffer out;
+  connection->read(input, driver.batch);
+  driver.finish(out);
+  if (driver.counts().admitted != (admits ? kChecksPerRead : 1)) return state.SkipWithError("wrong verdicts");
+  for ([[maybe_unused]] auto round : state) {
+    out.clear();
+    connection->read(input, driver.batch);
+    benchmark::DoNotOptimize(decides ? driver.finish(out) : driver.write_replies(out));
+  }
+  const auto check_count = static_cast<double>(state.iterations() * kChecksPerRead);
+  state.counters["per_check"] = {check_count, benchmark::Counter::kIsRate | benchmark::Counter::kInvert};
+}
+
+void alone_and_deciding(benchmark::internal::Benchmark* benchmark) { benchmark->ArgName("decide")->Arg(0)->Arg(1); }
+
+BENCHMARK_CAPTURE(codec, native, make_native_codec, native_checks, true)->Apply(alone_and_deciding);
+BENCHMARK_CAPTURE(codec, redis_admit, make_redis_codec, redis_admits, true)->Apply(alone_and_deciding);
+BENCHMARK_CAPTURE(codec, http_gate, make_sample_http_codec, http_gates, true)->Apply(alone_and_deciding);
+BENCHMARK_CAPTURE(codec, http_gate_429, make_sample_http_codec, http_gates, false)->Apply(alone_and_deciding);
+BENCHMARK_CAPTURE(codec, http_admit_array, make_sample_http_codec, http_json_array, true)->Apply(alone_and_deciding);
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,1 @@
+sluice_test(protocol sluice::protocol sluice::engine)
