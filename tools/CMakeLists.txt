@@ -9,4 +9,5 @@ target_link_libraries(sluice PRIVATE
   CLI11::CLI11
   sluice::admin
   sluice::formats
+  sluice::server
 )

@@ -2,14 +2,18 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/admission/verdict_counts.h"
 
 namespace sluice {
 
+// The keys of CL.THROTTLE are shown as a policy of this name.
+inline constexpr std::string_view kThrottlePolicyName = "CL.THROTTLE";
+
 struct PolicyStatistics {
-  std::string name;  // "CL.THROTTLE" for that command's keys
+  std::string name;
   bool shadow = false;
   VerdictCounts counts;
 };

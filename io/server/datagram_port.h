@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "io/loop/loop.h"
+#include "io/server/dispatcher.h"
+#include "io/server/retry_cache.h"
+
+namespace sluice {
+
+// One worker's end of the native protocol over UDP. The kernel sends all of a peer's datagrams to the same worker.
+class DatagramPort final : private Recipient {
+ public:
+  DatagramPort(Loop& loop, Dispatcher& dispatcher, const AllowedNetworks& allowed);
+
+  // False if it must be offered again, once the dispatcher has a batch.
+  bool receive(const Peer& peer, std::string_view datagram);
+
+  [[nodiscard]] uint64_t resent_count() const { return resent_count_; }
+  [[nodiscard]] uint64_t shed_count() const { return shed_count_; }
+
+ private:
+  static constexpr size_t kMaxWaiting = kMaxFlights * Batch::kMaxReplies;
+
+  struct Waiting {
+    Peer peer;
+    bool is_resent;
+  };
+
+  void deliver(std::span<const Reply> replies, const Batch& batch, uint64_t ticket) override;
+
+  Loop& loop_;
+  Dispatcher& dispatcher_;
+  const AllowedNetworks& allowed_;
+  RetryCache cache_;
+  std::vector<Waiting> waiting_;  // a ring, in the order of delivery
+  size_t received_count_ = 0;
+  size_t answered_count_ = 0;
+  Buffer reply_;
+  uint64_t resent_count_ = 0;
+  uint64_t shed_count_ = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,17 @@
+// What the server asks of the machine, and tells it.
+#pragma once
+
+#include <cstdint>
+
+namespace sluice {
+
+// The CPUs that this process may use, by its affinity and its cgroups' quotas.
+uint32_t usable_cpu_count();
+
+// Raises the soft limit on descriptors to the hard one, and returns it.
+uint64_t raise_descriptor_limit();
+
+// Tells systemd, if it is listening, that the server answers.
+void announce_ready();
+
+}  // namespace sluice

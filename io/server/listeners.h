@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "io/client/address.h"
+#include "io/loop/descriptor.h"
+
+namespace sluice {
+
+// The sockets behind one port flag: a listener for each worker and, for the native protocol, a datagram socket too.
+class Listeners {
+ public:
+  struct Options {
+    std::string flag;  // to name in errors
+    std::string host;
+    std::string port;  // a number, "off" or "unix:PATH"
+    uint32_t count = 1;
+    bool with_datagrams = false;
+  };
+
+  // Throws, naming the cause and the cure.
+  explicit Listeners(const Options& options);
+  Listeners(const Listeners&) = delete;
+  Listeners& operator=(const Listeners&) = delete;
+  ~Listeners();
+
+  // Where it would listen; of size 0 if it is off.
+  static Address address_for(const Options& options);
+
+  [[nodiscard]] bool is_on() const { return !streams_.empty(); }
+  [[nodiscard]] bool has_datagrams() const { return !datagrams_.empty(); }
+  [[nodiscard]] const Address& address() const { return address_; }
+  // Workers share the one socket of a Unix listener.
+  [[nodiscard]] int stream(uint32_t worker) const { return streams_[worker % streams_.size()].get(); }
+  [[nodiscard]] int datagrams(uint32_t worker) const { return datagrams_[worker].get(); }
+
+ private:
+  void open_unix();
+  void open_internet(const Options& options);
+
+  Address address_;
+  std::vector<Descriptor> streams_;
+  std::vector<Descriptor> datagrams_;
+};
+
+}  // namespace sluice

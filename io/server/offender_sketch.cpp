@@ -1,0 +1,63 @@
+#include "io/server/offender_sketch.h"
+
+#include <map>
+
+namespace sluice {
+
+void OffenderSketch::count(const Check& check, const Task& task) {
+  const std::string_view policy = task.policy != nullptr ? std::string_view(task.policy->name) : kThrottlePolicyName;
+  count_in(subscriptions_, task.subscription_key, policy, check.subscription, {});
+  if (task.resource_key != 0) count_in(resources_, task.resource_key, policy, check.subscription, check.resource);
+}
+
+void OffenderSketch::count_in(Counters& counters, uint64_t key, std::string_view policy, std::string_view subscription,
+                              std::string_view resource) {
+  const std::span<Counter> set = std::span(counters).subspan((key >> 1) % kSetCount * kWays, kWays);
+  Counter* lightest = &set[0];
+  for (Counter& counter : set) {
+    if (counter.key == key) {
+      ++counter.count;
+      ++counter.weight;
+      return;
+    }
+    if (counter.weight < lightest->weight) lightest = &counter;
+  }
+  if (lightest->weight > 0) {
+    for (Counter& counter : set) --counter.weight;
+    return;
+  }
+  lightest->key = key;
+  lightest->count = lightest->weight = 1;
+  lightest->policy.assign(policy);
+  lightest->subscription.assign(subscription);
+  lightest->resource.assign(resource);
+}
+
+void OffenderSketch::fade() {
+  for (Counters* list : {&subscriptions_, &resources_}) {
+    for (Counter& counter : *list) counter.weight -= counter.weight / 2;
+  }
+}
+
+std::vector<Offender> OffenderSketch::top_of(std::span<const OffenderSketch> sketches, Counters OffenderSketch::*list) {
+  std::map<uint64_t, Offender> by_key;
+  for (const OffenderSketch& sketch : sketches) {
+    for (const Counter& counter : sketch.*list) {
+      if (counter.key == 0) continue;
+      const Offender named{counter.policy.text(), counter.subscription.text(), counter.resource.text()};
+      by_key.try_emplace(counter.key, named).first->second.throttled += counter.count;
+    }
+  }
+  std::multimap<uint64_t, Offender, std::greater<>> by_count;
+  for (const auto& [key, offender] : by_key) by_count.emplace(offender.throttled, offender);
+  std::vector<Offender> top;
+  for (auto at = by_count.begin(); at != by_count.end() && top.size() < kListed; ++at) top.push_back(at->second);
+  return top;
+}
+
+void OffenderSketch::report(std::span<const OffenderSketch> sketches, Statistics& statistics) {
+  statistics.top_subscriptions = top_of(sketches, &OffenderSketch::subscriptions_);
+  statistics.top_resources = top_of(sketches, &OffenderSketch::resources_);
+}
+
+}  // namespace sluice

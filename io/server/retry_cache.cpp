@@ -1,0 +1,50 @@
+#include "io/server/retry_cache.h"
+
+#include <algorithm>
+
+namespace sluice {
+
+bool RetryCache::holds(Ticket ticket) const {
+  if (ticket == 0 || next_ticket_ - ticket > kRecordCount) return false;
+  const Record& record = records_[ticket % kRecordCount];
+  return record.reply_size == 0 || saved_bytes_ - record.reply_start <= kReplyBytes;
+}
+
+// Nothing is ever unlinked: a chain runs from new to old, and ends at the first record that has been overwritten.
+std::optional<RetryCache::Ticket> RetryCache::find(uint64_t fingerprint, uint64_t now_ms) const {
+  Ticket ticket = next_ticket_;
+  for (uint32_t link = chains_[fingerprint % kRecordCount];;) {
+    const uint32_t step_back = static_cast<uint32_t>(ticket) - link;
+    ticket -= step_back;
+    if (step_back == 0 || !holds(ticket)) return std::nullopt;
+    const Record& record = records_[ticket % kRecordCount];
+    if (now_ms - record.added_ms > kKeptMs) return std::nullopt;
+    if (record.fingerprint == fingerprint) return ticket;
+    link = record.next;
+  }
+}
+
+RetryCache::Ticket RetryCache::add(uint64_t fingerprint, uint64_t now_ms) {
+  uint32_t& latest = chains_[fingerprint % kRecordCount];
+  records_[next_ticket_ % kRecordCount] = {fingerprint, now_ms, 0, 0, latest};
+  latest = static_cast<uint32_t>(next_ticket_);
+  return next_ticket_++;
+}
+
+void RetryCache::save_reply(Ticket ticket, std::string_view reply) {
+  const uint64_t room_to_end = kReplyBytes - saved_bytes_ % kReplyBytes;
+  if (reply.size() > room_to_end) saved_bytes_ += room_to_end;
+  Record& record = records_[ticket % kRecordCount];
+  record.reply_start = saved_bytes_;
+  record.reply_size = reply.size();
+  std::copy(reply.begin(), reply.end(), &replies_[saved_bytes_ % kReplyBytes]);
+  saved_bytes_ += reply.size();
+}
+
+std::string_view RetryCache::reply(Ticket ticket) const {
+  if (!holds(ticket)) return {};
+  const Record& record = records_[ticket % kRecordCount];
+  return {&replies_[record.reply_start % kReplyBytes], record.reply_size};
+}
+
+}  // namespace sluice

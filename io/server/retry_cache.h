@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+namespace sluice {
+
+// The replies to one worker's latest datagrams, so that a resent one is not charged again. Records and replies are both
+// rings, so the oldest go first and the bounds are exact. Memory is touched only as it is used.
+class RetryCache {
+ public:
+  static constexpr uint64_t kRecordCount = 65'536;
+  static constexpr uint64_t kReplyBytes = 4 << 20;
+  static constexpr uint32_t kKeptMs = 60'000;
+
+  using Ticket = uint64_t;
+
+  // The ticket of an earlier datagram with this fingerprint, whether or not it has been answered yet.
+  [[nodiscard]] std::optional<Ticket> find(uint64_t fingerprint, uint64_t now_ms) const;
+  Ticket add(uint64_t fingerprint, uint64_t now_ms);
+
+  // Replies are saved in the order of their tickets.
+  void save_reply(Ticket ticket, std::string_view reply);
+  // Empty if it is gone.
+  [[nodiscard]] std::string_view reply(Ticket ticket) const;
+
+ private:
+  struct Record {
+    uint64_t fingerprint;
+    uint64_t added_ms;
+    uint64_t reply_start;  // among all the bytes ever saved
+    uint32_t reply_size;   // 0 until it is saved
+    uint32_t next;         // the previous ticket in this chain, cut to 32 bits
+  };
+
+  [[nodiscard]] bool holds(Ticket ticket) const;
+
+  std::unique_ptr<uint32_t[]> chains_ = std::make_unique<uint32_t[]>(kRecordCount);  // the latest ticket of each
+  std::unique_ptr<Record[]> records_ = std::make_unique_for_overwrite<Record[]>(kRecordCount);
+  std::unique_ptr<char[]> replies_ = std::make_unique_for_overwrite<char[]>(kReplyBytes);
+  Ticket next_ticket_ = 1;
+  uint64_t saved_bytes_ = 0;
+};
+
+}  // namespace sluice
