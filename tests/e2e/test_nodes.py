@@ -5,6 +5,7 @@ import json
 import random
 import socket
 import subprocess
+from urllib.parse import quote
 
 import pytest
 
@@ -54,7 +55,7 @@ class Proxy:
     def status(self, target, headers=None, body=None):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
         try:
-            connection.request("POST" if body else "GET", target, body and json.dumps(body), headers or {})
+            connection.request("POST" if body else "GET", target, body, headers or {})
             return connection.getresponse().status
         finally:
             connection.close()
@@ -159,7 +160,7 @@ def test_no_spelling_of_a_path_reaches_a_second_node(nodes, haproxy):
     dice = random.Random(1)
     names = TENANTS[:6] + ["a/b", "a b+c", "a?b", "100%", "%zz", "...", "a,b;c"]
     for name in names:
-        statuses = [proxy.status("/v1/admit", body={"policy": "api", "subscription": name})]
+        statuses = [proxy.status("/v1/admit", body=json.dumps({"policy": "api", "subscription": name}))]
         for _ in range(10):
             statuses += [
                 proxy.status("/v1/gate" + spell(name, dice), {"X-Forwarded-Uri": "/tenants/other"}),
@@ -180,7 +181,7 @@ def test_a_regions_prefix_does_not_change_the_node(nodes, haproxy):
 
 
 def test_an_array_of_checks_is_refused_since_it_cannot_be_placed(nodes, haproxy):
-    assert haproxy().status("/v1/admit", body=[{"policy": "api", "subscription": "a"}]) == 400
+    assert haproxy().status("/v1/admit", body='[{"policy": "api", "subscription": "a"}]') == 400
     assert [node.stats()["admitted"] for node in nodes] == [0, 0, 0]
 
 
@@ -189,3 +190,13 @@ def test_the_commented_line_places_by_a_header(nodes, haproxy):
     for tenant in TENANTS[:10]:
         statuses = [proxy.status(f"/v1/gate/orders/{order}", {"X-Tenant": tenant}) for order in range(2 * CAPACITY)]
         assert statuses == [200] * CAPACITY + [429] * CAPACITY
+
+
+@pytest.mark.parametrize("letter", ["é", "<", "中"])
+def test_a_name_written_with_json_escapes_reaches_no_second_node(nodes, haproxy, letter):
+    proxy = haproxy()
+    for name in (letter + tenant for tenant in ["", *TENANTS[:10]]):
+        check = {"policy": "api", "subscription": name, "cost": CAPACITY}
+        assert proxy.status("/v1/admit", body=json.dumps(check, ensure_ascii=False).encode()) == 200
+        assert proxy.status(f"/v1/gate/tenants/{quote(name)}") == 429
+        assert proxy.status("/v1/admit", body=json.dumps(check)) in (400, 429)
