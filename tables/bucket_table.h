@@ -74,6 +74,10 @@ class BucketTable {
   // Searches both lines at once: which of them holds a key is too random to branch on.
   [[nodiscard]] Slot find(uint64_t key) const { return find_in(first_line(key), second_line(key), key); }
 
+  [[nodiscard]] bool may_hold(const Line& line, uint64_t key) const {
+    return (unsigned{&line == first_line(key)} | unsigned{&line == second_line(key)}) != 0;
+  }
+
   // Adds a key that is absent, or returns no slot if `search_lines` lines give no room. `keep(slot)` is asked about the
   // entries in the way, and every entry that moves; it may rewrite their state, and false lets one be dropped.
   template <class Keep>

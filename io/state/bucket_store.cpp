@@ -1,28 +1,15 @@
 #include "io/state/bucket_store.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <fstream>
-#include <stdexcept>
+#include <cstdio>
+#include <new>
 
 #include "engine/admission/bucket.h"
-#include "io/formats/text.h"
+#include "io/state/file_store.h"
+#include "io/state/free_memory.h"
 #include "tables/table_memory.h"
 
 namespace sluice {
 namespace {
-
-// Linux grants more memory than it has, and kills the process that touches it. So ask first.
-uint64_t available_memory_bytes() {
-  std::ifstream meminfo("/proc/meminfo");
-  std::string word;
-  while (meminfo >> word && word != "MemAvailable:") continue;
-  uint64_t host_kib = 0;
-  uint64_t cgroup_bytes = 0;
-  const uint64_t host_bytes = meminfo >> host_kib ? host_kib * 1024 : UINT64_MAX;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> cgroup_bytes ? std::min(host_bytes, cgroup_bytes) : host_bytes;
-}
 
 class MemoryStore final : public BucketStore {
  public:
@@ -53,15 +40,17 @@ class MemoryStore final : public BucketStore {
 
 }  // namespace
 
+void warn_on_stderr(const std::string& message) { std::fprintf(stderr, "sluice: %s\n", message.c_str()); }
+
 std::unique_ptr<BucketStore> open_bucket_store(const StoreOptions& options) {
-  const uint64_t buckets_per_shard = divide_up(options.bucket_count, options.shard_count);
-  const uint64_t needed_bytes = BucketTable::bytes_for(buckets_per_shard) * options.shard_count;
+  const TableShape shape{options.shard_count, divide_up(options.bucket_count, options.shard_count)};
+  if (!options.state_dir.empty()) return open_file_store(options, shape);
+  require_free_memory(shape.bytes(), options.bucket_count);
   try {
-    if (needed_bytes <= available_memory_bytes()) return std::make_unique<MemoryStore>(options, buckets_per_shard);
+    return std::make_unique<MemoryStore>(options, shape.buckets_per_shard);
   } catch (const std::bad_alloc&) {
+    refuse_for_lack_of_memory(shape.bytes(), options.bucket_count);
   }
-  throw std::runtime_error(fmt::format("--buckets {} needs {} MB of memory, which is more than is free; lower it",
-                                       options.bucket_count, with_commas(divide_up(needed_bytes, 1'000'000))));
 }
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -9,12 +10,15 @@
 
 namespace sluice {
 
+void warn_on_stderr(const std::string& message);
+
 struct StoreOptions {
   std::string state_dir;  // empty: in memory only
   uint32_t shard_count = 1;
   uint64_t bucket_count = 0;  // over all shards
   uint64_t wall_ns = 0;       // Unix time now
   uint64_t time_scale = 1;
+  std::function<void(const std::string&)> warn = warn_on_stderr;  // told of damage, and of a failure while closing
 };
 
 // Owns the memory of every shard's table. The control thread calls it, and it outlives the shards. Destroying it after

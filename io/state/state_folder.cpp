@@ -1,0 +1,136 @@
+#include "io/state/state_folder.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/fs.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <stdexcept>
+
+#include "io/formats/text.h"
+
+namespace sluice {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr mode_t kFileMode = 0600;
+constexpr mode_t kFolderMode = 0700;
+
+[[noreturn]] void fail(int error, std::string_view action, const fs::path& path) {
+  const char* cure = error == ENOSPC || error == EDQUOT || error == EFBIG ? "; make room, or lower --buckets"
+                     : error == ENOMEM                                    ? "; lower --buckets"
+                                       : "; --state needs a folder that this user can write to";
+  throw std::runtime_error(
+      fmt::format("cannot {} {}: {}{}", action, printable(path.native()), std::strerror(error), cure));
+}
+
+int checked(int result, std::string_view action, const fs::path& path) {
+  if (result < 0) fail(errno, action, path);
+  return result;
+}
+
+struct OpenFile {
+  int fd;
+  ~OpenFile() { close(fd); }
+};
+
+int open_folder(fs::path path) {
+  if (!path.has_filename()) path = path.parent_path();
+  std::error_code reported_by_mkdir;
+  fs::create_directories(path.parent_path(), reported_by_mkdir);
+  if (mkdir(path.c_str(), kFolderMode) < 0 && errno != EEXIST) fail(errno, "create", path);
+  return checked(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open", path);
+}
+
+// Btrfs would otherwise want a new block for each write, which a full disk cannot give. Other file systems refuse this.
+void ask_to_overwrite_in_place(int fd) {
+  long flags = 0;
+  if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0) ioctl(fd, FS_IOC_SETFLAGS, &(flags |= FS_NOCOW_FL));
+}
+
+}  // namespace
+
+MappedFile::MappedFile(int fd, uint64_t byte_count, const fs::path& path) : path_(path) {
+  if (byte_count == 0) return;
+  // Also for an old file, which a copy may have left with holes: a write to a hole on a full disk is a SIGBUS.
+  if (const int error = posix_fallocate(fd, 0, static_cast<off_t>(byte_count))) {
+    fail(error, fmt::format("reserve {} bytes for", with_commas(byte_count)), path);
+  }
+  void* start = mmap(nullptr, byte_count, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+  if (start == MAP_FAILED) fail(errno, "map", path);
+  bytes_ = {static_cast<std::byte*>(start), byte_count};
+}
+
+MappedFile::~MappedFile() { munmap(bytes_.data(), bytes_.size()); }
+
+void MappedFile::flush(size_t byte_count) const { checked(msync(bytes_.data(), byte_count, MS_SYNC), "write", path_); }
+
+StateFolder::StateFolder(const std::string& path) : path_(path), fd_(open_folder(path_)) {
+  std::signal(SIGXFSZ, SIG_IGN);  // so that `ulimit -f` gives an error, like any other full disk
+  if (flock(fd_, LOCK_EX | LOCK_NB) == 0) return;
+  const int error = errno;
+  close(fd_);
+  if (error != EWOULDBLOCK) fail(error, "lock", path_);
+  throw std::runtime_error(
+      fmt::format("another server is using the state folder {}; stop it, or give this one its own", shown_path()));
+}
+
+StateFolder::~StateFolder() { close(fd_); }
+
+std::unique_ptr<MappedFile> StateFolder::open(const std::string& name) const {
+  const fs::path path = path_ / name;
+  unlinkat(fd_, (name + ".new").c_str(), 0);  // from a replacement that was killed
+  const int fd = openat(fd_, name.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+  if (fd < 0 && errno == ENOENT) return nullptr;
+  const OpenFile file{checked(fd, "open", path)};
+  struct stat status {};
+  checked(fstat(fd, &status), "examine", path);
+  if ((status.st_mode & ALLPERMS) != kFileMode) checked(fchmod(fd, kFileMode), "keep others out of", path);
+  return std::make_unique<MappedFile>(fd, status.st_size, path);
+}
+
+std::unique_ptr<MappedFile> StateFolder::replace(const std::string& name, uint64_t byte_count,
+                                                 const std::function<void(std::span<std::byte>)>& fill) const {
+  const fs::path path = path_ / name;
+  const std::string draft = name + ".new";
+  const OpenFile file{
+      checked(openat(fd_, draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode), "create", path)};
+  try {
+    ask_to_overwrite_in_place(file.fd);
+    auto mapped = std::make_unique<MappedFile>(file.fd, byte_count, path);
+    fill(mapped->bytes());
+    checked(fsync(file.fd), "write", path);
+    checked(renameat(fd_, draft.c_str(), fd_, name.c_str()), "replace", path);
+    checked(fsync(fd_), "write", path_);
+    return mapped;
+  } catch (...) {
+    unlinkat(fd_, draft.c_str(), 0);
+    throw;
+  }
+}
+
+std::string StateFolder::set_aside(std::initializer_list<std::string> names) const {
+  std::string suffix;
+  const auto is_taken = [&](const std::string& name) { return faccessat(fd_, (name + suffix).c_str(), F_OK, 0) == 0; };
+  for (int number = 1; suffix.empty() || std::any_of(names.begin(), names.end(), is_taken); ++number) {
+    suffix = fmt::format(".damaged-{}", number);
+  }
+  for (const std::string& name : names) {
+    if (renameat(fd_, name.c_str(), fd_, (name + suffix).c_str()) < 0 && errno != ENOENT) {
+      fail(errno, "set aside", path_ / name);
+    }
+  }
+  return suffix;
+}
+
+std::string StateFolder::shown_path() const { return printable(path_.native()); }
+
+}  // namespace sluice

@@ -1,0 +1,101 @@
+// Damages a saved state, and uses whatever is still accepted. The input is a byte of choices, then edits of three
+// bytes each: an offset and a value. Checksums can be mended after the edits, so that the checks behind them are
+// reached.
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+#include "engine/admission/shard.h"
+#include "io/state/reshape.h"
+
+namespace sluice {
+namespace {
+
+constexpr uint64_t kStartNs = 1'800'000'000'000'000'000;
+constexpr uint64_t kBootId = 1;
+constexpr TableShape kShape{1, 16};
+
+struct Files {
+  std::vector<uint64_t> book;
+  std::vector<Line> table;
+};
+
+PolicySet policies_with(uint32_t capacity) {
+  const Override plan{{"b"}, Limit{2, 30}};
+  return {{{.name = "p", .resource = Limit{1, capacity}, .subscription = Limit{5, 50}, .overrides = {plan}},
+           {.name = "q", .refill = Refill::smooth, .subscription = Limit{3, capacity}}}};
+}
+
+std::span<std::byte> bytes_of(auto& words) { return std::as_writable_bytes(std::span(words)); }
+
+void use(BucketTable table, const PolicyTable& policies, uint64_t now_ns) {
+  Shard shard(table, policies);
+  const std::vector<Check> checks{{"p", "a", "x"},
+                                  {"p", "b", "y"},
+                                  {"q", "a"},
+                                  {.policy = "p", .subscription = "a", .operation = Operation::refund},
+                                  {.subscription = "k", .operation = Operation::throttle, .rate = {5, 60'000'000'000}}};
+  std::vector<Answer> answers(checks.size());
+  shard.decide(checks, answers, now_ns);
+  shard.run_pass(now_ns);
+}
+
+Files make_files() {
+  const PolicyTable first(policies_with(10), LimitBook(7), kStartNs / kNsPerMs);
+  const PolicyTable second(policies_with(20), first.book(), kStartNs / kNsPerMs + 1);
+  Files files{encode_book(second.book(), 1), std::vector<Line>(TableFile::bytes_for(kShape) / sizeof(Line))};
+  TableFile file = TableFile::create(bytes_of(files.table), kShape, first.book().seed());
+  use(file.table(0), first, kStartNs);
+  file.write_stamp({.server_ns = kStartNs, .wall_ns = kStartNs, .boot_id = kBootId, .book_revision = 1});
+  return files;
+}
+
+void mend_checksums(Files& files) {
+  files.book.back() = checksum_of(bytes_of(files.book).first((files.book.size() - 1) * sizeof(uint64_t)));
+  auto& head = *reinterpret_cast<TableFileHead*>(files.table.data());
+  head.header.checksum = checksum_of_record(head.header);
+  for (Stamp& stamp : head.stamps) {
+    stamp.tables_checksum = checksum_of(bytes_of(files.table).subspan(sizeof head));
+    stamp.checksum = checksum_of_record(stamp);
+  }
+}
+
+void restart(std::span<const std::byte> book, std::span<std::byte> table, uint64_t boot_id, uint64_t wall_ns) {
+  const SavedBook saved = decode_book(book);
+  const TableFile file = TableFile::open(table, saved, boot_id);
+  const uint64_t now_ns = file.resume_time_ns(saved.book, wall_ns, 1);
+
+  const TableShape roomier{2, 64};
+  std::vector<Line> memory(TableFile::bytes_for(roomier) / sizeof(Line));
+  reshape(file, TableFile::create(bytes_of(memory), roomier, saved.book.seed()), saved.book, now_ns);
+
+  file.recover(boot_id);
+  use(file.table(0), PolicyTable(policies_with(15), saved.book, now_ns / kNsPerMs, file.table(0).header().swept_ms),
+      now_ns);
+}
+
+}  // namespace
+}  // namespace sluice
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace sluice;
+  static const Files intact = make_files();
+  if (size == 0) return 0;
+  Files files = intact;
+  std::span<std::byte> book = bytes_of(files.book);
+  std::span<std::byte> table = bytes_of(files.table);
+  for (size_t at = 1; at + 3 <= size; at += 3) {
+    const size_t offset = (data[at] | data[at + 1] << 8) % (book.size() + table.size());
+    (offset < book.size() ? book[offset] : table[offset - book.size()]) = std::byte{data[at + 2]};
+  }
+  const auto chose = [&](unsigned bit) { return (data[0] >> bit & 1) != 0; };
+  if (chose(0)) mend_checksums(files);
+  if (chose(1)) book = book.first(size % book.size());
+  if (chose(2)) table = table.first(size % table.size());
+  try {
+    restart(book, table, chose(3) ? kBootId + 1 : kBootId, kStartNs + (chose(4) ? 30 * kDayMs * kNsPerMs : 0));
+  } catch (const DamagedState&) {
+    if (size == 1 && !chose(1) && !chose(2)) std::abort();  // nothing was damaged
+  }
+  return 0;
+}
