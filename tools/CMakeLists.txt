@@ -8,6 +8,7 @@ target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sluice PRIVATE
   CLI11::CLI11
   sluice::admin
+  sluice::client
   sluice::formats
   sluice::server
 )

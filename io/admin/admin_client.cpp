@@ -59,15 +59,6 @@ class TimedSocket {
   std::array<char, 16 << 10> chunk_;
 };
 
-// The server has escaped the names in its message, and a second round would double every backslash and quote.
-std::string printable_message(std::string_view message) {
-  std::string text;
-  for (size_t at = 0; (at = message.find_first_of("\\\"")) != std::string_view::npos; message.remove_prefix(at + 1)) {
-    text += printable(message.substr(0, at)) + message[at];
-  }
-  return text + printable(message);
-}
-
 }  // namespace
 
 std::string AdminClient::call(const AdminRequest& request, std::chrono::seconds timeout) const {

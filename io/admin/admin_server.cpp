@@ -13,6 +13,7 @@
 #include <list>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "io/admin/http_message.h"
 

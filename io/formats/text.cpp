@@ -46,6 +46,14 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::string printable_message(std::string_view message) {
+  std::string text;
+  for (size_t at = 0; (at = message.find_first_of("\\\"")) != std::string_view::npos; message.remove_prefix(at + 1)) {
+    text += printable(message.substr(0, at)) + message[at];
+  }
+  return text + printable(message);
+}
+
 std::string with_commas(uint64_t number) { return fmt::to_string(fmt::group_digits(number)); }
 
 }  // namespace sluice

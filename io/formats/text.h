@@ -21,6 +21,9 @@ std::string_view trimmed(std::string_view text);
 // Changes ASCII letters only.
 std::string lower_case(std::string_view text);
 
+// The same for a message whose names may be escaped already: it leaves backslashes and quotes as they are.
+std::string printable_message(std::string_view message);
+
 // 1234567 as "1,234,567".
 std::string with_commas(uint64_t number);
 

@@ -1,0 +1,77 @@
+#include "tools/stats_sum.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace sluice {
+namespace {
+
+template <class Row>
+void append(std::vector<Row>& rows, const std::vector<Row>& more) {
+  rows.insert(rows.end(), more.begin(), more.end());
+}
+
+// Folds each row into the first that has its key.
+template <class Row>
+void merge(std::vector<Row>& rows, auto key_of, auto add) {
+  std::map<decltype(key_of(rows[0])), size_t> places;
+  std::vector<Row> merged;
+  for (const Row& row : rows) {
+    const auto [place, is_new] = places.try_emplace(key_of(row), merged.size());
+    if (is_new) {
+      merged.push_back(row);
+    } else {
+      add(merged[place->second], row);
+    }
+  }
+  rows = std::move(merged);
+}
+
+void merge_offenders(std::vector<Offender>& offenders) {
+  merge(
+      offenders, [](const Offender& each) { return std::tuple(each.policy, each.subscription, each.resource); },
+      [](Offender& sum, const Offender& each) { sum.throttled += each.throttled; });
+  std::stable_sort(offenders.begin(), offenders.end(),
+                   [](const Offender& left, const Offender& right) { return left.throttled > right.throttled; });
+}
+
+void mention(std::string& list, const std::string& item) {
+  if (("," + list + ",").find("," + item + ",") == std::string::npos) list += "," + item;
+}
+
+}  // namespace
+
+Status sum_of(const std::vector<Status>& nodes) {
+  if (nodes.size() < 2) return nodes.empty() ? Status{} : nodes[0];
+  Status sum = nodes[0];
+  Statistics& total = sum.server;
+  for (size_t at = 1; at < nodes.size(); ++at) {
+    const Statistics& node = nodes[at].server;
+    mention(total.version, node.version);
+    mention(total.io, node.io);
+    total.uptime_ms = std::min(total.uptime_ms, node.uptime_ms);
+    total.counts += node.counts;
+    for (const auto count : {&Statistics::table_bytes, &Statistics::errors, &Statistics::unmatched, &Statistics::shed,
+                             &Statistics::resent_datagrams, &Statistics::reloads, &Statistics::reload_failures}) {
+      total.*count += node.*count;
+    }
+    if (total.reload_error.empty()) total.reload_error = node.reload_error;
+    append(total.policies, node.policies);
+    append(total.shards, node.shards);
+    append(total.top_subscriptions, node.top_subscriptions);
+    append(total.top_resources, node.top_resources);
+    append(sum.pools, nodes[at].pools);
+  }
+  merge(
+      total.policies, [](const PolicyStatistics& policy) { return policy.name; },
+      [](PolicyStatistics& merged, const PolicyStatistics& policy) {
+        merged.counts += policy.counts;
+        merged.shadow |= policy.shadow;
+      });
+  merge_offenders(total.top_subscriptions);
+  merge_offenders(total.top_resources);
+  return sum;
+}
+
+}  // namespace sluice

@@ -1,0 +1,204 @@
+#include "tools/stats_view.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "io/formats/text.h"
+#include "io/formats/text_table.h"
+
+namespace sluice {
+namespace {
+
+using Row = std::vector<std::string>;
+
+constexpr size_t kShownOffenders = 10;
+
+uint64_t refusals_in(const VerdictCounts& counts) { return counts.throttled + counts.too_costly + counts.overloaded; }
+uint64_t checks_in(const VerdictCounts& counts) { return counts.admitted + refusals_in(counts); }
+
+std::string duration_text(uint64_t ms) {
+  const uint64_t seconds = ms / 1000;
+  const std::string days = seconds < 86'400 ? "" : fmt::format("{}d ", seconds / 86'400);
+  return fmt::format("{}{}:{:02}:{:02}", days, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
+}
+
+// The first `name_count` columns are names, and the rest numbers.
+TextTable table_of(size_t name_count, const Row& headings) {
+  TextTable table;
+  for (const std::string& heading : headings) {
+    table.columns.push_back({heading, table.columns.size() < name_count ? Align::left : Align::right});
+  }
+  return table;
+}
+
+void drop_columns_of_zeroes(TextTable& table, size_t first) {
+  for (size_t at = table.columns.size(); at-- > first;) {
+    if (std::any_of(table.rows.begin(), table.rows.end(), [&](const Row& row) { return row[at] != "0"; })) continue;
+    table.columns.erase(table.columns.begin() + at);
+    for (Row& row : table.rows) row.erase(row.begin() + at);
+  }
+}
+
+class View {
+ public:
+  View(const StatsSample& sample, const StatsSample* earlier)
+      : sample_(sample),
+        now_(sample.status.server),
+        before_(earlier != nullptr ? &earlier->status.server : nullptr),
+        seconds_(earlier != nullptr ? sample.taken_at_seconds - earlier->taken_at_seconds : 0) {}
+
+  [[nodiscard]] std::string summary() const {
+    uint64_t live = 0;
+    uint64_t promised = 0;
+    for (const ShardStatistics& shard : now_.shards) {
+      live += shard.buckets_live;
+      promised += shard.buckets_promised;
+    }
+    const VerdictCounts& counts = now_.counts;
+    std::string text = fmt::format(
+        "sluice {} on {}, up {}, {} of {} buckets live ({:.1f} MB)\n"
+        "checks: {} admitted, {} throttled, {} too costly, {} overloaded\n"
+        "other:  {} errors, {} unmatched, {} resent, {} shed, {} reloads\n",
+        printable(now_.version), printable(now_.io), duration_text(now_.uptime_ms), with_commas(live),
+        with_commas(promised), now_.table_bytes / 1e6, with_commas(counts.admitted), with_commas(counts.throttled),
+        with_commas(counts.too_costly), with_commas(counts.overloaded), with_commas(now_.errors),
+        with_commas(now_.unmatched), with_commas(now_.resent_datagrams), with_commas(now_.shed),
+        with_commas(now_.reloads));
+    if (before_ != nullptr) {
+      text += fmt::format("now:    {} checks/s, {} refused/s\n", rate(checks_in, counts, before_->counts),
+                          rate(refusals_in, counts, before_->counts));
+    }
+    if (!now_.reload_error.empty()) text += "The last reload failed: " + printable_message(now_.reload_error) + '\n';
+    return text;
+  }
+
+  // Busiest first, without those that nothing has used.
+  [[nodiscard]] TextTable policies() const {
+    std::map<std::string_view, VerdictCounts> before;
+    if (before_ != nullptr) {
+      for (const PolicyStatistics& policy : before_->policies) before[policy.name] = policy.counts;
+    }
+    std::vector<const PolicyStatistics*> used;
+    for (const PolicyStatistics& policy : now_.policies) {
+      if (checks_in(policy.counts) + policy.counts.refunds > 0) used.push_back(&policy);
+    }
+    const auto busyness = [&](const PolicyStatistics* policy) {
+      return std::pair(growth(checks_in, policy->counts, before[policy->name]), checks_in(policy->counts));
+    };
+    std::stable_sort(used.begin(), used.end(),
+                     [&](auto* left, auto* right) { return busyness(left) > busyness(right); });
+
+    TextTable table = table_of(1, {"policy", "admitted", "throttled", "too costly", "overloaded", "would refuse",
+                                   "let in when full", "refunds"});
+    for (const PolicyStatistics* policy : used) {
+      const VerdictCounts& counts = policy->counts;
+      table.rows.push_back({policy->name + (policy->shadow ? " (shadow)" : ""), with_commas(counts.admitted),
+                            with_commas(counts.throttled), with_commas(counts.too_costly),
+                            with_commas(counts.overloaded), with_commas(counts.shadow_refused),
+                            with_commas(counts.admitted_when_full), with_commas(counts.refunds)});
+    }
+    drop_columns_of_zeroes(table, 3);
+    if (before_ == nullptr) return table;
+    table.columns.insert(table.columns.begin() + 1, {{"checks/s", Align::right}, {"refused/s", Align::right}});
+    for (size_t at = 0; at < used.size(); ++at) {
+      const VerdictCounts& then = before[used[at]->name];
+      Row& row = table.rows[at];
+      row.insert(row.begin() + 1, {rate(checks_in, used[at]->counts, then), rate(refusals_in, used[at]->counts, then)});
+    }
+    return table;
+  }
+
+  [[nodiscard]] TextTable shards() const {
+    TextTable table = table_of(1, {"shard", before_ != nullptr ? "checks/s" : "checks", "buckets", "fill", "overloaded",
+                                   "forwarded", "connections"});
+    for (size_t at = 0; at < now_.shards.size(); ++at) {
+      const ShardStatistics& shard = now_.shards[at];
+      table.rows.push_back(
+          {sample_.shard_names[at],
+           before_ != nullptr ? rate(checks_in, shard.counts, before_->shards[at].counts)
+                              : with_commas(checks_in(shard.counts)),
+           with_commas(shard.buckets_live),
+           fmt::format("{:.1f}%", 100.0 * shard.buckets_live / std::max<uint64_t>(shard.buckets_promised, 1)),
+           with_commas(shard.counts.overloaded), with_commas(shard.forwarded), with_commas(shard.connections)});
+    }
+    return table;
+  }
+
+  [[nodiscard]] TextTable pools() const {
+    TextTable table =
+        table_of(2, {"pool", "health", "ready", "target", "pooled", "instances", "warm", "cold", "cost/h", "cost"});
+    for (const PoolStatistics& pool : sample_.status.pools) {
+      table.rows.push_back({pool.name, pool.healthy ? "healthy" : "degraded", with_commas(pool.ready),
+                            with_commas(pool.target), with_commas(pool.pooled), with_commas(pool.instances),
+                            with_commas(pool.warm), with_commas(pool.cold), fmt::format("{:.2f}", pool.cost_per_hour),
+                            fmt::format("{:.2f}", pool.cost_total)});
+    }
+    return table;
+  }
+
+ private:
+  using Measure = uint64_t (*)(const VerdictCounts&);
+
+  // A policy that left and came back counts from zero again.
+  static uint64_t growth(Measure measure, const VerdictCounts& now, const VerdictCounts& before) {
+    return measure(now) - std::min(measure(now), measure(before));
+  }
+
+  [[nodiscard]] std::string rate(Measure measure, const VerdictCounts& now, const VerdictCounts& before) const {
+    return with_commas(std::llround(growth(measure, now, before) / seconds_));
+  }
+
+  const StatsSample& sample_;
+  const Statistics& now_;
+  const Statistics* before_;
+  double seconds_;
+};
+
+// The count comes first, since a long name can run off the screen.
+TextTable offenders_table(const std::vector<Offender>& offenders, bool with_resource) {
+  TextTable table{{{"throttled", Align::right}, {"policy"}, {"subscription"}}};
+  if (with_resource) table.columns.push_back({"resource"});
+  for (const Offender& each : offenders) {
+    if (table.rows.size() == kShownOffenders) break;
+    table.rows.push_back({with_commas(each.throttled), each.policy, each.subscription, each.resource});
+  }
+  return table;
+}
+
+// The most rows that each table may have, if all are to fit.
+size_t rows_that_fit(const std::vector<TextTable>& tables, size_t max_lines) {
+  size_t rows = 1;
+  for (const TextTable& table : tables) rows = std::max(rows, table.rows.size());
+  const auto line_count = [&] {
+    size_t count = 0;
+    for (const TextTable& table : tables) count += 2 + std::min(rows + 1, table.rows.size());
+    return count;
+  };
+  while (rows > 1 && line_count() > max_lines) --rows;
+  return rows;
+}
+
+}  // namespace
+
+std::string stats_text(const StatsSample& sample, const StatsSample* earlier, size_t max_lines) {
+  const View view(sample, earlier);
+  std::vector<TextTable> tables{view.policies(), view.shards(), view.pools(),
+                                offenders_table(sample.status.server.top_subscriptions, false),
+                                offenders_table(sample.status.server.top_resources, true)};
+  std::erase_if(tables, [](const TextTable& table) { return table.rows.empty(); });
+
+  std::string text = view.summary();
+  const size_t rows =
+      rows_that_fit(tables, max_lines - std::min<size_t>(max_lines, std::count(text.begin(), text.end(), '\n')));
+  for (TextTable& table : tables) {
+    const size_t hidden = table.rows.size() > rows + 1 ? table.rows.size() - rows : 0;
+    table.rows.resize(table.rows.size() - hidden);
+    text += '\n' + to_text(table) + (hidden > 0 ? fmt::format("and {} more\n", with_commas(hidden)) : "");
+  }
+  return text;
+}
+
+}  // namespace sluice
