@@ -1,3 +1,3 @@
 if(SLUICE_SERVER)
-  sluice_library(pools)
+  sluice_library(pools PUBLIC sluice::tables)
 endif()

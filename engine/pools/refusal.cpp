@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tables/hash.h"
+
 namespace sluice::pools {
 namespace {
 
@@ -17,9 +19,7 @@ bool is_name(std::string_view name, size_t shortest, size_t longest, std::string
 
 std::string folded(std::string_view text) {
   std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
+  for (char& c : lower) c = fold_case(c);
   return lower;
 }
 

@@ -30,13 +30,14 @@ class PoolService {
   // Decides the checks, in order, before it returns. Called on the control thread, never by constructor or destructor.
   using Decide = std::function<void(std::span<const Check>, std::span<Answer>)>;
 
-  // Reads the ledger. Throws, naming the cause, if it is damaged or of a newer version.
+  // Reads the ledger. Throws, naming the cause, if it cannot be opened or is of a newer version. A damaged one is
+  // logged and left alone, and every pool route then answers 503.
   PoolService(Options options, Post post, Decide decide);
   // Finishes the ledger's writes and answers the requests that are still waiting.
   ~PoolService();
 
   // Answers now or later; 404 if the path is none of the pools'.
-  void handle(AdminRequest request, Respond respond, uint64_t now_ms);
+  void handle(const AdminRequest& request, Respond respond, uint64_t now_ms);
 
   // Call every 50 ms or so. Nearly free when nothing is due.
   void tick(uint64_t now_ms);

@@ -1,0 +1,243 @@
+#include "io/pools/bodies.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "io/pools/names.h"
+
+namespace sluice::pools {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr size_t kMaxDepth = 64;
+constexpr size_t kMaxDocumentBytes = 256 << 10;
+constexpr size_t kMaxDetailsBytes = 16 << 10;
+constexpr size_t kMaxReasonBytes = 1000;
+constexpr size_t kMaxKeyBytes = 256;
+constexpr size_t kMaxLocationBytes = 64;
+constexpr uint64_t kMaxLeaseCount = 100'000;
+constexpr uint64_t kMaxWaitSeconds = 3600;
+constexpr uint64_t kMaxLifetimeSeconds = 366 * 86'400;
+
+[[noreturn]] void refuse_content(const std::string& cause) { throw Refusal("InvalidRequestContent", cause); }
+
+// The library copies, merges and prints by recursion.
+void require_shallow(const Json& value, size_t depth) {
+  if (!value.is_structured()) return;
+  if (depth > kMaxDepth) refuse_content(fmt::format("the body nests more than {} levels deep", kMaxDepth));
+  for (const Json& member : value) require_shallow(member, depth + 1);
+}
+
+Json object_in(std::string_view body) {
+  if (body.find_first_not_of(" \t\r\n") == std::string_view::npos) return Json::object();
+  Json value;
+  try {
+    value = Json::parse(body.data(), body.data() + body.size());
+  } catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    refuse_content(fmt::format("the body is not JSON: {}", cause.substr(cause.find(' ') + 1, 200)));
+  }
+  if (!value.is_object()) refuse_content("the body must be a JSON object");
+  require_shallow(value, 1);
+  return value;
+}
+
+Json document_in(std::string_view body, std::string_view patched) {
+  if (patched.empty()) return object_in(body);
+  Json document = object_in(patched);
+  document.merge_patch(object_in(body));
+  return document;
+}
+
+// A member of a body, which may be absent. Null counts as absent.
+class Field {
+ public:
+  explicit Field(const Json& body) : value_(&body) {}
+
+  Field operator[](const char* key) const {
+    if (present() && !value_->is_object()) refuse("must be an object");
+    const Json* member = present() && value_->contains(key) ? &value_->at(key) : nullptr;
+    return {member, path_.empty() ? key : path_ + '.' + key};
+  }
+
+  [[nodiscard]] bool present() const { return value_ != nullptr && !value_->is_null(); }
+  [[noreturn]] void refuse(const std::string& fault) const { throw Refusal("InvalidParameter", path_ + ' ' + fault); }
+
+  [[nodiscard]] Field required() const {
+    if (!present()) refuse("is required");
+    return *this;
+  }
+
+  [[nodiscard]] std::vector<Field> items() const {
+    std::vector<Field> fields;
+    if (!present()) return fields;
+    if (!value_->is_array()) refuse("must be an array");
+    for (const Json& item : *value_) fields.push_back({&item, fmt::format("{}[{}]", path_, fields.size())});
+    return fields;
+  }
+
+  [[nodiscard]] bool flag(bool otherwise = false) const {
+    if (present() && !value_->is_boolean()) refuse("must be true or false");
+    return present() ? value_->get<bool>() : otherwise;
+  }
+
+  [[nodiscard]] std::optional<std::string> text() const {
+    if (!present()) return std::nullopt;
+    if (!value_->is_string()) refuse("must be a string");
+    return value_->get<std::string>();
+  }
+
+  // Templates write zones both as "1" and as 1.
+  [[nodiscard]] std::optional<std::string> zone() const {
+    return present() && value_->is_number_unsigned() ? value_->dump() : text();
+  }
+
+  [[nodiscard]] std::optional<uint64_t> count() const {
+    if (!present()) return std::nullopt;
+    const double number = value_->is_number() ? value_->get<double>() : -1;
+    if (number < 0 || number != std::floor(number)) refuse("must be a whole number, 0 or more");
+    return static_cast<uint64_t>(std::min<double>(number, UINT32_MAX));  // past every limit
+  }
+
+  [[nodiscard]] uint64_t seconds_as_ms(uint64_t most_seconds) const {
+    if (!present()) return 0;
+    const double seconds = value_->is_number() ? value_->get<double>() : -1;
+    if (seconds < 0 || seconds > static_cast<double>(most_seconds)) {
+      refuse(fmt::format("must be a number from 0 to {}", most_seconds));
+    }
+    return static_cast<uint64_t>(std::ceil(seconds * 1000));
+  }
+
+  // Its place among the names, of which the first is the default.
+  [[nodiscard]] size_t choice(std::span<const std::string_view> names) const {
+    if (!present()) return 0;
+    for (size_t place = 0; place < names.size(); ++place) {
+      if (folded(*text()) == folded(names[place])) return place;
+    }
+    refuse(fmt::format("must be one of {}", fmt::join(names, ", ")));
+  }
+
+  [[nodiscard]] std::string json(size_t most_bytes) const {
+    std::string dumped = present() ? value_->dump() : "";
+    if (dumped.size() > most_bytes) refuse(fmt::format("is longer than {} bytes", most_bytes));
+    return dumped;
+  }
+
+ private:
+  Field(const Json* value, std::string path) : value_(value), path_(std::move(path)) {}
+
+  const Json* value_;
+  std::string path_;
+};
+
+std::string location_in(const Field& body) {
+  std::string location = plain_location(*body["location"].required().text());
+  if (location.empty() || location.size() > kMaxLocationBytes) {
+    body["location"].refuse(fmt::format("must be 1 to {} bytes", kMaxLocationBytes));
+  }
+  return location;
+}
+
+std::string kept(const Json& document) {
+  std::string text = document.dump();
+  if (text.size() > kMaxDocumentBytes) refuse_content(fmt::format("a resource is at most {} bytes", kMaxDocumentBytes));
+  return text;
+}
+
+}  // namespace
+
+ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::string_view patched) {
+  constexpr std::string_view kModes[] = {"Flexible", "Uniform"};
+  Json document = document_in(body, patched);
+  const Field root(document);
+  const Field properties = root["properties"];
+  const Field model = properties["virtualMachineProfile"];
+  ScaleSetBody read{.spec = {.id = id, .location = location_in(root)}, .capacity = root["sku"]["capacity"].count()};
+  ScaleSetSpec& spec = read.spec;
+  for (const Field& zone : root["zones"].items()) spec.zones.push_back(*zone.required().zone());
+  const Field rules = properties["scaleInPolicy"]["rules"];
+  if (rules.items().size() > 1) rules.refuse("must hold one rule");
+  for (const Field& rule : rules.items()) spec.scale_in = static_cast<ScaleInRule>(rule.choice(kScaleInRuleNames));
+  spec.fault_domains = properties["platformFaultDomainCount"].count().value_or(1);
+  spec.uniform = properties["orchestrationMode"].choice(kModes) == 1;
+  spec.autoscale = properties["autoscaleEnabled"].flag();
+  spec.hibernation = properties["additionalCapabilities"]["hibernationEnabled"].flag();
+  spec.ephemeral_disk = model["storageProfile"]["osDisk"]["diffDiskSettings"].present();
+  spec.pace_orders = properties["paceOrders"].flag(true);
+  spec.model = model.json(kMaxDocumentBytes);
+  spec.size = root["sku"]["name"].text().value_or("");
+  // The capacity is the count of instances. Were it kept, a later PATCH would scale back to it.
+  if (read.capacity) document.at("sku").erase("capacity");
+  spec.document = kept(document);
+  return read;
+}
+
+PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched) {
+  const Json document = document_in(body, patched);
+  const Field root(document);
+  const Field properties = root["properties"];
+  const Field elasticity = properties["elasticityProfile"];
+  PoolSpec spec{.id = id, .location = location_in(root), .document = kept(document)};
+  spec.max_ready = *elasticity["maxReadyCapacity"].required().count();
+  spec.min_ready = elasticity["minReadyCapacity"].count().value_or(0);
+  spec.power = static_cast<Power>(properties["virtualMachineState"].choice(kPowerNames));
+
+  const Field delay = elasticity["postProvisioningDelay"];
+  const std::optional<uint64_t> delay_ms = duration_ms_in(delay.text().value_or("PT0S"));
+  if (!delay_ms) delay.refuse("must be an ISO 8601 duration such as PT30S, of at most 366 days");
+  spec.delay_ms = *delay_ms;
+
+  const Field attached = properties["attachedVirtualMachineScaleSetId"].required();
+  const auto parts = match(id_text({"*", "*", "*"}, kScaleSetType), segments_of(*attached.text(), false));
+  if (!parts) attached.refuse("must be like " + id_text({"{subscription}", "{group}", "{name}"}, kScaleSetType));
+  return {std::move(spec), {(*parts)[0], (*parts)[1], (*parts)[2]}};
+}
+
+ClaimBody read_claim(std::string_view body, const std::string& idempotency_key) {
+  if (idempotency_key.size() > kMaxKeyBytes) {
+    throw Refusal("InvalidParameter", fmt::format("Idempotency-Key is longer than {} bytes", kMaxKeyBytes));
+  }
+  const Json document = object_in(body);
+  const Field root(document);
+  const Field lifetime = root["lifetimeSeconds"];
+  ClaimBody read;
+  read.claim.key = idempotency_key;
+  read.claim.zone = root["zone"].zone();
+  read.claim.lifetime_ms = lifetime.seconds_as_ms(kMaxLifetimeSeconds);
+  if (lifetime.present() && read.claim.lifetime_ms == 0) lifetime.refuse("must be above 0; leave it out for no limit");
+  read.wait_ms = root["waitSeconds"].seconds_as_ms(kMaxWaitSeconds);
+  return read;
+}
+
+LeaseBody read_lease(std::string_view body) {
+  const Json document = object_in(body);
+  const Field root(document);
+  LeaseBody read;
+  read.max = root["max"].count().value_or(1);
+  if (read.max == 0 || read.max > kMaxLeaseCount)
+    root["max"].refuse(fmt::format("must be from 1 to {}", kMaxLeaseCount));
+  read.scale_set = root["scaleSet"].text();
+  read.pool = root["pool"].text();
+  read.wait_ms = root["waitSeconds"].seconds_as_ms(kMaxWaitSeconds);
+  return read;
+}
+
+OrderResult read_result(std::string_view body) {
+  const Json document = object_in(body);
+  const Field root(document);
+  OrderResult result{.ok = root["ok"].required().flag()};
+  result.reason = root["reason"].text().value_or("").substr(0, kMaxReasonBytes);
+  result.details = root["details"].json(kMaxDetailsBytes);
+  return result;
+}
+
+std::string json_string(std::string_view text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string merged(std::string_view document, std::string_view patch) { return document_in(patch, document).dump(); }
+
+}  // namespace sluice::pools

@@ -1,0 +1,119 @@
+// The ledger's schema: each record's table and columns. The first column is the key. To change any of it, raise
+// kSchemaVersion and convert older files when they are opened; tests/pools holds a ledger of each version.
+#pragma once
+
+#include "engine/pools/records.h"
+
+namespace sluice::pools {
+
+inline constexpr uint64_t kSchemaVersion = 1;
+inline constexpr uint64_t kApplicationId = 0x536c506c;  // "SlPl"
+
+template <class Record>
+struct Table;
+
+template <>
+struct Table<Counters> {
+  static constexpr const char* kName = "counters";
+  static void columns(auto& counters, auto&& column) {
+    uint64_t only_row = 1;
+    column("only_row", only_row);
+    column("now_ms", counters.now_ms);
+    column("last_scale_set", counters.last_scale_set);
+    column("last_machine", counters.last_machine);
+  }
+};
+
+template <>
+struct Table<std::string> {
+  static constexpr const char* kName = "subscriptions";
+  static void columns(auto& subscription, auto&& column) { column("subscription", subscription); }
+};
+
+template <>
+struct Table<Definition> {
+  static constexpr const char* kName = "scale_sets";
+  static void columns(auto& set, auto&& column) {
+    column("serial", set.serial);
+    column("deleted", set.deleted);
+    column("subscription", set.spec.id.subscription);
+    column("resource_group", set.spec.id.group);
+    column("name", set.spec.id.name);
+    column("location", set.spec.location);
+    column("zones", set.spec.zones);
+    column("scale_in", set.spec.scale_in);
+    column("fault_domains", set.spec.fault_domains);
+    column("uniform", set.spec.uniform);
+    column("autoscale", set.spec.autoscale);
+    column("hibernation", set.spec.hibernation);
+    column("ephemeral_disk", set.spec.ephemeral_disk);
+    column("pace_orders", set.spec.pace_orders);
+    column("model", set.spec.model);
+    column("size", set.spec.size);
+    column("document", set.spec.document);
+    column("has_pool", set.has_pool);
+    column("pool_subscription", set.pool.id.subscription);
+    column("pool_resource_group", set.pool.id.group);
+    column("pool_name", set.pool.id.name);
+    column("pool_location", set.pool.location);
+    column("pool_max_ready", set.pool.max_ready);
+    column("pool_min_ready", set.pool.min_ready);
+    column("pool_delay_ms", set.pool.delay_ms);
+    column("pool_power", set.pool.power);
+    column("pool_document", set.pool.document);
+  }
+};
+
+template <>
+struct Table<Tally> {
+  static constexpr const char* kName = "tallies";
+  static void columns(auto& tally, auto&& column) {
+    column("serial", tally.serial);
+    column("last_instance_id", tally.last_instance_id);
+    column("warm", tally.warm);
+    column("cold", tally.cold);
+    column("usage_until_ms", tally.usage.until_ms);
+    column("machine_hours", tally.usage.machine_hours);
+    column("cost", tally.usage.cost);
+    column("failed_action", tally.failed_action);
+    column("failure", tally.failure);
+    column("paused_until_ms", tally.paused_until_ms);
+  }
+};
+
+template <>
+struct Table<Machine> {
+  static constexpr const char* kName = "machines";
+  static void columns(auto& machine, auto&& column) {
+    column("serial", machine.serial);
+    column("scale_set", machine.scale_set);
+    column("zone", machine.zone);
+    column("role", machine.role);
+    column("power", machine.power);
+    column("instance_id", machine.instance.id);
+    column("name_serial", machine.instance.name_serial);
+    column("warm", machine.instance.warm);
+    column("claimed", machine.instance.claimed);
+    column("expires_ms", machine.instance.expires_ms);
+    column("claim_key", machine.instance.claim_key);
+    column("details", machine.details);
+    column("open_order", machine.open_order);
+    column("order_count", machine.order_count);
+    column("create_count", machine.create_count);
+    column("delete_again", machine.delete_again);
+    column("lease_until_ms", machine.lease_until_ms);
+    column("retry_at_ms", machine.retry_at_ms);
+    column("settle_at_ms", machine.settle_at_ms);
+    column("forget_at_ms", machine.forget_at_ms);
+  }
+};
+
+// The greatest number that a column of each type may hold.
+constexpr uint64_t greatest(uint64_t) { return INT64_MAX; }
+constexpr uint64_t greatest(bool) { return 1; }
+constexpr uint64_t greatest(Power) { return static_cast<uint64_t>(Power::absent); }
+constexpr uint64_t greatest(Action) { return static_cast<uint64_t>(Action::none); }
+constexpr uint64_t greatest(ScaleInRule) { return static_cast<uint64_t>(ScaleInRule::oldest); }
+constexpr uint64_t greatest(Role) { return static_cast<uint64_t>(Role::deleted); }
+
+}  // namespace sluice::pools

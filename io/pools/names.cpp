@@ -1,0 +1,135 @@
+#include "io/pools/names.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "tables/hash.h"
+
+namespace sluice::pools {
+namespace {
+
+constexpr size_t kMaxIdPartBytes = 128;
+constexpr double kLongestDurationMs = 366 * 24 * kHourMs;
+
+// Removes the first segment from the path, and returns it. Empty if there is none.
+std::string_view take_segment(std::string_view& path) {
+  path.remove_prefix(std::min(path.find_first_not_of('/'), path.size()));
+  const std::string_view segment = path.substr(0, path.find('/'));
+  path.remove_prefix(segment.size());
+  return segment;
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    uint8_t byte = 0;
+    const char* digits = text.data() + i + 1;
+    if (text[i] == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
+      decoded += static_cast<char>(byte);
+      i += 2;
+    } else {
+      decoded += text[i];
+    }
+  }
+  return decoded;
+}
+
+// Reads numbers with these units, in this order, from the front of the text.
+double take_amounts_ms(std::string_view& text, std::initializer_list<std::pair<char, double>> units) {
+  double total_ms = 0;
+  for (const auto& [unit, unit_ms] : units) {
+    const size_t length = text.find_first_not_of("0123456789.");
+    if (length == std::string_view::npos || text[length] != unit) continue;
+    double amount = 0;
+    const auto read = std::from_chars(text.data(), text.data() + length, amount);
+    if (read.ec != std::errc{} || read.ptr != text.data() + length) continue;
+    total_ms += amount * unit_ms;
+    text.remove_prefix(length + 1);
+  }
+  return total_ms;
+}
+
+}  // namespace
+
+std::string id_text(const ResourceId& id, std::string_view type) {
+  return fmt::format("/subscriptions/{}/resourceGroups/{}/providers/{}/{}", id.subscription, id.group, type, id.name);
+}
+
+std::string percent_encoded(std::string_view segment) {
+  std::string encoded;
+  for (const unsigned char byte : segment) {
+    encoded += std::isalnum(byte) != 0 || byte == '-' ? std::string(1, byte) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+std::vector<std::string> segments_of(std::string_view path, bool decode) {
+  std::vector<std::string> segments;
+  for (std::string_view segment = take_segment(path); !segment.empty(); segment = take_segment(path)) {
+    segments.push_back(decode ? percent_decoded(segment) : std::string(segment));
+  }
+  return segments;
+}
+
+std::optional<std::vector<std::string>> match(std::string_view pattern, const std::vector<std::string>& segments) {
+  std::vector<std::string> captured;
+  for (const std::string& segment : segments) {
+    const std::string_view word = take_segment(pattern);
+    if (word == "*") {
+      captured.push_back(segment);
+    } else if (!equal_folded(word, segment)) {
+      return std::nullopt;
+    }
+  }
+  if (!pattern.empty()) return std::nullopt;
+  return captured;
+}
+
+ResourceId checked_id(std::string subscription, std::string group, std::string name) {
+  const auto require_plain = [](const std::string& part, const char* what) {
+    const auto is_barred = [](unsigned char byte) { return byte == '/' || byte < ' ' || byte == 0x7f; };
+    if (part.size() > kMaxIdPartBytes || std::any_of(part.begin(), part.end(), is_barred)) {
+      throw Refusal(
+          "InvalidResourceId",
+          fmt::format("the {} must be at most {} bytes, with no slash or control character", what, kMaxIdPartBytes));
+    }
+  };
+  require_plain(subscription, "subscription");
+  require_plain(group, "resource group");
+  return {std::move(subscription), std::move(group), std::move(name)};
+}
+
+std::string plain_location(std::string_view location) {
+  std::string plain = folded(location);
+  std::erase(plain, ' ');
+  return plain;
+}
+
+std::string order_id_text(OrderId id) { return fmt::format("{}-{}", id.machine, id.number); }
+
+OrderId order_id_in(std::string_view text) {
+  OrderId id;
+  const char* end = text.data() + text.size();
+  const char* dash = std::from_chars(text.data(), end, id.machine).ptr;
+  if (dash != end) std::from_chars(dash + 1, end, id.number);
+  return order_id_text(id) == text ? id : OrderId{};
+}
+
+std::optional<uint64_t> duration_ms_in(std::string_view text) {
+  const std::string lower = folded(text);
+  std::string_view rest = lower;
+  if (!rest.starts_with('p') || rest.ends_with('p') || rest.ends_with('t')) return std::nullopt;
+  rest.remove_prefix(1);
+  double total_ms = take_amounts_ms(rest, {{'d', 24 * kHourMs}});
+  if (rest.starts_with('t')) {
+    rest.remove_prefix(1);
+    total_ms += take_amounts_ms(rest, {{'h', kHourMs}, {'m', 60'000}, {'s', 1000}});
+  }
+  if (!rest.empty() || total_ms > kLongestDurationMs) return std::nullopt;
+  return std::llround(total_ms);
+}
+
+}  // namespace sluice::pools
