@@ -98,6 +98,13 @@ ScaleSet* Books::scale_set_with_pool(const ResourceId& pool_id) const {
   return entry_or_null(by_pool_name_, pool_id.key());
 }
 
+std::vector<const ScaleSet*> Books::pools_by_name() const {
+  std::vector<const ScaleSet*> sets;
+  sets.reserve(by_pool_name_.size());
+  for (const auto& entry : by_pool_name_) sets.push_back(entry.second);
+  return sets;
+}
+
 const Machine* Books::machine(uint64_t serial) const {
   const auto found = machines_.find(serial);
   return found == machines_.end() ? nullptr : &found->second;

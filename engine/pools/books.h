@@ -41,6 +41,7 @@ class Books {
   [[nodiscard]] const Machine* machine(uint64_t serial) const;
   [[nodiscard]] ScaleSet& scale_set(uint64_t serial) { return scale_sets_.at(serial); }
   [[nodiscard]] const std::unordered_map<uint64_t, ScaleSet>& scale_sets() const { return scale_sets_; }
+  [[nodiscard]] std::vector<const ScaleSet*> pools_by_name() const;
 
   // Adds a scale set if the serial is 0, or else changes one.
   ScaleSet& define(Definition definition);
@@ -82,7 +83,7 @@ class Books {
   std::unordered_map<uint64_t, Machine> machines_;
 
   std::unordered_map<std::string, ScaleSet*> by_name_;
-  std::unordered_map<std::string, ScaleSet*> by_pool_name_;
+  std::map<std::string, ScaleSet*> by_pool_name_;
   Timers machine_timers_;
   Timers pause_timers_;
   std::array<Rotation, 2> rotations_;

@@ -46,6 +46,7 @@ using Throttle = std::function<void(std::span<const Check>, std::span<Answer>)>;
 
 struct LeaseRequest {
   uint64_t max = 1;
+  uint64_t max_deletes = UINT64_MAX;  // of those
   uint64_t lease_ms = kLeaseMs;
   std::function<bool(const ScaleSet&)> wanted = {};  // empty: any scale set
 };

@@ -12,26 +12,47 @@ constexpr uint64_t kLargestBatch = 64;
 constexpr uint64_t kLongestThrottleMs = 10'000;
 constexpr uint64_t kUnknownThrottleMs = 1'000;
 
-// Empty for an order that is offered again: it has paid.
-std::string_view policy_of(LaneKind kind) {
-  constexpr std::string_view kPolicies[] = {"", "PutVM", "UpdateVM", "", "DeleteVM", "PutVM", "UpdateVM", "DeleteVM"};
-  return kPolicies[static_cast<size_t>(kind)];
+struct LaneTerms {
+  std::string_view policy = {};  // empty for an order that is offered again: it has paid
+  uint8_t reserve_percent = 0;
+  bool deletes = false;
+};
+
+LaneTerms terms_of(LaneKind kind) {
+  switch (kind) {
+    case LaneKind::instance_create:
+      return {"PutVM"};
+    case LaneKind::instance_start:
+      return {"UpdateVM"};
+    case LaneKind::instance_delete:
+      return {"DeleteVM", 0, true};
+    case LaneKind::pool_create:
+      return {"PutVM", kCallersReservePercent};
+    case LaneKind::pool_start:
+      return {"UpdateVM", kCallersReservePercent};
+    case LaneKind::pool_stop:
+      return {"DeleteVM", kCallersReservePercent};
+    case LaneKind::pool_delete:
+      return {"DeleteVM", kCallersReservePercent, true};
+    default:
+      return {.deletes = kind == LaneKind::delete_again};
+  }
 }
 
-std::vector<Answer> pay(const ScaleSet& set, LaneKind kind, std::span<const Machine* const> machines,
+std::vector<Answer> pay(const ScaleSet& set, const LaneTerms& terms, std::span<const Machine* const> machines,
                         const Throttle& throttle) {
   std::vector<Answer> answers(machines.size());
-  if (!throttle || !set.spec.pace_orders || policy_of(kind).empty()) return answers;
+  if (!throttle || !set.spec.pace_orders || terms.policy.empty()) return answers;
   std::vector<std::string> resources;
   resources.reserve(machines.size());
   std::vector<Check> checks;
   checks.reserve(machines.size());
   for (const Machine* machine : machines) {
-    checks.push_back({.policy = policy_of(kind),
+    checks.push_back({.policy = terms.policy,
                       .subscription = set.spec.id.subscription,
                       .resource = resources.emplace_back(set.spec.id.group + '/' + set.machine_name(machine->serial)),
                       .region = set.spec.location,
-                      .reserve_percent = kind >= LaneKind::pool_create ? kCallersReservePercent : uint8_t{0}});
+                      .reserve_percent = terms.reserve_percent});
   }
   throttle(checks, answers);
   return answers;
@@ -43,14 +64,19 @@ std::vector<Order> Fleet::lease(const LeaseRequest& request, const Throttle& thr
   std::vector<Order> orders;
   // Batches grow while the throttle admits them, so that an empty bucket is not asked for many tokens in vain.
   uint64_t batch = 1;
+  uint64_t deletes_left = request.max_deletes;
   for (const Books::Rotation& rotation : books_.rotations()) {
     for (auto next = rotation.begin(); next != rotation.end() && orders.size() < request.max;) {
       const auto [turn, id] = *next;
       const Lane& lane = id.scale_set->lanes[static_cast<size_t>(id.kind)];
-      if (lane.throttled_until_ms <= books_.now_ms() && (!request.wanted || request.wanted(*id.scale_set))) {
-        const uint64_t count = std::min<uint64_t>(batch, request.max - orders.size());
+      const bool deletes = terms_of(id.kind).deletes;
+      const auto count = std::min<uint64_t>({batch, request.max - orders.size(), deletes ? deletes_left : batch});
+      if (count != 0 && lane.throttled_until_ms <= books_.now_ms() &&
+          (!request.wanted || request.wanted(*id.scale_set))) {
+        const size_t leased_before = orders.size();
         const bool all_admitted = lease_from(id, count, request.lease_ms, throttle, orders);
         batch = all_admitted ? std::min(2 * batch, kLargestBatch) : 1;
+        if (deletes) deletes_left -= orders.size() - leased_before;
         books_.send_to_back(id);
       }
       next = rotation.upper_bound(turn);
@@ -67,7 +93,7 @@ bool Fleet::lease_from(Books::LaneId id, uint64_t count, uint64_t lease_ms, cons
   for (auto next = lane.waiting.begin(); next != lane.waiting.end() && machines.size() < count; ++next) {
     machines.push_back(next->second);
   }
-  const std::vector<Answer> answers = pay(set, id.kind, machines, throttle);
+  const std::vector<Answer> answers = pay(set, terms_of(id.kind), machines, throttle);
 
   const size_t leased_before = orders.size();
   for (size_t i = 0; i < machines.size(); ++i) {

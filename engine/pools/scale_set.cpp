@@ -78,11 +78,13 @@ Readiness ScaleSet::readiness_of(const Machine& machine) const {
 LaneKind ScaleSet::lane_of(const Machine& machine) const {
   const Action action = next_action(machine);
   if (action == Action::none || machine.lease_until_ms != 0 || machine.retry_at_ms != 0) return LaneKind::none;
+  if (machine.open_order == Action::remove) return LaneKind::delete_again;
+  if (action == Action::remove) return machine.instance.id != 0 ? LaneKind::instance_delete : LaneKind::pool_delete;
   const bool scale_out = machine.role == Role::instance;
   if (machine.open_order != Action::none) return scale_out ? LaneKind::instance_again : LaneKind::again;
   if (action == Action::create) return scale_out ? LaneKind::instance_create : LaneKind::pool_create;
   if (action == Action::start) return scale_out ? LaneKind::instance_start : LaneKind::pool_start;
-  return machine.instance.id != 0 ? LaneKind::instance_delete : LaneKind::pool_stop;
+  return LaneKind::pool_stop;
 }
 
 uint64_t ScaleSet::scale_in_rank(const Machine& machine) const {

@@ -219,6 +219,7 @@ LeaseBody read_lease(std::string_view body) {
   read.max = root["max"].count().value_or(1);
   if (read.max == 0 || read.max > kMaxLeaseCount)
     root["max"].refuse(fmt::format("must be from 1 to {}", kMaxLeaseCount));
+  read.max_deletes = root["maxDeletes"].count().value_or(read.max);
   read.scale_set = root["scaleSet"].text();
   read.pool = root["pool"].text();
   read.wait_ms = root["waitSeconds"].seconds_as_ms(kMaxWaitSeconds);

@@ -26,6 +26,7 @@ struct ClaimBody {
 
 struct LeaseBody {
   uint64_t max = 1;
+  uint64_t max_deletes = 1;
   std::optional<std::string> scale_set;  // an id or a name
   std::optional<std::string> pool;
   uint64_t wait_ms = 0;

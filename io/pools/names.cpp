@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "tables/hash.h"
+#include "tables/url_path.h"
 
 namespace sluice::pools {
 namespace {
@@ -23,17 +24,8 @@ std::string_view take_segment(std::string_view& path) {
 }
 
 std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = 0;
-    const char* digits = text.data() + i + 1;
-    if (text[i] == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
-      decoded += static_cast<char>(byte);
-      i += 2;
-    } else {
-      decoded += text[i];
-    }
-  }
+  std::string decoded(text.size(), '\0');
+  decoded.resize(decode_percents(text, decoded.data()));
   return decoded;
 }
 

@@ -80,15 +80,10 @@ class PoolService::Parts {
     std::vector<PoolStatistics> pools;
     if (!fleet_) return pools;
     advance(server_ms);
-    std::map<std::string, const ScaleSet*> by_id;
-    for (const auto& [serial, set] : fleet_->books().scale_sets()) {
-      if (set.has_pool) by_id.emplace(id_text(set.pool.id, kPoolType), &set);
-    }
-    pools.reserve(by_id.size());
-    for (const auto& [id, set] : by_id) {
-      pools.push_back({id, set->pool.id.name, set->healthy(), set->target(), set->ready_count(), set->pooled_count(),
-                       set->instances.size(), set->tally.warm, set->tally.cold, set->cost_per_hour(options_.prices),
-                       set->usage_at(now_ms(), options_.prices).cost});
+    for (const ScaleSet* set : fleet_->books().pools_by_name()) {
+      pools.push_back({id_text(set->pool.id, kPoolType), set->pool.id.name, set->healthy(), set->target(),
+                       set->ready_count(), set->pooled_count(), set->instances.size(), set->tally.warm, set->tally.cold,
+                       set->cost_per_hour(options_.prices), set->usage_at(now_ms(), options_.prices).cost});
     }
     return pools;
   }
@@ -186,8 +181,10 @@ class PoolService::Parts {
     const std::string message = fmt::format("cannot write the pool ledger {}: {}; the change was not made",
                                             ledger_path(), outcome.error->what());
     if (now_ms() >= quiet_until_ms_) fmt::print(stderr, "sluice: {}\n", message);
-    quiet_until_ms_ = now_ms() + server_duration_ms(kQuietAfterFailureMs);
+    const uint64_t failed_at_ms = now_ms();
+    quiet_until_ms_ = failed_at_ms + server_duration_ms(kQuietAfterFailureMs);
     build_fleet(std::move(*outcome.saved));
+    fleet_->advance(failed_at_ms);
     const bool full = outcome.error->kind == LedgerError::Kind::full;
     refuse(being_saved_, admin_error(full ? 507 : 503, "LedgerWriteFailed", message));
   }

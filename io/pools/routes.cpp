@@ -56,6 +56,17 @@ Reply list_resources(const Call& call) {
   return answer(list_view("value", views));
 }
 
+Reply list_every_pool(const Call& call) {
+  const std::vector<const ScaleSet*> sets = call.fleet.books().pools_by_name();
+  std::vector<std::string> views;
+  views.reserve(sets.size());
+  for (const ScaleSet* set : sets) {
+    views.push_back(
+        fmt::format(R"({{"pool":{},"runtimeView":{}}})", pool_view(*set), runtime_view(*set, call.fleet.books())));
+  }
+  return answer(list_view("value", views));
+}
+
 Reply write_scale_set(const Call& call) {
   const bool is_new = call.fleet.books().scale_set_named(call.id()) == nullptr;
   const std::string patched = call.request.method == "PATCH" ? call.scale_set().spec.document : "";
@@ -154,14 +165,16 @@ Reply lease(const Call& call) {
                   body.pool ? "there is no pool " + *body.pool : "there is no scaleSet " + *body.scale_set,
                   Refusal::Kind::not_found);
   }
-  const auto poll = [max = body.max, wanted](const RouteContext& context, bool time_is_up) {
+  const auto poll = [max = body.max, max_deletes = body.max_deletes, wanted](const RouteContext& context,
+                                                                             bool time_is_up) {
     std::vector<std::string> views;
-    LeaseRequest request{.wanted = std::cref(wanted)};
+    LeaseRequest request{.max_deletes = max_deletes, .wanted = std::cref(wanted)};
     for (size_t bytes = 0; views.size() < max && bytes < kLeaseAnswerBytes;) {
       request.max = std::min<uint64_t>(max - views.size(), kLeaseStep);
       const std::vector<Order> orders = context.fleet.lease(request, context.throttle);
       if (orders.empty()) break;
       for (const Order& order : orders) {
+        if (order.action() == Action::remove) --request.max_deletes;
         bytes += views.emplace_back(order_view(order, kLeaseMs / 1000.0 / context.time_scale)).size();
       }
     }
@@ -192,6 +205,7 @@ const std::vector<Route>& routes() {
       {"/v1/orders/lease", {{"POST", lease}}},
       {"/v1/orders/*/renew", {{"POST", renew}}},
       {"/v1/orders/*/result", {{"POST", report}}},
+      {"/v1/pools", {{"GET", list_every_pool}}},
       {set + "/claim", {{"POST", claim}}},
       {set + "/virtualMachines/*", {{"GET", get_instance}, {"DELETE", delete_instance}}},
       {set + "/virtualMachines", {{"GET", list_instances}}},
