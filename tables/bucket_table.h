@@ -66,7 +66,8 @@ class BucketTable {
   // After a kill: drops the spare copy of an entry that was moving, and counts the entries again.
   void recover();
 
-  void prefetch(uint64_t key) const {
+  // Unless it is inlined first, g++ takes a function that only prefetches for one with no effect, and drops the call.
+  [[gnu::always_inline]] void prefetch(uint64_t key) const {
     __builtin_prefetch(first_line(key));
     __builtin_prefetch(second_line(key));
   }

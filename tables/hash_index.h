@@ -24,7 +24,7 @@ class HashIndex {
     return cell.tag == 0 ? nullptr : &cell.value;
   }
 
-  void prefetch(uint64_t hash) const { __builtin_prefetch(&cells_[home_of(hash)]); }
+  [[gnu::always_inline]] void prefetch(uint64_t hash) const { __builtin_prefetch(&cells_[home_of(hash)]); }
   [[nodiscard]] bool empty() const { return mask_ == 0; }
 
  private:

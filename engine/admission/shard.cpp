@@ -83,7 +83,7 @@ void Shard::pipeline(std::span<Answer> answers, TaskAt task_at) {
   pipeline(answers, [&](size_t at) { return &tasks[at]; });
 }
 
-inline void Shard::prefetch(const Task& task) const {
+[[gnu::always_inline]] inline void Shard::prefetch(const Task& task) const {
   table_.prefetch(task.resource_key);
   table_.prefetch(task.subscription_key);
   if (task.policy != nullptr && !task.policy->plans_by_subscription.empty()) {

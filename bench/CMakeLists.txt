@@ -1,0 +1,11 @@
+find_package(benchmark REQUIRED)
+
+# sluice_benchmark(NAME libraries...): NAME_bench.cpp, as a Google Benchmark program.
+function(sluice_benchmark name)
+  add_executable(${name}_bench ${name}_bench.cpp)
+  sluice_expose_layer(${name}_bench)
+  target_link_libraries(${name}_bench PRIVATE ${ARGN} benchmark::benchmark_main)
+endfunction()
+
+sluice_benchmark(engine sluice::engine)
+sluice_benchmark(codec sluice::protocol sluice::client sluice::engine)
