@@ -9,6 +9,7 @@ target_link_libraries(sluice PRIVATE
   CLI11::CLI11
   sluice::admin
   sluice::client
+  sluice::config
   sluice::formats
   sluice::server
 )
