@@ -1,0 +1,1 @@
+sluice_test(admin sluice::admin sluice::client)
