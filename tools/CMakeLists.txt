@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(sluice ${sources})
@@ -11,5 +12,7 @@ target_link_libraries(sluice PRIVATE
   sluice::client
   sluice::config
   sluice::formats
+  sluice::protocol
   sluice::server
+  nlohmann_json::nlohmann_json
 )

@@ -62,6 +62,7 @@ void fields(auto& field, Is<Statistics> auto& server) {
   field("io", server.io);
   field("uptime_ms", server.uptime_ms);
   field("table_bytes", server.table_bytes);
+  field("resident_bytes", server.resident_bytes);
   fields(field, server.counts);
   field("errors", server.errors);
   field("unmatched", server.unmatched);

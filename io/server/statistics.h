@@ -41,6 +41,7 @@ struct Statistics {
   std::string io;  // "uring" or "epoll"
   uint64_t uptime_ms = 0;
   uint64_t table_bytes = 0;
+  uint64_t resident_bytes = 0;  // of the whole process
   VerdictCounts counts;
   uint64_t errors = 0;     // checks with a fault, and requests that could not be read
   uint64_t unmatched = 0;  // requests that no route fitted

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "tools/load/plan.h"
+
+namespace sluice::load {
+
+// Sends a request log's rows one by one, in file order, and reports. A bad row stops it before anything is sent.
+// Returns whether the server gave each row a verdict.
+bool send_trace(const Plan& plan, const std::string& path);
+
+}  // namespace sluice::load
