@@ -31,6 +31,14 @@ def run(*arguments, **options):
     return subprocess.run([SLUICE, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
 
 
+def refusal_to_serve(*flags, **options):
+    """The one line with which `sluice serve` must decline to start. Ports not among the flags are free ones."""
+    ports = [word for flag in PORT_FLAGS.values() if flag not in flags for word in (flag, 0)]
+    done = run("serve", *flags, *ports, **options)
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1, done.stderr
+    return done.stderr
+
+
 def wait_until(condition, seconds=30):
     """Polls for something that another process does, and returns the condition's first true value."""
     deadline = time.monotonic() + seconds
