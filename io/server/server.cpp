@@ -44,12 +44,17 @@ Server::Server(std::string config_path, ServerSettings flags, std::string versio
       own_statistics_{std::move(version), backend_ == Backend::uring ? "uring" : "epoll", 0, store_->table_bytes()},
       rules_(make_rules(file_, store_->opening_book(), swept_ms_of(*store_, options_.shard_count))),
       crew_(options_.shard_count, options_.workers, *rules_),
-      workers_(crew_, backend_, *store_, ports_, clock_) {
+      workers_(crew_, backend_, *store_, ports_, clock_),
+      pools_(
+          {options_.state_dir, options_.simulate_machines, static_cast<double>(options_.workers.time_scale),
+           file_.prices},
+          [this](std::function<void()> job) { control_.post(std::move(job)); },
+          [this](std::span<const Check> checks, std::span<Answer> answers) { workers_.decide(checks, answers); }) {
   if (admin_port_.is_on()) {
     admin_.emplace(Descriptor(fcntl(admin_port_.stream(0), F_DUPFD_CLOEXEC, 0), "fcntl").release(),
                    options_.admin_access, [this](AdminRequest request, Respond respond) {
-                     control_.post([this, request = std::move(request), respond = std::move(respond)]() mutable {
-                       answer(std::move(request), respond);
+                     control_.post([this, request = std::move(request), respond = std::move(respond)]() {
+                       answer(request, respond);
                      });
                    });
   }
@@ -73,6 +78,7 @@ void Server::run() {
     signal = control_.wait(kTickMs);
     if (signal == SIGHUP) reload();
     const Moment now = clock_.now();
+    pools_.tick(now.server_ns / kNsPerMs);
     if (now.server_ns / kNsPerMs >= next_pass_ms) {
       next_pass_ms = now.server_ns / kNsPerMs + kPassEveryMs;
       workers_.start_pass();
@@ -92,6 +98,7 @@ void Server::reload() {
     crew_.begin_change(*rules);
     crew_.await_change();
     rules_ = std::move(rules);
+    pools_.set_prices(file.prices);
     ++own_statistics_.reloads;
     own_statistics_.reload_error.clear();
     log_info("reloaded the configuration");
@@ -112,15 +119,15 @@ Statistics Server::statistics() {
   return statistics;
 }
 
-void Server::answer(AdminRequest request, const Respond& respond) {
+void Server::answer(const AdminRequest& request, const Respond& respond) {
   const bool is_reload = request.path == "/v1/reload";
   if (!is_reload && request.path != "/v1/stats" && request.path != "/metrics") {
-    return respond(admin_error(404, "NotFound", "no such route"));
+    return pools_.handle(request, respond, now_ms());
   }
   const std::string method = is_reload ? "POST" : "GET";
   if (request.method != method) return respond(admin_error(405, "MethodNotAllowed", request.path + " takes " + method));
   if (!is_reload) {
-    return respond((request.path == "/metrics" ? metrics_page : stats_page)(statistics(), {}));
+    return respond((request.path == "/metrics" ? metrics_page : stats_page)(statistics(), pools_.statistics(now_ms())));
   }
   reload();
   const std::string& error = own_statistics_.reload_error;

@@ -32,7 +32,7 @@ class Server {
  private:
   std::unique_ptr<const Rules> make_rules(ConfigFile& file, const LimitBook& book, uint64_t swept_ms);
   void reload();
-  void answer(AdminRequest request, const Respond& respond);
+  void answer(const AdminRequest& request, const Respond& respond);
   [[nodiscard]] uint64_t now_ms() const { return clock_.now().server_ns / kNsPerMs; }
 
   ControlLoop control_;
@@ -51,6 +51,7 @@ class Server {
   Crew crew_;
   WorkerThreads workers_;
   std::optional<AdminServer> admin_;
+  PoolService pools_;  // ends first, since it still answers the admin port's waiting requests
 };
 
 }  // namespace sluice
