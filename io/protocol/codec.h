@@ -22,6 +22,9 @@ class Codec {
   // What to tell a client that is turned away before it has been heard, such as one past the connection limit.
   [[nodiscard]] virtual std::string refusal(std::string_view cause) const = 0;
 
+  // Whether it has used the start of a request, and waits for the rest.
+  [[nodiscard]] virtual bool is_within_request() const { return false; }
+
   // Memory that it holds for a request in progress, which counts against the worker's budget.
   [[nodiscard]] virtual size_t held_bytes() const { return 0; }
 };

@@ -37,6 +37,8 @@ class HttpCodec final : public Codec {
     return std::string(out.view());
   }
 
+  [[nodiscard]] bool is_within_request() const override { return !waiting_head_.empty(); }
+
   [[nodiscard]] size_t held_bytes() const override {
     return waiting_head_.empty() ? 0 : waiting_head_.capacity() + body_.capacity();
   }

@@ -36,6 +36,7 @@ struct Connections::Connection final : Recipient {
   }
 
   [[nodiscard]] size_t unsent_bytes() const { return queued.size() + sending.size(); }
+  [[nodiscard]] bool is_within_request() const { return !unread.empty() || codec->is_within_request(); }
 
   Connections& owner;
   int socket;
@@ -50,7 +51,7 @@ struct Connections::Connection final : Recipient {
   Buffer queued;
   Buffer sending;  // the loop's, until it is sent
   size_t held_bytes = 0;
-  uint64_t request_began_ms = 0;  // of what is in `unread`
+  uint64_t request_began_ms = 0;  // of the request that it is within
   uint64_t send_began_ms = 0;
 };
 
@@ -108,8 +109,8 @@ void Connections::accept(const Event& event) {
 
 void Connections::receive(Connection& connection, std::string_view bytes) {
   if (connection.stage != Connection::Stage::reading) return;
+  if (!connection.is_within_request()) connection.request_began_ms = now_ms();
   if (connection.unread.empty()) {
-    connection.request_began_ms = now_ms();
     bytes.remove_prefix(read_requests(connection, bytes));
     if (!bytes.empty()) connection.unread.append(bytes);
   } else {
@@ -134,8 +135,8 @@ size_t Connections::read_requests(Connection& connection, std::string_view input
     }
     const size_t count = connection.codec->read(input.substr(used), *batch);
     used += count;
-    if (count > 0) connection.request_began_ms = now_ms();
     if (dispatcher_.address(connection)) {
+      connection.request_began_ms = now_ms();
       ++connection.awaited_count;
       if (batch->replies().back().close) {
         connection.stage = Connection::Stage::answering;
@@ -241,7 +242,7 @@ void Connections::patrol(Connection& connection) {
     if (now_ms() - connection.send_began_ms < kSendTimeoutMs) return;
     ++shed_count_;
     cut(connection);
-  } else if (connection.stage == Stage::reading && !connection.unread.empty()) {
+  } else if (connection.stage == Stage::reading && connection.is_within_request()) {
     if (connection.is_paused || now_ms() - connection.request_began_ms < kRequestTimeoutMs) return;
     ++shed_count_;
     connection.queued.append(connection.codec->refusal("the request did not arrive within the limit of 10 seconds"));
