@@ -52,8 +52,9 @@ Status sum_of(const std::vector<Status>& nodes) {
     mention(total.io, node.io);
     total.uptime_ms = std::min(total.uptime_ms, node.uptime_ms);
     total.counts += node.counts;
-    for (const auto count : {&Statistics::table_bytes, &Statistics::errors, &Statistics::unmatched, &Statistics::shed,
-                             &Statistics::resent_datagrams, &Statistics::reloads, &Statistics::reload_failures}) {
+    for (const auto count :
+         {&Statistics::table_bytes, &Statistics::resident_bytes, &Statistics::errors, &Statistics::unmatched,
+          &Statistics::shed, &Statistics::resent_datagrams, &Statistics::reloads, &Statistics::reload_failures}) {
       total.*count += node.*count;
     }
     if (total.reload_error.empty()) total.reload_error = node.reload_error;

@@ -48,6 +48,7 @@ void add_server(Metrics& metrics, const Statistics& server) {
   metrics.add({{"version", server.version}, {"io", server.io}}, 1);
   metrics.one("uptime_seconds", "Time since the server started.", server.uptime_ms / 1000.0);
   metrics.one("table_bytes", "Memory of the bucket tables.", server.table_bytes);
+  metrics.one("resident_bytes", "Memory of the whole process.", server.resident_bytes);
   metrics.one("errors_total", "Checks with a fault, and requests that could not be read.", server.errors);
   metrics.one("unmatched_requests_total", "Requests that no route fitted.", server.unmatched);
   metrics.one("resent_datagrams_total", "Datagrams that got their first answer again.", server.resent_datagrams);

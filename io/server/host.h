@@ -11,6 +11,9 @@ uint32_t usable_cpu_count();
 // Raises the soft limit on descriptors to the hard one, and returns it.
 uint64_t raise_descriptor_limit();
 
+// The memory of this process that is in RAM; 0 without /proc.
+uint64_t resident_bytes();
+
 // Tells systemd, if it is listening, that the server answers.
 void announce_ready();
 

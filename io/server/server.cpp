@@ -115,6 +115,7 @@ void Server::reload() {
 Statistics Server::statistics() {
   Statistics statistics = own_statistics_;
   statistics.uptime_ms = clock_.now().real_ms - started_ms_;
+  statistics.resident_bytes = resident_bytes();
   workers_.add_counts_to(statistics);
   return statistics;
 }
