@@ -10,7 +10,8 @@ namespace {
 using Endpoint = HttpRequest::Endpoint;
 
 constexpr std::string_view kUnknownEndpointCause =
-    "no such route; use /v1/gate/<path>, /v1/auth, /v1/auth/403, each also under /v1/regions/<region>/, or /v1/admit";
+    "no such route; use /v1/gate/<path>, /v1/auth, /v1/auth/403, each also under /v1/regions/<region>/, or /v1/admit; "
+    "health, metrics, reloads and pools are on the admin port";
 
 // Takes these whole segments off the front of `rest`.
 bool take_segments(std::string_view& rest, std::string_view segments) {
