@@ -51,6 +51,7 @@ TEST(History, AgreesWithTheModel) {
   const Seeds seeds(150);
   for (uint64_t seed = seeds.first; seed < seeds.end && !HasFailure(); ++seed) {
     SCOPED_TRACE("SLUICE_FIRST_SEED=" + std::to_string(seed));
+    const SeedOnCrash on_crash(seed);
     EXPECT_NO_THROW(run_history(seed));
   }
 }

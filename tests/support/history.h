@@ -1,7 +1,10 @@
 // Random configurations, checks and steps of time, all from one seed. Names are few, so that they meet again.
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <initializer_list>
 #include <random>
@@ -25,6 +28,23 @@ struct Seeds {
 
   uint64_t first;
   uint64_t end;
+};
+
+// Says which seed was running if an assertion stops the program.
+class SeedOnCrash {
+ public:
+  explicit SeedOnCrash(uint64_t seed) {
+    message_ = "SLUICE_FIRST_SEED=" + std::to_string(seed) + "\n";
+    for (const int number : {SIGABRT, SIGSEGV}) std::signal(number, report);
+  }
+  ~SeedOnCrash() {
+    for (const int number : {SIGABRT, SIGSEGV}) std::signal(number, SIG_DFL);
+  }
+
+ private:
+  static void report(int) { _exit(write(STDERR_FILENO, message_.data(), message_.size()) < 0 ? 2 : 1); }
+
+  static inline std::string message_;
 };
 
 class History {

@@ -1,0 +1,168 @@
+// After start-up, deciding allocates nothing: counted at malloc, with real loops and sockets.
+#include <gtest/gtest.h>
+#include <sys/socket.h>
+
+#include <array>
+
+#include "io/server/listeners.h"
+#include "sluice/limiter.h"
+#include "tests/server/fake_server.h"
+
+namespace {
+thread_local uint64_t allocation_count = 0;
+}  // namespace
+
+// A sanitizer owns malloc, and offers a hook instead.
+#ifdef SLUICE_SANITIZED
+extern "C" void __sanitizer_malloc_hook(const volatile void*, size_t) { ++allocation_count; }
+#else
+extern "C" {
+void* __libc_malloc(size_t);
+void* __libc_calloc(size_t, size_t);
+void* __libc_realloc(void*, size_t);
+void* __libc_memalign(size_t, size_t);
+void* malloc(size_t size) { return ++allocation_count, __libc_malloc(size); }
+void* calloc(size_t count, size_t size) { return ++allocation_count, __libc_calloc(count, size); }
+void* realloc(void* old, size_t size) { return ++allocation_count, __libc_realloc(old, size); }
+void* aligned_alloc(size_t alignment, size_t size) { return ++allocation_count, __libc_memalign(alignment, size); }
+}
+#endif
+
+namespace sluice::test {
+namespace {
+
+const PolicySet kPolicies{{{.name = "p", .period_ms = 1'000, .resource = Limit{1, 2}, .subscription = Limit{5, 20}}}};
+
+template <class Work>
+uint64_t allocations_in(Work work) {
+  const uint64_t before = allocation_count;
+  work();
+  return allocation_count - before;
+}
+
+TEST(Allocation, IsNoticed) {
+  EXPECT_GT(allocations_in([] { Limiter(kPolicies, 100); }), 0U);
+}
+
+TEST(Allocation, NoneInTheEngine) {
+  Limiter limiter(kPolicies, 100);
+  std::array<uint64_t, 5> by_verdict{};
+  for (uint64_t round = 0; round < 5'000; ++round) {
+    if (round % 1'000 == 999) limiter.reload({{{"p", 1'000, Refill::smooth, Limit{1, 3}, Limit{5, 20}}}}, 0);
+    const std::string name = std::to_string(round % 400);
+    const std::array<Check, 7> checks{{{"p", name, "r"},
+                                       {"p", "hot", "r"},
+                                       {"p", name, "r", "", 99},
+                                       {"p", "other", "r", "west", 1, Operation::refund},
+                                       {"p", name, "", "", 0},
+                                       {"unknown", name},
+                                       {"", name, "", "", 1, Operation::throttle, 0, {2, 1'000'000'000}}}};
+    std::array<Answer, checks.size()> answers;
+    ASSERT_EQ(allocations_in([&] {
+                limiter.decide(checks, answers, round * kNsPerMs);
+                if (round % 500 == 0) limiter.sweep(round * kNsPerMs);
+              }),
+              0U);
+    for (const Answer& answer : answers) ++by_verdict[static_cast<size_t>(answer.verdict)];
+  }
+  for (const uint64_t count : by_verdict) EXPECT_GT(count, 0U);
+}
+
+// Two workers take turns on this thread. Only the first has sockets, so the second decides what is forwarded to it.
+class WorkerAllocation : public testing::TestWithParam<bool> {
+ protected:
+  void SetUp() override {
+    for (uint32_t index = 0; index < 2; ++index) {
+      try {
+        loops.push_back(GetParam() ? make_uring_loop() : make_epoll_loop());
+      } catch (const std::system_error& error) {
+        GTEST_SKIP() << error.what();
+      }
+      workers.emplace_back(crew, index, store.table(index), *loops.back());
+    }
+  }
+
+  // Sends the request, and returns what the workers allocated until they had decided that many checks, and replied.
+  uint64_t exchange(const Descriptor& client, const std::string& request, uint64_t check_count) {
+    const auto decided = [&] {
+      return workers[0].dispatcher().counts().decided + workers[1].dispatcher().counts().decided;
+    };
+    const uint64_t goal = decided() + check_count;
+    EXPECT_EQ(send(client.get(), request.data(), request.size(), 0), static_cast<ssize_t>(request.size()));
+    now.server_ns += 20 * kNsPerMs;
+    return allocations_in([&] {
+      for (bool has_reply = false; !has_reply || decided() < goal;) {
+        for (Worker& worker : workers) {
+          worker.poll();
+          worker.turn(now);
+        }
+        has_reply |= recv(client.get(), reply.data(), reply.size(), MSG_DONTWAIT) > 0;
+      }
+    });
+  }
+
+  // `request_for(round, names)` asks one check for each name.
+  template <class RequestFor>
+  void expect_none(int type, Protocol protocol, RequestFor request_for) {
+    listeners.emplace(Listeners::Options{"--port", "127.0.0.1", "0", 1, true});
+    loops[0]->receive_datagrams(listeners->datagrams(0));
+    workers[0].connections().listen(listeners->stream(0), protocol);
+    const Descriptor client(socket(AF_INET, type, 0), "socket");
+    ASSERT_EQ(connect(client.get(), listeners->address().data(), listeners->address().size), 0);
+
+    // Buffers grow to fit the longest replies, which are refusals; those begin within the first rounds.
+    constexpr uint64_t kWarmRounds = 40;
+    for (uint64_t round = 0; round < 300; ++round) {
+      std::vector<std::string> names(8);
+      for (size_t at = 0; at < names.size(); ++at) names[at] = std::to_string(1'000 + round / 10 * 8 + at);
+      if (round == 200) workers[0].dispatcher().shard().start_pass(0);
+      const uint64_t count = exchange(client, request_for(round, names), names.size());
+      ASSERT_TRUE(round < kWarmRounds || count == 0) << count << " allocations in round " << round;
+    }
+    for (Worker& worker : workers) {
+      EXPECT_GT(worker.dispatcher().shard().total_counts().admitted, 0U);
+      EXPECT_GT(worker.dispatcher().shard().total_counts().throttled, 0U);
+    }
+  }
+
+  static std::string native_request(uint64_t round, const std::vector<std::string>& names) {
+    std::vector<Check> checks;
+    checks.reserve(names.size());
+    for (const std::string& name : names) checks.push_back({"p", name, "r"});
+    return frame_of(round, checks);
+  }
+
+  static auto text_request(const std::string& before, const std::string& after) {
+    return [=](uint64_t, const std::vector<std::string>& names) {
+      std::string request;
+      for (const std::string& name : names) request.append(before).append(name).append(after);
+      return request;
+    };
+  }
+
+  Moment now{1'000'000, 1'000'000};
+  SeededStore store{2, 1};
+  Rules rules{{kPolicies, {{.path = "/t/{t}/{r}", .policy = "p", .subscription = "{t}", .resource = "{r}"}}},
+              store.opening_book(),
+              0};
+  Crew crew{2, {}, rules};
+  std::optional<Listeners> listeners;
+  std::deque<Worker> workers;
+  std::vector<std::unique_ptr<Loop>> loops;
+  std::array<char, 65'536> reply;
+};
+
+TEST_P(WorkerAllocation, NoneOverNativeTcp) { expect_none(SOCK_STREAM, Protocol::native, native_request); }
+TEST_P(WorkerAllocation, NoneOverNativeUdp) { expect_none(SOCK_DGRAM, Protocol::native, native_request); }
+TEST_P(WorkerAllocation, NoneAtTheHttpGate) {
+  expect_none(SOCK_STREAM, Protocol::http, text_request("GET /v1/gate/t/", "/r HTTP/1.1\r\nHost: localhost\r\n\r\n"));
+}
+TEST_P(WorkerAllocation, NoneForRedisAdmit) {
+  expect_none(SOCK_STREAM, Protocol::redis, text_request("*4\r\n$5\r\nADMIT\r\n$1\r\np\r\n$4\r\n", "\r\n$1\r\nr\r\n"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Loops, WorkerAllocation, testing::Bool(),
+                         [](const auto& each) { return each.param ? "uring" : "epoll"; });
+
+}  // namespace
+}  // namespace sluice::test

@@ -1,0 +1,172 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "io/loop/loop.h"
+
+namespace sluice::test {
+
+// A connection as its client sees it.
+struct Pipe {
+  std::string to_server;
+  std::string to_client;
+  bool client_reads = true;
+  bool client_ended = false;
+  bool client_reset = false;
+  bool server_ended = false;
+  bool server_closed = false;
+};
+
+struct Datagram {
+  uint16_t client_port;
+  std::string bytes;
+};
+
+// A Loop that takes every liberty of its contract: it splits reads, delays sends and makes them short, and reuses
+// descriptors at once. It never blocks, and fails the test if the worker breaks its side of the contract.
+class FakeLoop final : public Loop {
+ public:
+  explicit FakeLoop(uint64_t seed) : random_(seed) {}
+
+  std::shared_ptr<Pipe> connect(int listener) {
+    return arriving_.emplace_back(listener, std::make_shared<Pipe>()).second;
+  }
+
+  std::deque<Datagram> datagrams_in;
+  std::deque<Datagram> datagrams_out;
+  bool is_frozen = false;  // wait() only counts
+  uint64_t wait_count = 0;
+  bool would_sleep = false;  // in the last wait
+
+  void accept_from(int) override {}
+  void receive_datagrams(int) override {}
+  void wake() override {}
+
+  std::span<Event> wait(int timeout_ms) override {
+    ++wait_count;
+    if (is_frozen) return {};
+    events_.clear();
+    bytes_.clear();
+    peers_.clear();
+    for (auto each = streams_.begin(); each != streams_.end();) {
+      each = serve(each->first, each->second) ? std::next(each) : streams_.erase(each);
+    }
+    for (; !arriving_.empty(); arriving_.pop_front()) {
+      int socket = 0;
+      while (streams_.contains(socket)) ++socket;
+      streams_[socket].pipe = arriving_.front().second;
+      events_.push_back({Event::Kind::accepted, socket, arriving_.front().first, {}, peer_at(0)});
+    }
+    for (; !datagrams_in.empty(); datagrams_in.pop_front()) {
+      events_.push_back({.kind = Event::Kind::datagram,
+                         .bytes = bytes_.emplace_back(std::move(datagrams_in.front().bytes)),
+                         .peer = peer_at(datagrams_in.front().client_port)});
+    }
+    would_sleep = events_.empty() && timeout_ms != 0;
+    return events_;
+  }
+
+  void open(int socket) override { stream_of(socket).is_receiving = true; }
+  void set_receiving(int socket, bool receiving) override { stream_of(socket).is_receiving = receiving; }
+  void end_sending(int socket) override { stream_of(socket).pipe->server_ended = true; }
+  void close(int socket) override { stream_of(socket).is_closing = true; }
+
+  void turn_away(int socket, std::string_view last_words) override {
+    stream_of(socket).pipe->to_client = last_words;
+    stream_of(socket).pipe->server_closed = true;
+    streams_.erase(socket);
+  }
+
+  bool send(int socket, std::string_view bytes) override {
+    Stream& stream = stream_of(socket);
+    EXPECT_TRUE(stream.unsent.empty()) << "two sends at once";
+    EXPECT_FALSE(stream.pipe->server_ended);
+    stream.unsent = bytes;
+    if (random_() % 2 == 0) send_some(stream);
+    return stream.unsent.empty();
+  }
+
+  void send_datagram(const Peer& peer, std::string_view bytes) override {
+    datagrams_out.push_back({peer.v4.sin_port, std::string(bytes)});
+  }
+
+  // Whether a send is under way that later waits will finish.
+  [[nodiscard]] bool is_sending() const {
+    return std::any_of(streams_.begin(), streams_.end(), [](const auto& each) {
+      return !each.second.unsent.empty() && each.second.pipe->client_reads && !each.second.pipe->client_reset;
+    });
+  }
+
+ private:
+  struct Stream {
+    std::shared_ptr<Pipe> pipe;
+    std::string_view unsent;
+    bool is_receiving = false;
+    bool has_ended = false;
+    bool is_closing = false;
+  };
+
+  Stream& stream_of(int socket) {
+    EXPECT_FALSE(streams_.at(socket).is_closing) << "used after close()";
+    return streams_.at(socket);
+  }
+
+  const Peer* peer_at(uint16_t port) {
+    Peer& peer = peers_.emplace_back();
+    peer.v4 = {AF_INET, port, {htonl(INADDR_LOOPBACK)}};
+    return &peer;
+  }
+
+  size_t some_of(size_t count) { return random_() % 2 == 0 ? count : 1 + random_() % count; }
+
+  void send_some(Stream& stream) {
+    if (!stream.pipe->client_reads || stream.pipe->client_reset) return;
+    const size_t count = some_of(stream.unsent.size());
+    stream.pipe->to_client += stream.unsent.substr(0, count);
+    stream.unsent.remove_prefix(count);
+  }
+
+  // False once the stream is gone.
+  bool serve(int socket, Stream& stream) {
+    Pipe& pipe = *stream.pipe;
+    if (stream.is_closing) {
+      pipe.server_closed = true;
+      events_.push_back({Event::Kind::closed, socket});
+      return false;
+    }
+    if (!stream.unsent.empty()) {
+      send_some(stream);
+      if (stream.unsent.empty()) events_.push_back({Event::Kind::sent, socket});
+    }
+    for (size_t reads = 1 + random_() % 12; reads > 0 && stream.is_receiving && !pipe.to_server.empty(); --reads) {
+      const size_t count = some_of(std::min(pipe.to_server.size(), kReceiveBytes));
+      events_.push_back({Event::Kind::received, socket, -1, bytes_.emplace_back(pipe.to_server, 0, count)});
+      pipe.to_server.erase(0, count);
+    }
+    if (pipe.client_reset && (stream.is_receiving || !stream.unsent.empty())) {
+      stream.is_receiving = false;
+      stream.unsent = {};
+      events_.push_back({Event::Kind::broken, socket});
+    } else if (pipe.client_ended && pipe.to_server.empty() && stream.is_receiving && !stream.has_ended) {
+      stream.has_ended = true;
+      events_.push_back({Event::Kind::ended, socket});
+    }
+    return true;
+  }
+
+  std::mt19937_64 random_;
+  std::deque<std::pair<int, std::shared_ptr<Pipe>>> arriving_;
+  std::map<int, Stream> streams_;
+  std::vector<Event> events_;
+  std::deque<std::string> bytes_;
+  std::deque<Peer> peers_;
+};
+
+}  // namespace sluice::test
