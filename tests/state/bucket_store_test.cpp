@@ -394,5 +394,63 @@ TEST_F(Restart, APowerCutLeavesNoEntryTwice) {
   EXPECT_EQ(node->left(kUpdate), 0);
 }
 
+// The samples pin the layout of both files, and the hashes of names of every length. They are never written again.
+class Sample : public Restart {
+ protected:
+  static constexpr size_t kNameSizes[] = {1, 4, 9, 17, 129, 512};
+  static constexpr Check kSmooth{"search", "Acme", "index", "west"};
+  static constexpr Check kOverridden{"search", "gold", "index"};
+  static constexpr Check kThrottle{.subscription = "key", .operation = Operation::throttle, .rate = {5, 20 * kSecond}};
+
+  Sample() {
+    options.bucket_count = 40;
+    policies.policies.push_back({.name = "search",
+                                 .refill = Refill::smooth,
+                                 .resource = Limit{10, 20},
+                                 .overrides = {{.subscriptions = {"gold"}, .resource = Limit{20, 50}}}});
+  }
+
+  static fs::path path_of(uint64_t version, const char* ending) {
+    return fs::path(SLUICE_SOURCE_DIR) / "tests/state/samples" / std::to_string(version) / ending;
+  }
+};
+
+// For a new kStateVersion: state_test --gtest_also_run_disabled_tests --gtest_filter='Sample.*'
+TEST_F(Sample, DISABLED_Write) {
+  start();
+  for (const Check& check : {kUpdate, kSmooth, kOverridden, kThrottle}) node->drain(check);
+  for (const size_t size : kNameSizes) node->drain({"UpdateVM", std::string(size, 'S'), std::string(size, 'R')});
+  policies.policies[0] = update_vm(15);
+  start();
+  fs::create_directories(path_of(kStateVersion, ""));
+  fs::copy(folder, path_of(kStateVersion, "killed"));
+  stop();
+  fs::copy(folder, path_of(kStateVersion, "stopped"));
+}
+
+TEST_F(Sample, OfEveryVersionOpens) {
+  policies.policies[0] = update_vm(15);
+  options.wall_ns += 72 * kSecond;
+  for (uint64_t version = 1; version <= kStateVersion; ++version) {
+    for (const char* ending : {"stopped", "killed"}) {
+      for (const uint32_t shard_count : {2, 3}) {
+        SCOPED_TRACE(path_of(version, ending).string() + ", shards: " + std::to_string(shard_count));
+        put_back({});
+        fs::copy(path_of(version, ending), folder);
+        options.shard_count = shard_count;
+        start();
+        EXPECT_THAT(warnings, IsEmpty());
+        EXPECT_EQ(node->left(kUpdate), 3 + 4);
+        EXPECT_EQ(node->left(kSmooth), 12);
+        EXPECT_EQ(node->left(kOverridden), 24);
+        EXPECT_EQ(node->drain(kThrottle), 3);
+        for (const size_t size : kNameSizes) {
+          EXPECT_EQ(node->left({"updatevm", std::string(size, 's'), std::string(size, 'r')}), 3 + 4) << size;
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace sluice
