@@ -9,3 +9,7 @@ endfunction()
 
 sluice_benchmark(engine sluice::engine)
 sluice_benchmark(codec sluice::protocol sluice::client sluice::engine)
+target_include_directories(codec_bench PRIVATE ${PROJECT_SOURCE_DIR})  # for the tests' codec driver
+
+add_executable(uring_floor uring_floor.cpp)
+target_link_libraries(uring_floor PRIVATE sluice::loop sluice::client)

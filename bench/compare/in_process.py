@@ -1,0 +1,67 @@
+"""The rows that come from the Google Benchmark programs."""
+
+import json
+import statistics
+import sys
+from typing import Any
+
+from results import Bar, Results, Row, Target, count, figure, rate
+from rig import BRIEF, Failure, Rig, output_of
+
+MILLIONS = "/[0-9]{7,}"
+
+
+def benchmarks(rig: Rig, program: str, pattern: str, seconds: float, both_cores: bool = False) -> list[Any]:
+    said = output_of(rig.pinned([rig.build / program, "--benchmark_format=json", f"--benchmark_filter={pattern}",
+                                 f"--benchmark_min_time={seconds}"], both_cores))
+    runs = json.loads(said)["benchmarks"] if said else []
+    faults = [f"{run['name']}: {run['error_message']}" for run in runs if run.get("error_occurred")]
+    if faults or not runs:
+        raise Failure(f"{program}: {'; '.join(faults) or 'no benchmark matches ' + pattern}")
+    return list(runs)
+
+
+def engine_rates(rig: Rig, *names: str, both_cores: bool = False) -> list[float]:
+    """The median rate of each, from rounds that run them all."""
+    rates: dict[str, list[float]] = {name: [] for name in names}
+    for _ in range(rig.scale.rounds):
+        for run in benchmarks(rig, "engine_bench", f"^({'|'.join(names)})(/|$)", rig.scale.seconds / 4, both_cores):
+            rates["/".join(run["name"].split("/")[:2])].append(run["items_per_second"])
+            print(f"  {run['name']}: {rate(run['items_per_second'])}", file=sys.stderr)
+    return [statistics.median(rates[name]) for name in names]
+
+
+def table_sizes(rig: Rig, wanted: set[str], results: Results) -> None:
+    targets = {10_000_000: Target(50), 100_000_000: Target(45)}
+    for size in rig.scale.table_sizes:
+        name = {10_000_000: "engine", 100_000_000: "engine-huge"}.get(size, "engine-small")
+        if name not in wanted and rig.scale is not BRIEF:
+            continue
+        floor, decide = engine_rates(rig, f"floor/{size}", f"decide/{size}")
+        results.rows.append(Row(f"in process, {count(size)} buckets", rate(decide), f"the memory floor: {rate(floor)}",
+                                100 * decide / floor, "%", targets.get(size)))
+        results.plot("table-size", Bar(f"{count(size)} buckets: Sluice", decide, rate(decide), True))
+        results.plot("table-size", Bar("the memory floor", floor, rate(floor), False))
+
+
+def threads(rig: Rig, wanted: set[str], results: Results) -> None:
+    one, two = engine_rates(rig, "decide_threads/1", "decide_threads/2", both_cores=True)
+    results.rows.append(Row("in process, two shards on two cores", rate(two), f"one: {rate(one)}", two / one,
+                            target=Target(1.8)))
+
+
+def overrides(rig: Rig, wanted: set[str], results: Results) -> None:
+    none, many = engine_rates(rig, "decide_overrides/0", "decide_overrides/100000")
+    results.rows.append(Row("in process, 100,000 overrides: time per decision", f"{figure(1e9 / many)} ns",
+                            f"none: {figure(1e9 / none)} ns", none / many, target=Target(1.2, at_least=False)))
+
+
+def suites(rig: Rig, wanted: set[str], results: Results) -> None:
+    brief = rig.scale is BRIEF
+    for path in sorted(rig.build.glob("*_bench")):
+        if path.name == "engine_bench" and not brief:
+            continue  # it has rows of its own
+        for run in benchmarks(rig, path.name, "-" + MILLIONS if brief else ".", rig.scale.suite_seconds, True):
+            items = run.get("items_per_second")
+            timed = rate(items) if items else f"{figure(run['real_time'])} {run['time_unit']}"
+            results.suites.append((path.name, run["name"], timed))

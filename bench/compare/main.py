@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Measures Sluice beside Redis, nginx, HAProxy and its own floors, and writes the figures into the docs.
+
+The exit status is 1 if a target is missed, and 2 if a measurement fails.
+"""
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+from typing import Callable
+
+import in_process
+import over_sockets
+import publish
+import servers
+from results import Results
+from rig import BRIEF, FULL, Failure, Rig
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# The rows that each experiment can give.
+EXPERIMENTS: dict[tuple[str, ...], Callable[[Rig, set[str], Results], None]] = {
+    ("tcp", "udp", "admit"): over_sockets.batched,
+    ("admit-unpipelined",): over_sockets.admit_unpipelined,
+    ("http",): over_sockets.http,
+    ("latency",): over_sockets.latency,
+    ("latency-pass",): over_sockets.latency_in_pass,
+    ("memory", "idle"): over_sockets.memory_and_idle,
+    ("engine-small", "engine", "engine-huge"): in_process.table_sizes,
+    ("threads",): in_process.threads,
+    ("overrides",): in_process.overrides,
+    ("crossing",): over_sockets.crossing,
+    ("state",): over_sockets.state,
+    ("suites",): in_process.suites,
+}
+ROWS = [row for rows in EXPERIMENTS for row in rows]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, metavar="DIR", help="a build with the benchmarks")
+    parser.add_argument("--brief", action="store_true", help="run everything tiny; judge no timing, write nothing")
+    parser.add_argument("--only", action="append", choices=ROWS, metavar="ROW",
+                        help=f"print this row and write nothing; may be repeated. One of: {', '.join(ROWS)}")
+    return parser.parse_args()
+
+
+def compare(arguments: argparse.Namespace) -> int:
+    results = Results()
+    if not arguments.only:
+        publish.files(ROOT, results, "")  # a missing marker is better found now
+    try:
+        for rows, experiment in EXPERIMENTS.items():
+            if wanted := set(rows).intersection(arguments.only or rows):
+                print(", ".join(row for row in rows if row in wanted), file=sys.stderr)
+                with Rig(arguments.build.resolve(), BRIEF if arguments.brief else FULL) as rig:
+                    experiment(rig, wanted, results)
+    finally:
+        print(publish.results_tables(results, with_targets=not arguments.brief))
+    if not arguments.only:
+        texts = publish.files(ROOT, results, servers.versions())
+        for path, text in ({} if arguments.brief else texts).items():
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text)
+    return int(not arguments.brief and any(row.missed for row in results.rows))
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are ended
+    try:
+        return compare(parse_arguments())
+    except (Failure, OSError, KeyboardInterrupt) as failure:
+        print(f"bench: {str(failure) or 'interrupted'}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

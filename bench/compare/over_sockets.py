@@ -1,0 +1,182 @@
+"""The rows that load a running server."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import servers
+from results import Bar, Results, Row, Target, count, figure, rate
+from rig import Failure, Rig, Server, Trial, output_of
+
+PIPELINED = ("--connections", 8, "--depth", 64)
+UNPIPELINED = ("--connections", 32, "--depth", 1)
+SECONDS_BETWEEN_PASSES = 60
+
+
+def shaped(trial: Trial, shape: tuple[object, ...]) -> Trial:
+    return replace(trial, flags=[*trial.flags, *shape], runs=[])
+
+
+def speed(trial: Trial) -> str:
+    """A server that is not kept busy was waiting for the client, and could do more."""
+    busy = trial.median("server_busy")
+    return rate(trial.median()) + (f" ({busy:.0%} busy)" if busy < 0.9 else "")
+
+
+def versus(workload: str, ours: Trial, peer: Trial, least: float = 0, headline: bool = False) -> Row:
+    return Row(workload, speed(ours), f"{peer.name}: {speed(peer)}", ours.median() / peer.median(),
+               target=Target(least) if least else None, headline=headline)
+
+
+def plot(results: Results, chart: str, trials: list[Trial]) -> None:
+    for trial in trials:
+        label = trial.name.replace("`", "")
+        results.plot(chart, Bar(label, trial.median(), rate(trial.median()), label.startswith("Sluice")))
+
+
+def batched(rig: Rig, wanted: set[str], results: Results) -> None:
+    keys = rig.scale.keys
+    server = servers.sluice(rig, keys)
+    tcp = Trial("Sluice, native TCP", server, "tcp", ["--batch", 256])
+    udp = Trial("Sluice, native UDP", server, "udp")
+    admit = Trial("Sluice, `ADMIT`", server, "redis", PIPELINED)
+    script = shaped(servers.limiting(rig, servers.redis_script), PIPELINED)
+    incr = shaped(servers.redis_incr(rig), PIPELINED)
+    rig.fill(incr, keys)
+    by_row = (("tcp", tcp), ("udp", udp), ("admit", admit), ("admit", incr))
+    trials = [*(trial for row, trial in by_row if row in wanted), script]
+    rig.race(trials, keys)
+    if "tcp" in wanted:
+        results.rows.append(versus("native TCP, batches of 256", tcp, script, 75, headline=True))
+    if "udp" in wanted:
+        results.rows.append(versus("native UDP, datagrams of 1,400 bytes", udp, script, 25, headline=True))
+    if "admit" in wanted:
+        results.rows.append(versus("`ADMIT`, pipeline depth 64", admit, script, 30, headline=True))
+        results.rows.append(versus("`ADMIT`, pipeline depth 64", admit, incr, 2))
+    plot(results, "batched", trials)
+
+
+def admit_unpipelined(rig: Rig, wanted: set[str], results: Results) -> None:
+    admit = Trial("Sluice, `ADMIT`", servers.sluice(rig, rig.scale.keys), "redis", UNPIPELINED)
+    floor = Trial("the Redis floor", servers.floor(rig, "redis"), "redis", UNPIPELINED)
+    script = shaped(servers.limiting(rig, servers.redis_script), UNPIPELINED)
+    rig.race([admit, floor, script], rig.scale.keys)
+    workload = "`ADMIT`, no pipelining"
+    results.rows += [versus(workload, admit, script, 2.5), versus(workload, admit, floor)]
+    plot(results, "unpipelined", [admit, floor, script])
+
+
+def http(rig: Rig, wanted: set[str], results: Results) -> None:
+    gate = Trial("Sluice, HTTP", servers.sluice(rig, rig.scale.keys), "http", UNPIPELINED)
+    floor = Trial("the HTTP floor", servers.floor(rig, "http"), "http", UNPIPELINED)
+    proxies = [shaped(servers.limiting(rig, peer), UNPIPELINED) for peer in (servers.haproxy, servers.nginx)]
+    rig.race([gate, floor, *proxies], rig.scale.keys)
+    slower, faster = sorted(proxies, key=Trial.median)
+    workload = "HTTP `/v1/gate`, no pipelining"
+    results.rows += [versus(workload, gate, faster, 1.7, headline=True), versus(workload, gate, slower),
+                     versus(workload, gate, floor)]
+    plot(results, "unpipelined", [gate, floor, faster, slower])
+
+
+def half_of_top_rate(rig: Rig, server: Server, keys: int) -> int:
+    top = Trial("top rate", server, "udp", ["--batch", 1, "--connections", 1, "--depth", 128])
+    rig.race([top], keys, rounds=1)
+    return int(top.median()) // 2
+
+
+def paced(name: str, server: Server, per_second: int) -> Trial:
+    return Trial(name, server, "udp", ["--batch", 1, "--connections", 1, "--depth", 4096, "--rate", per_second])
+
+
+def p99(trial: Trial) -> str:
+    lost = sum(run["lost"] + run["unsent"] for run in trial.runs)
+    return f"{figure(trial.median('p99_us'))} µs" + (f" ({lost:,} unanswered)" if lost else "")
+
+
+def race_the_echo(rig: Rig, server: Server, keys: int, condition: str, results: Results) -> None:
+    per_second = half_of_top_rate(rig, server, keys)
+    ours, echo = paced("Sluice", server, per_second), paced("the UDP echo", servers.floor(rig, "udp"), per_second)
+    rig.race([ours, echo], keys, rounds=2 * rig.scale.rounds - 1)
+    results.rows.append(Row(f"p99, one check a datagram at {rate(per_second)}{condition}", p99(ours),
+                            f"{echo.name}: {p99(echo)}", ours.median("p99_us") / echo.median("p99_us"),
+                            target=Target(1.25, at_least=False)))
+    for name in ("p50", "p99", "p999"):
+        for trial in (ours, echo):
+            label = f"{name.replace('999', '99.9')}{', in a pass' if condition else ''}: {trial.name}"
+            value = trial.median(f"{name}_us")
+            results.plot("latency", Bar(label, value, f"{figure(value)} µs", trial is ours))
+
+
+def latency(rig: Rig, wanted: set[str], results: Results) -> None:
+    race_the_echo(rig, servers.sluice(rig, rig.scale.keys), rig.scale.keys, "", results)
+
+
+def latency_in_pass(rig: Rig, wanted: set[str], results: Results) -> None:
+    keys = rig.scale.many_keys
+    server = servers.sluice(rig, keys, "--time-scale", round(SECONDS_BETWEEN_PASSES / rig.scale.seconds))
+    server.restless = True
+    before = servers.shard_total(rig, server, "passes")
+    race_the_echo(rig, server, keys, f", across refill passes over {count(keys)} buckets", results)
+    passes = servers.shard_total(rig, server, "passes") - before
+    if rig.scale.rounds > 1 and passes < 2 * rig.scale.rounds - 1:
+        raise Failure(f"only {passes} refill passes ended, so some runs saw none")
+
+
+def memory_and_idle(rig: Rig, wanted: set[str], results: Results) -> None:
+    buckets, time_scale = rig.scale.many_keys, rig.scale.idle_time_scale
+    server = servers.empty_sluice(rig, buckets, "--time-scale", time_scale)
+    rig.fill(Trial("Sluice", server, "tcp"), buckets * 100 // 101)
+    if "memory" in wanted:
+        ours = server.resident_bytes() / servers.statistics_of(rig, server)["buckets_live"]
+        script = servers.redis_script(rig, servers.Limits())
+        empty_bytes = script.server.resident_bytes()
+        rig.fill(script, rig.scale.keys)
+        theirs = (script.server.resident_bytes() - empty_bytes) / (rig.scale.keys * 1.01)
+        results.rows.append(Row(f"memory per bucket, the whole process with {count(buckets)}", f"{figure(ours)} B",
+                                f"{script.name}: {figure(theirs)} B", ours, " B", Target(22, at_least=False), True))
+    if "idle" in wanted:
+        seconds = SECONDS_BETWEEN_PASSES / time_scale
+        before = server.cpu_seconds()
+        time.sleep(seconds)
+        used = server.cpu_seconds() - before
+        results.rows.append(Row(f"idle with {count(buckets)} buckets, from one pass to the next",
+                                f"{used * 1000:.0f} ms in {seconds:g} s", "one core", 100 * used / seconds, "%",
+                                Target(1, at_least=False)))
+
+
+def crossing(rig: Rig, wanted: set[str], results: Results) -> None:
+    keys = rig.scale.keys
+    # The table is roomy, since few keys do not spread evenly over two shards.
+    one, two = (servers.empty_sluice(rig, 2 * keys, shards=shards, both_cores=True) for shards in (1, 2))
+    bulk = [Trial(f"{name}, batches", server, "tcp", ["--connections", 1, "--depth", 8], spin=False)
+            for name, server in (("one shard", one), ("two shards", two))]
+    lone = [Trial(f"{name}, single checks", server, "udp", ["--batch", 1, "--connections", 1, "--depth", 1], spin=False)
+            for name, server in (("one shard", one), ("two shards", two))]
+    for trial in bulk:
+        rig.fill(trial, keys)
+    rig.race(bulk + lone, keys)
+    share = servers.shard_total(rig, two, "forwarded") / servers.statistics_of(rig, two)["admitted"]
+    if share == 0:
+        raise Failure("no check crossed to another shard")
+    local_ns, mixed_ns = (trial.median("server_ns") for trial in bulk)
+    results.rows.append(Row("processor time added to a check that crosses shards, in batches",
+                            f"{figure(mixed_ns)} ns a check, {share:.0%} crossing", f"one shard: {figure(local_ns)} ns",
+                            (mixed_ns - local_ns) / share, " ns"))
+    local_us, mixed_us = (trial.median("p90_us") for trial in lone)
+    results.rows.append(Row("latency added to a lone check that crosses shards", f"p90 {figure(mixed_us)} µs",
+                            f"one shard: {figure(local_us)} µs", mixed_us - local_us, " µs"))
+
+
+def state(rig: Rig, wanted: set[str], results: Results) -> None:
+    keys = rig.scale.keys
+    started = [("no `--state`", servers.sluice(rig, keys))]
+    for within in (Path("/dev/shm"), rig.build):
+        file_system = output_of(["df", "--output=fstype", within]).split()[-1]
+        started.append((f"`--state` on {file_system}", servers.sluice(rig, keys, "--state", rig.folder(within))))
+    per_second = half_of_top_rate(rig, started[0][1], keys)
+    bulk = [Trial(name, server, "tcp") for name, server in started]
+    lone = [paced(name, server, per_second) for name, server in started]
+    rig.race(bulk + lone, keys)
+    results.rows += [versus(f"native TCP with {trial.name}", trial, bulk[0]) for trial in bulk[1:]]
+    results.rows += [Row(f"p99 at {rate(per_second)} with {trial.name}", p99(trial), f"{lone[0].name}: {p99(lone[0])}",
+                         trial.median("p99_us") / lone[0].median("p99_us")) for trial in lone[1:]]

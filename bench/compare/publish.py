@@ -1,0 +1,89 @@
+"""Turns results into Markdown and SVG, and puts them between the markers of the README and docs/performance.md."""
+
+import os
+import platform
+import re
+from html import escape
+from pathlib import Path
+from typing import Sequence
+
+from results import Bar, Results, Row, figure
+from rig import Failure
+
+CHART_TITLES = {
+    "batched": "Decisions a second on one core, batched or pipelined",
+    "unpipelined": "Decisions a second on one core, 32 connections, no pipelining",
+    "table-size": "Decisions a second in process, by the size of the table",
+    "latency": "Latency of one check a datagram, at half of the top rate",
+}
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (headings, *rows)]
+    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
+
+
+def judged(row: Row) -> str:
+    if row.target is None:
+        return ""
+    bound = f"{'≥' if row.target.at_least else '≤'} {row.target.bound:g}{row.unit}"
+    return f"{bound}: {'**missed**' if row.missed else 'met'}"
+
+
+def results_tables(results: Results, with_targets: bool) -> str:
+    rows = [(row.workload, row.sluice, row.beside, figure(row.value) + row.unit, judged(row) if with_targets else "")
+            for row in results.rows]
+    suites = [(f"`{program}`", f"`{name}`", timed) for program, name, timed in results.suites]
+    tables = [(("workload", "Sluice", "beside", "result", "target"), rows),
+              (("program", "benchmark", "result"), suites)]
+    return "\n\n".join(table(headings, body) for headings, body in tables if body)
+
+
+def headline(results: Results) -> str:
+    rows = [(row.workload, row.sluice, row.beside, figure(row.value) + row.unit if row.unit == " ×" else "")
+            for row in results.rows if row.headline]
+    return (table(("one server core", "Sluice", "beside", "ratio"), rows) +
+            f"\n\n![{CHART_TITLES['batched']}](docs/charts/batched.svg)")
+
+
+def bar_chart(title: str, bars: Sequence[Bar]) -> str:
+    width, left, room, top, pitch = 720, 230, 390, 44, 26
+    longest = max(bar.value for bar in bars)
+    height = top + pitch * len(bars) + 10
+    parts = [f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" role="img" '
+             'font-family="sans-serif" font-size="14" fill="#1f2328">',
+             f"<title>{escape(title)}</title>",
+             f'<rect width="{width}" height="{height}" rx="6" fill="#fff"/>',
+             f'<text x="16" y="26" font-weight="bold">{escape(title)}</text>']
+    for index, bar in enumerate(bars):
+        y, length = top + pitch * index, max(1, round(room * bar.value / longest))
+        colour = "#0969da" if bar.ours else "#afb8c1"
+        parts += [f'<text x="{left - 8}" y="{y + 14}" text-anchor="end">{escape(bar.label)}</text>',
+                  f'<rect x="{left}" y="{y}" width="{length}" height="18" fill="{colour}"/>',
+                  f'<text x="{left + length + 6}" y="{y + 14}">{escape(bar.text)}</text>']
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def machine() -> str:
+    models = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M) or [platform.machine()]
+    return f"{models[0]} with {os.cpu_count()} cores, Linux {platform.release().split('-')[0]}"
+
+
+def spliced(path: Path, marker: str, text: str) -> str:
+    before, opened, rest = path.read_text().partition(f"<!-- {marker} -->")
+    _, closed, after = rest.partition(f"<!-- /{marker} -->")
+    if not closed:
+        raise Failure(f"{path} has no <!-- {marker} --> … <!-- /{marker} -->")
+    return f"{before}{opened}\n{text}\n{closed}{after}"
+
+
+def files(root: Path, results: Results, peers: str) -> dict[Path, str]:
+    """The new text of each file."""
+    charts = [name for name in CHART_TITLES if name in results.charts]
+    page = "\n\n".join([f"Measured by `tools/dev bench` on {machine()}, beside {peers}.", results_tables(results, True),
+                        *(f"![{CHART_TITLES[name]}](charts/{name}.svg)" for name in charts)])
+    texts = {root / f"docs/charts/{name}.svg": bar_chart(CHART_TITLES[name], results.charts[name]) for name in charts}
+    for path, marker, text in ((root / "docs/performance.md", "results", page),
+                               (root / "README.md", "headline", headline(results))):
+        texts[path] = spliced(path, marker, text)
+    return texts

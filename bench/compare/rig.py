@@ -1,0 +1,141 @@
+"""Runs servers on one core and `sluice load` on another, and alternates the runs that are to be compared."""
+
+import contextlib
+import json
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Iterator, Optional, Sequence
+
+Figures = dict[str, float]
+LEAST_ADMITTED = 0.9
+
+
+class Failure(Exception):
+    """A measurement that cannot be made, or cannot be trusted."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    rounds: int
+    seconds: float
+    keys: int
+    many_keys: int
+    table_sizes: tuple[int, ...]
+    idle_time_scale: int
+    suite_seconds: float
+
+
+FULL = Scale(3, 2, 1_000_000, 10_000_000, tuple(10 ** power for power in range(4, 9)), 1, 0.2)
+BRIEF = Scale(1, 0.1, 1_000, 10_000, (10_000,), 600, 0.001)
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen[str]
+    address: dict[str, str]  # by transport
+    # One whose clock runs fast works while it has no load, so it is stopped during the others' turns.
+    restless: bool = False
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def resident_bytes(self) -> int:
+        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        self.process.send_signal(signal.SIGCONT)
+        yield
+        if self.restless:
+            self.process.send_signal(signal.SIGSTOP)
+
+
+@dataclass
+class Trial:
+    """One way to load one server, and what its runs gave."""
+
+    name: str
+    server: Server
+    transport: str
+    flags: Sequence[object] = ()
+    spin: bool = True
+    runs: list[Figures] = field(default_factory=list)
+
+    def median(self, figure: str = "decisions_per_second") -> float:
+        return statistics.median(run[figure] for run in self.runs)
+
+
+def output_of(command: Sequence[object]) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=900)
+    if done.returncode != 0:
+        raise Failure(f"{' '.join(words)}: {done.stderr.strip() or done.stdout.strip()}")
+    return done.stdout
+
+
+class Rig(contextlib.ExitStack):
+    """Owns the servers and folders of one experiment, and ends them when it is left."""
+
+    def __init__(self, build: Path, scale: Scale) -> None:
+        super().__init__()
+        self.build = build
+        self.scale = scale
+        cpus = sorted(os.sched_getaffinity(0))[-2:]
+        self.client_cpu, self.server_cpu = cpus[0], cpus[-1]
+
+    def folder(self, within: Optional[Path] = None) -> Path:
+        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="sluice-bench-", dir=within)))
+
+    def pinned(self, command: Sequence[object], both_cores: bool = False) -> list[str]:
+        cpus = f"{self.client_cpu},{self.server_cpu}" if both_cores else self.server_cpu
+        return [str(word) for word in ("taskset", "-c", cpus, *command)]
+
+    def start(self, command: Sequence[object], both_cores: bool = False) -> subprocess.Popen[str]:
+        process = self.enter_context(
+            subprocess.Popen(self.pinned(command, both_cores), stdout=subprocess.PIPE, text=True))
+        self.callback(process.kill)
+        return process
+
+    def load(self, trial: Trial, *flags: object) -> Figures:
+        """One run. A flag given here replaces the trial's own."""
+        words = [*trial.flags, *flags]
+        options = dict(zip(words[::2], words[1::2]))
+        spin = ["--spin"] if trial.spin and self.client_cpu != self.server_cpu else []
+        with trial.server.turn():
+            cpu_before = trial.server.cpu_seconds()
+            figures: Figures = json.loads(output_of([
+                "taskset", "-c", self.client_cpu, self.build / "sluice", "load", "--json", *spin,
+                "--transport", trial.transport, "--server", trial.server.address[trial.transport],
+                *(word for option in options.items() for word in option)]))
+            cpu_seconds = trial.server.cpu_seconds() - cpu_before
+        figures["server_busy"] = cpu_seconds / figures["seconds"]
+        figures["server_ns"] = cpu_seconds * 1e9 / figures["decisions"]
+        return figures
+
+    def admitted_load(self, trial: Trial, *flags: object) -> Figures:
+        figures = self.load(trial, *flags)
+        share = figures["admitted"] / (figures["decisions"] + figures["lost"])
+        if share < LEAST_ADMITTED:
+            raise Failure(f"{trial.name}: only {share:.0%} of the checks were admitted, and refusals are cheaper")
+        return figures
+
+    def fill(self, trial: Trial, keys: int) -> None:
+        """Charges every key, so that no timed run pays for creating one."""
+        self.admitted_load(trial, "--keys", keys, "--distribution", "sequential", "--decisions", keys,
+                           "--connections", 4, "--depth", 16)
+
+    def race(self, trials: Sequence[Trial], keys: int, rounds: Optional[int] = None) -> None:
+        for number in range(rounds or self.scale.rounds):
+            for trial in trials if number % 2 == 0 else reversed(trials):
+                run = self.admitted_load(trial, "--keys", keys, "--seconds", self.scale.seconds)
+                trial.runs.append(run)
+                print(f"  {trial.name}: {run['decisions_per_second']:,}/s, p50 {run['p50_us']:.1f} µs, "
+                      f"p99 {run['p99_us']:.1f} µs, lost {run['lost']:,}, server {run['server_busy']:.0%} busy",
+                      file=sys.stderr)
