@@ -173,7 +173,7 @@ Command load_command() {
           {"--depth", &options->depth, "Requests in flight on each connection", "N"},
           {"--rate", &options->rate, "Checks a second, sent on schedule; else as fast as answers come", "N"},
           {"--seconds", &options->seconds, "Stop after this long; 5 if nothing else ends the run", "N"},
-          {"--decisions", &options->decisions, "Stop after this many checks", "N"},
+          {"--decisions", &options->decisions, "Stop after this many checks, rounded up to whole frames", "N"},
           {"--request", &options->request, "The HTTP target or Redis command, with {subscription} and {resource}",
            "PATTERN"},
           {"--spin", &options->spin, "Poll without sleeping, for a client that has a core to itself"},
