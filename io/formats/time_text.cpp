@@ -153,7 +153,8 @@ int64_t scan_calendar_ns(Scanner& in) {
   const int64_t clock_ns = is_digit(in.peek()) ? scan_clock_ns(in) : 0;
   seconds -= scan_zone_seconds(in);
   if (!in.at_end()) in.refuse();
-  if (seconds < 0 || seconds >= kYear2200Seconds) in.refuse("is outside the years 1970 to 2199");
+  if (seconds + clock_ns / kNsPerSecond < 0 || seconds + clock_ns / kNsPerSecond >= kYear2200Seconds)
+    in.refuse("is outside the years 1970 to 2199");
   return seconds * kNsPerSecond + clock_ns;
 }
 
@@ -205,6 +206,7 @@ uint64_t parse_duration_ms(std::string_view text) {
   const Unit* unit = std::begin(kUnits);
   do {
     const uint64_t count = in.number(1, 9);
+    if (in.peek() == ',') in.refuse("has a comma that can mark thousands or decimals");
     const uint64_t billionths = in.billionths();
     in.skip_all_of(" ");
     const std::string word = in.word();

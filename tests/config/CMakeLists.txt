@@ -1,0 +1,1 @@
+sluice_test(config sluice::config sluice::formats)

@@ -1,0 +1,39 @@
+// The input is a request log, and also a lone time.
+#include <cassert>
+#include <cstdint>
+
+#include "io/formats/request_log.h"
+#include "io/formats/time_text.h"
+
+namespace sluice {
+namespace {
+
+void require_round_trip(int64_t time_ns) {
+  assert(time_ns >= 0 && parse_time_ns(format_time(time_ns)) == time_ns - time_ns % 1'000'000'000);
+}
+
+void fuzz(const std::string& input) {
+  try {
+    require_round_trip(parse_time_ns(input));
+  } catch (const std::invalid_argument& error) {
+    assert(std::string_view(error.what()).starts_with("the time"));
+  }
+  try {
+    LineReader lines("log", input);
+    RequestLog log(lines);
+    for (size_t last_line = 0; const auto request = log.next(); last_line = request->line) {
+      assert(request->line > last_line);
+      require_round_trip(request->time_ns);
+    }
+  } catch (const std::runtime_error& error) {
+    assert(std::string_view(error.what()).starts_with("log:"));
+  }
+}
+
+}  // namespace
+}  // namespace sluice
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  sluice::fuzz({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
