@@ -18,6 +18,9 @@ constexpr size_t kMaxResponseBytes = 256 << 20;
 
 template <class Parser>
 boost::beast::error_code parse_some(Parser& parser, std::string& input) {
+  // No chunked body has less than this left, and Beast 1.74 asserts if it is shown less of the last chunk twice.
+  constexpr std::string_view kLastChunk = "0\r\n\r\n";
+  if (parser.is_header_done() && parser.chunked() && input.size() < kLastChunk.size()) return http::error::need_more;
   boost::beast::error_code error;
   input.erase(0, parser.put(boost::asio::buffer(input), error));
   return error;

@@ -227,6 +227,16 @@ TEST(AdminRequestReader, LimitsHoldHoweverTheBytesAreSplit) {
   }
 }
 
+TEST(AdminMessages, AChunkedBodyMayComeAByteAtATime) {
+  for (const std::string body : {"0\r\n\r\n", "2\r\n{}\r\n0\r\n\r\n"}) {
+    const std::string rest = "\r\nTransfer-Encoding: chunked\r\n\r\n" + body;
+    EXPECT_EQ(status_of("PUT / HTTP/1.1" + rest, 1), 200U);
+    const std::string response = "HTTP/1.1 200 OK" + rest;
+    size_t at = 0;
+    EXPECT_TRUE(read_response([&] { return std::string_view(response).substr(at++, 1); }));
+  }
+}
+
 TEST(StatusPages, PoolNamesStayText) {
   const std::vector<PoolStatistics> pools{{.id = "/a\"\n\033\xff", .name = "é", .ready = 3, .cost_per_hour = 0.5}};
   const std::string page = stats_page({}, pools).body;
