@@ -1,2 +1,4 @@
 sluice_test(server sluice::server)
-target_compile_definitions(server_test PRIVATE $<$<BOOL:${SLUICE_SANITIZE}>:SLUICE_SANITIZED>)
+if(SLUICE_SANITIZE)
+  target_compile_definitions(server_test PRIVATE SLUICE_SANITIZED)
+endif()
