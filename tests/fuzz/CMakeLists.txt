@@ -5,7 +5,8 @@ if(NOT SLUICE_FUZZ)
 endif()
 
 # Only the libraries that read outside input report their coverage, so the same build still runs the tests at speed.
-set(fuzzed sluice_tables sluice_protocol sluice_formats sluice_config sluice_state sluice_client)
+set(fuzzed sluice_tables sluice_protocol sluice_formats sluice_config sluice_state sluice_client
+  sluice_admin sluice_pool_service)
 foreach(library IN LISTS fuzzed)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
@@ -19,3 +20,7 @@ foreach(source IN LISTS sources)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(${name} PRIVATE ${fuzzed} sluice::engine)
 endforeach()
+
+# The load generator is part of the command, not of a library.
+target_sources(reply_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tools/load/replies.cpp)
+target_include_directories(reply_fuzz PRIVATE ${PROJECT_BINARY_DIR}/layers/tools)

@@ -1,0 +1,38 @@
+// The replies that the load generator and the client read.
+#include <array>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "io/client/wire.h"
+#include "tools/load/replies.h"
+
+namespace {
+
+// A reader may refuse the input, but must not use more than it was given, nor nothing.
+template <class Read>
+void try_reader(std::string_view input, Read read) {
+  try {
+    const auto reply = read(input);
+    if (reply && (reply->size == 0 || reply->size > input.size())) std::abort();
+  } catch (const std::runtime_error&) {
+    return;
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  std::array<sluice::Verdict, 1> verdicts{};
+  try_reader(input, [&](std::string_view bytes) { return sluice::load::read_native(bytes, verdicts); });
+  try_reader(input, sluice::load::read_redis);
+  try_reader(input, sluice::load::read_http);
+
+  sluice::wire::Reader reader(input);
+  reader.answer();
+  while (!reader.failed()) {
+    const std::string_view text = reader.text();
+    if (!text.empty() && text.data() + text.size() > input.data() + size) std::abort();
+  }
+  return 0;
+}
