@@ -245,7 +245,7 @@ TEST(StatusPages, PoolNamesStayText) {
   ASSERT_TRUE(status);
   EXPECT_EQ(stats_page(status->server, status->pools).body, page);
   EXPECT_THAT(metrics_page({}, pools).body,
-              HasSubstr(R"(sluice_pool_ready_machines{pool="é",id="/a\\\"\\n\\x1b\\xff"} 3)"));
+              HasSubstr(R"(sluice_pool_ready_machines{pool="é",id="/a\"\\n\\x1b\\xff"} 3)"));
   EXPECT_FALSE(read_stats_page(R"({"buckets_live":0,"shards":[{"passes":"many"}]})"));
 }
 
