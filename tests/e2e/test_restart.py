@@ -4,13 +4,14 @@ import os
 import random
 import re
 import resource
+import signal
 import subprocess
 import threading
 import time
 
 import pytest
 
-from harness import SLUICE, refusal_to_serve, wait_until
+from harness import PORT_FLAGS, SLUICE, refusal_to_serve, wait_until
 from host import wall_clock_from
 from native import connect
 
@@ -91,6 +92,14 @@ class Ledger:
             self.answered[tenant], self.sent[tenant] = min(spent), max(spent)
 
 
+def kill_while_starting(flags, after_seconds):
+    no_ports = [word for flag in PORT_FLAGS.values() for word in (flag, "off")]
+    with subprocess.Popen([SLUICE, "serve", *no_ports, *map(str, flags)], stdout=subprocess.DEVNULL) as starting:
+        time.sleep(after_seconds)
+        starting.kill()
+    assert starting.returncode == -signal.SIGKILL
+
+
 def test_no_answered_charge_is_lost_to_kills_under_load(serve, state):
     seed = int(os.environ.get("SLUICE_SEED", random.randrange(1 << 32)))
     print(f"SLUICE_SEED={seed}")
@@ -99,7 +108,7 @@ def test_no_answered_charge_is_lost_to_kills_under_load(serve, state):
     shape = ("--shards", 2, "--buckets", 3600)
     server = serve("--state", state, *shape, config=CONFIG)
     ledger.charge(server, range(1500))
-    for _ in range(int(os.environ.get("SLUICE_KILLS", 6))):
+    for _ in range(int(os.environ.get("SLUICE_KILLS", 10))):
         load = subprocess.Popen([SLUICE, "load", "--server", server.address["native"], "--transport", "tcp", "--policy",
                                  "churn", "--keys", "1000000", "--seconds", "30"],
                                 stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -110,6 +119,10 @@ def test_no_answered_charge_is_lost_to_kills_under_load(serve, state):
             wait_until(lambda: sum(ledger.answered) > answered_before and any(
                 policy["name"] == "churn" and policy["admitted"] > 0 for policy in server.stats()["policies"]))
             time.sleep(chance.uniform(0, 0.05))
+            if chance.random() < 0.3:  # the kill falls near the saving of new limits
+                server.config.write_text(CONFIG.replace("capacity = 1000 ", f"capacity = {chance.randint(1, 999)} "))
+                server.process.send_signal(signal.SIGHUP)
+                time.sleep(chance.uniform(0, 0.02))
         finally:
             server.kill()
             load.kill()
@@ -119,6 +132,7 @@ def test_no_answered_charge_is_lost_to_kills_under_load(serve, state):
         server.errors.close()
         if chance.random() < 0.3:
             shape = ("--shards", chance.randint(1, 4), "--buckets", chance.randint(3600, 4000))
+            kill_while_starting(("--state", state, *shape, "--config", server.config), chance.uniform(0, 0.05))
         server = serve("--state", state, *shape, config=CONFIG)
         assert "damaged" not in server.log()
         ledger.audit(server)
