@@ -6,7 +6,9 @@
 #include <sys/un.h>
 
 #include <charconv>
+#include <chrono>
 #include <stdexcept>
+#include <thread>
 
 #include "io/formats/text.h"
 #include "io/server/networks.h"
@@ -17,6 +19,9 @@ namespace {
 constexpr int kBacklog = 4096;
 constexpr int kDatagramQueueBytes = 4 << 20;  // the kernel caps it at net.core.rmem_max
 constexpr int kPortAttempts = 32;
+// A killed server's sockets outlive it for a moment, until the kernel has taken its io_uring apart.
+constexpr int kInUseAttempts = 50;
+constexpr std::chrono::milliseconds kInUsePause(20);
 
 void set_option(const Descriptor& socket, int level, int name, int value = 1) {
   setsockopt(socket.get(), level, name, &value, sizeof value);
@@ -74,13 +79,21 @@ Address Listeners::address_for(const Options& options) {
 
 Listeners::Listeners(const Options& options) : address_(address_for(options)) {
   if (address_.size == 0) return;
-  try {
-    address_.family() == AF_UNIX ? open_unix() : open_internet(options);
-  } catch (const std::system_error& error) {
-    const std::string where = printable(to_string(address_));
-    throw std::runtime_error(error.code() == std::errc::address_in_use
-                                 ? where + " is in use; stop what has it, or choose another " + options.flag
-                                 : "cannot listen on " + where + " for " + options.flag + ": " + error.what());
+  for (int attempt = 1;; ++attempt) {
+    try {
+      address_.family() == AF_UNIX ? open_unix() : open_internet(options);
+      return;
+    } catch (const std::system_error& error) {
+      const std::string where = printable(to_string(address_));
+      if (error.code() != std::errc::address_in_use) {
+        throw std::runtime_error("cannot listen on " + where + " for " + options.flag + ": " + error.what());
+      }
+      if (attempt == kInUseAttempts) {
+        throw std::runtime_error(where + " is in use; stop what has it, or choose another " + options.flag);
+      }
+      streams_.clear();
+      std::this_thread::sleep_for(kInUsePause);
+    }
   }
 }
 
