@@ -1,5 +1,6 @@
 #include "io/formats/request_log.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "io/formats/text.h"
@@ -7,6 +8,10 @@
 
 namespace sluice {
 namespace {
+
+bool is_method_byte(char byte) {
+  return (byte >= 'A' && byte <= 'Z') || (byte >= 'a' && byte <= 'z') || byte == '-' || byte == '_';
+}
 
 struct AccessLine {
   std::string_view time;
@@ -81,6 +86,9 @@ LoggedRequest RequestLog::from_row(const TableReader& row) const {
                               .region = region_column_ ? row[*region_column_] : "",
                               .line = row.line_number()};
   if (request.method.empty()) row.fail("the row has no method");
+  if (!std::all_of(request.method.begin(), request.method.end(), is_method_byte)) {
+    row.fail("the method \"" + std::string(request.method.substr(0, 64)) + "\" is not one word, such as GET");
+  }
   if (request.url.empty()) row.fail("the row has no url");
   return request;
 }

@@ -95,6 +95,8 @@ TEST(Logs, FilesAsPeopleSaveThemGiveTheCleanFilesRequests) {
 TEST(Logs, ErrorsNameTheLineAndTheCause) {
   const std::string head = "time,method,url,note\r\n\r\n1,GET,/a,\"two\r\nlines\"\r\n";
   EXPECT_THAT(read_log(head + "soon,GET,/a"), HasSubstr("log:5: the time \"soon\""));
+  EXPECT_THAT(read_log(head + "1,GET.,/a"), HasSubstr("log:5: the method \"GET.\" is not one word"));
+  EXPECT_THAT(read_log(head + "1,/a,GET"), HasSubstr("log:5: the method \"/a\" is not one word"));
   EXPECT_THAT(read_log(head + "1,GET"), HasSubstr("log:5: the row has no url"));
   EXPECT_THAT(read_log(head + "1,GET,/a,b,c"), HasSubstr("log:5: the row has 5 cells and the header 4"));
   EXPECT_THAT(read_log(head + "1,GET,\"/a\n2,GET,/b\n"), HasSubstr("log:5: a quote is opened and never closed"));
