@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "io/protocol/buffer.h"
 
@@ -19,7 +20,12 @@ inline char* put(char* at, std::string_view text) {
   if (!text.empty()) std::memcpy(at, text.data(), text.size());
   return at + text.size();
 }
-inline char* put(char* at, std::integral auto number) { return std::to_chars(at, at + kMaxDigits, number).ptr; }
+
+// Token counts fit 32 bits, where dividing by a constant is cheaper.
+inline char* put(char* at, std::integral auto number) {
+  if (std::in_range<uint32_t>(number)) return std::to_chars(at, at + kMaxDigits, static_cast<uint32_t>(number)).ptr;
+  return std::to_chars(at, at + kMaxDigits, number).ptr;
+}
 
 }  // namespace detail
 

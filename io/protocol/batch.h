@@ -63,6 +63,8 @@ class Batch {
     checks_[check_count_] = check;
     return check_count_++;
   }
+  // A default check, to be filled in where it lies. Copying one that has just been written stalls the processor.
+  Check& add_check() { return checks_[add(Check{})]; }
   // Takes back the checks from `first` on, for a request that turned out to be malformed.
   void drop_checks_from(uint32_t first) { check_count_ = first; }
 

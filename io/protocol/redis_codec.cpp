@@ -55,6 +55,11 @@ class RedisCodec final : public Codec {
  private:
   // False if the connection is to close.
   bool take(RedisCommand& command, std::string_view bytes, Batch& batch) {
+    // Nearly all of the traffic, so it skips the search by name.
+    if (command.words[0] == "ADMIT" && command.count == 4 && !open_) {
+      redis_admit(command, session_, batch);
+      return true;
+    }
     const auto is = [&](std::string_view name) { return equal_folded(command.words[0], name); };
     if (is("QUIT")) {
       batch.add(Reply{.text = "+OK\r\n", .close = true});

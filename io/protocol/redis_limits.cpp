@@ -42,9 +42,8 @@ void write_throttle(const Reply& reply, const Batch& batch, Buffer& out) {
 }
 
 // A policy or region that shares the previous check's view is neither copied nor looked up again.
-std::string_view keep_unless_repeated(std::string_view name, std::string_view Check::*field, Batch& batch) {
-  if (!batch.checks().empty() && batch.checks().back().*field == name) return batch.checks().back().*field;
-  return batch.keep(name);
+std::string_view keep_unless_repeated(std::string_view name, std::string_view previous, Batch& batch) {
+  return name == previous ? previous : batch.keep(name);
 }
 
 inline void add_check(const RedisCommand& command, Operation operation, Batch& batch) {
@@ -55,14 +54,15 @@ inline void add_check(const RedisCommand& command, Operation operation, Batch& b
   const std::string_view subscription = command.words[2];
   const std::string_view resource = command.words[3];
   const std::string_view both = batch.keep({subscription.data(), resource.data() + resource.size()});
-  const uint32_t index = batch.add(Check{
-      .policy = keep_unless_repeated(command.words[1], &Check::policy, batch),
-      .subscription = {both.data(), subscription.size()},
-      .resource = {both.data() + both.size() - resource.size(), resource.size()},
-      .region = command.count > 5 ? keep_unless_repeated(command.words[5], &Check::region, batch) : std::string_view{},
-      .cost = cost,
-      .operation = operation,
-  });
+  const auto index = static_cast<uint32_t>(batch.checks().size());
+  Check& check = batch.add_check();
+  const Check& previous = index > 0 ? batch.checks()[index - 1] : check;
+  check.policy = keep_unless_repeated(command.words[1], previous.policy, batch);
+  check.subscription = {both.data(), subscription.size()};
+  check.resource = {both.data() + both.size() - resource.size(), resource.size()};
+  if (command.count > 5) check.region = keep_unless_repeated(command.words[5], previous.region, batch);
+  check.cost = cost;
+  check.operation = operation;
   batch.add(Reply{.write = write_verdict, .first_check = index, .check_count = 1});
 }
 
