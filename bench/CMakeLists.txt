@@ -1,4 +1,5 @@
 find_package(benchmark REQUIRED)
+find_package(fmt REQUIRED)
 
 # sluice_benchmark(NAME libraries...): NAME_bench.cpp, as a Google Benchmark program.
 function(sluice_benchmark name)
@@ -13,3 +14,4 @@ target_include_directories(codec_bench PRIVATE ${PROJECT_SOURCE_DIR})  # for the
 
 add_executable(uring_floor uring_floor.cpp)
 target_link_libraries(uring_floor PRIVATE sluice::loop sluice::client)
+sluice_benchmark(routing sluice::config sluice::engine fmt::fmt)
