@@ -1,6 +1,7 @@
 """Runs the programs that users run around Sluice: compilers, package tools, shells."""
 
 import subprocess
+from pathlib import Path
 
 
 def output_of(*command, **options):
@@ -8,6 +9,13 @@ def output_of(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=1800, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def node_output(script, *arguments, **options):
+    """Runs a script of this folder, with the packages of package.json."""
+    folder = Path(__file__).parent
+    assert (folder / "node_modules").exists(), "run `npm install --prefix tests/e2e`, as `tools/dev test` does"
+    return output_of("node", folder / script, *arguments, **options)
 
 
 def packages_owning(patterns):

@@ -1,0 +1,68 @@
+# Envoy on port 8080 asks Sluice about each request, then passes it to your API on port 3000.
+#
+#   envoy --config-path examples/envoy.yaml
+#
+# Debian has no Envoy, so the tests do not run this file in it. They send Sluice the requests that Envoy's
+# documentation describes for these settings.
+static_resources:
+  listeners:
+    - address:
+        socket_address: {address: 127.0.0.1, port_value: 8080}
+      filter_chains:
+        - filters:
+            - name: envoy.filters.network.http_connection_manager
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+                stat_prefix: api
+                route_config:
+                  virtual_hosts:
+                    - name: api
+                      domains: ["*"]
+                      routes:
+                        - match: {prefix: /}
+                          route: {cluster: api}
+                http_filters:
+                  - name: envoy.filters.http.ext_authz
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
+                      transport_api_version: V3
+                      # Without Sluice, requests pass. So do those that it answers `overloaded`, for Envoy takes any
+                      # 5xx as a failure. Comment out the next line to answer 503 to both instead.
+                      failure_mode_allow: true
+                      status_on_error: {code: ServiceUnavailable}
+                      # Envoy sends few headers on its own. List each one that a route takes a name from.
+                      allowed_headers:
+                        patterns:
+                          - {exact: x-tenant, ignore_case: true}
+                      http_service:
+                        server_uri: {uri: "http://127.0.0.1:8429", cluster: sluice, timeout: 1s}
+                        path_prefix: /v1/gate
+                        authorization_response:
+                          # A refusal reaches the client with all its headers and its body.
+                          allowed_client_headers_on_success:
+                            patterns:
+                              - {exact: x-ms-ratelimit-remaining-resource, ignore_case: true}
+                              - {exact: ratelimit, ignore_case: true}
+                              - {exact: ratelimit-policy, ignore_case: true}
+                  - name: envoy.filters.http.router
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+  clusters:
+    - name: sluice
+      connect_timeout: 1s
+      load_assignment:
+        cluster_name: sluice
+        endpoints:
+          - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address: {address: 127.0.0.1, port_value: 8429}
+    - name: api
+      connect_timeout: 1s
+      load_assignment:
+        cluster_name: api
+        endpoints:
+          - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address: {address: 127.0.0.1, port_value: 3000}
