@@ -12,6 +12,7 @@ target_link_libraries(sluice PRIVATE
   sluice::client
   sluice::config
   sluice::formats
+  sluice::pool_service
   sluice::protocol
   sluice::server
   nlohmann_json::nlohmann_json

@@ -5,14 +5,14 @@
 namespace sluice {
 
 // Each is defined in the file of its name.
-[[gnu::weak]] Command serve_command();
-[[gnu::weak]] Command check_command();
-[[gnu::weak]] Command refund_command();
-[[gnu::weak]] Command stats_command();
-[[gnu::weak]] Command reload_command();
-[[gnu::weak]] Command policies_command();
-[[gnu::weak]] Command replay_command();
-[[gnu::weak]] Command load_command();
-[[gnu::weak]] Command pool_command();
+Command serve_command();
+Command check_command();
+Command refund_command();
+Command stats_command();
+Command reload_command();
+Command policies_command();
+Command replay_command();
+Command load_command();
+Command pool_command();
 
 }  // namespace sluice

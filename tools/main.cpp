@@ -64,7 +64,7 @@ int run(int argc, char** argv) {
   const Command* chosen = nullptr;
   for (const auto make : {serve_command, check_command, refund_command, stats_command, reload_command, policies_command,
                           replay_command, load_command, pool_command}) {
-    if (make != nullptr) add_command(app, commands.emplace_back(make()), chosen);
+    add_command(app, commands.emplace_back(make()), chosen);
   }
   try {
     app.parse(argc, argv);

@@ -1,0 +1,338 @@
+// create, list, show, scale, claim, release and delete: short forms of the admin port's routes.
+#include <fmt/format.h>
+
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "io/formats/text.h"
+#include "io/formats/text_table.h"
+#include "io/pools/bodies.h"
+#include "io/pools/names.h"
+#include "tools/admin_options.h"
+#include "tools/pool/arguments.h"
+#include "tools/pool/subcommands.h"
+
+namespace sluice::pools {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr uint64_t kLongestWaitSeconds = 3600;
+
+struct Options {
+  AdminOptions admin;
+  ResourceId id{"default", "default"};
+  bool json = false;
+
+  SizeOptions size;
+  PowerOption power;
+  std::optional<uint64_t> instances;
+  std::optional<std::string> model;
+  std::optional<double> delay_seconds;
+  std::string location = "default";
+  std::vector<std::string> zones;
+  bool unpaced = false;
+
+  std::optional<std::string> zone;
+  double wait_seconds = 60;
+  std::optional<double> lifetime_seconds;
+  std::string key;
+  std::string instance;
+  bool with_scale_set = false;
+};
+
+std::string path_of(const ResourceId& id, std::string_view type) {
+  if (id.subscription.empty() || id.group.empty() || id.name.empty()) {
+    throw std::runtime_error("the name, --subscription and --resource-group cannot be empty");
+  }
+  return id_text({percent_encoded(id.subscription), percent_encoded(id.group), percent_encoded(id.name)}, type);
+}
+
+std::string body_of(const Json& value) {
+  return value.is_null() ? "" : value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string text_of(const Json& value) {
+  if (value.is_null()) return "-";
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+// The named pool and its scale set, on the server.
+class Remote {
+ public:
+  explicit Remote(const Options& options)
+      : client_(options.admin.client()), id_(options.id), pool_path_(path_of(id_, kPoolType)) {}
+
+  Json call(const char* method, const std::string& path, const Json& body = {}) const {
+    return Json::parse(client_.call({method, path, body_of(body)}));
+  }
+
+  // Null if there is none.
+  [[nodiscard]] Json find(const std::string& path) const {
+    try {
+      return call("GET", path);
+    } catch (const AdminRefusal& refusal) {
+      if (refusal.status != 404) throw;
+      return {};
+    }
+  }
+
+  [[nodiscard]] const AdminClient& client() const { return client_; }
+  [[nodiscard]] const std::string& pool_path() const { return pool_path_; }
+
+  // Instances outlive their pool, and are then in the scale set that `create` named after it.
+  [[nodiscard]] std::string scale_set_path() const {
+    std::string namesake = path_of(id_, kScaleSetType);
+    if (find(pool_path_).is_null() && !find(namesake).is_null()) return namesake;
+    const std::string attached = text_of(call("GET", pool_path_)["properties"]["attachedVirtualMachineScaleSetId"]);
+    std::string path;
+    for (const std::string& segment : segments_of(attached, false)) path += '/' + percent_encoded(segment);
+    return path;
+  }
+
+ private:
+  AdminClient client_;
+  ResourceId id_;
+  std::string pool_path_;
+};
+
+Json scale_set_changes(const Options& options) {
+  Json body;
+  if (options.instances) body["sku"]["capacity"] = *options.instances;
+  if (options.power.power() == Power::hibernated) {
+    body["properties"]["additionalCapabilities"]["hibernationEnabled"] = true;
+  }
+  if (options.model) {
+    Json model = Json::parse(*options.model, nullptr, false);
+    if (!model.is_object()) throw std::runtime_error(R"(--model must be a JSON object, such as '{"image":"v2"}')");
+    body["properties"]["virtualMachineProfile"] = Json::parse(merged("{}", *options.model));
+  }
+  return body;
+}
+
+Json pool_changes(const Options& options) {
+  Json body;
+  const auto elasticity = [&]() -> Json& { return body["properties"]["elasticityProfile"]; };
+  if (options.size.max) elasticity()["maxReadyCapacity"] = *options.size.max;
+  if (options.size.min) elasticity()["minReadyCapacity"] = *options.size.min;
+  if (options.delay_seconds) {
+    const uint64_t delay_ms = seconds_as_ms("--delay-seconds", *options.delay_seconds);
+    elasticity()["postProvisioningDelay"] = fmt::format("PT{}S", static_cast<double>(delay_ms) / 1000);
+  }
+  if (options.power.name) body["properties"]["virtualMachineState"] = *options.power.name;
+  return body;
+}
+
+TextTable machine_table(Json machines, const char* heading, const char* trait) {
+  TextTable table{{{heading}, {"zone"}, {"state"}, {trait}, {"details"}}};
+  for (Json& machine : machines) {
+    std::vector<std::string>& row = table.rows.emplace_back();
+    for (const char* key : {"name", "zone", "state", trait, "details"}) row.push_back(text_of(machine[key]));
+  }
+  return table;
+}
+
+// Each entry has a `pool` and its `runtimeView`.
+void print_pools(Json entries) {
+  TextTable table{{{"pool"}, {"subscription/group"}, {"state"}, {"health"}}};
+  for (const char* heading : {"min", "max", "target", "ready", "instances", "warm", "cold", "cost/h", "cost"}) {
+    table.columns.push_back({heading, Align::right});
+  }
+  std::string notes;
+  for (Json& entry : entries) {
+    const std::string name = text_of(entry["pool"]["name"]);
+    const std::vector<std::string> id = segments_of(text_of(entry["pool"]["id"]), false);
+    Json& pool = entry["pool"]["properties"];
+    Json& view = entry["runtimeView"]["properties"];
+    const bool healthy = text_of(view["status"]["code"]) == "HealthState/healthy";
+    std::vector<std::string>& row = table.rows.emplace_back();
+    row = {name, id.at(1) + '/' + id.at(3), text_of(pool["virtualMachineState"]), healthy ? "healthy" : "degraded"};
+    for (const char* key : {"minReadyCapacity", "maxReadyCapacity"}) {
+      row.push_back(text_of(pool["elasticityProfile"][key]));
+    }
+    for (const char* key : {"target", "ready", "instances", "warm", "cold"}) row.push_back(text_of(view[key]));
+    for (const char* key : {"costPerHour", "costTotal"}) row.push_back(fmt::format("{:.2f}", view[key].get<double>()));
+    if (!healthy) notes += printable_message(name + " is degraded: " + text_of(view["status"]["message"])) + '\n';
+    if (!view["warning"].is_null()) notes += printable_message(name + ": " + text_of(view["warning"])) + '\n';
+  }
+  fmt::print("{}{}", to_text(table), notes);
+}
+
+Json pool_entry(const Remote& remote) {
+  Json entry;
+  entry["pool"] = remote.call("GET", remote.pool_path());
+  entry["runtimeView"] = remote.call("GET", remote.pool_path() + "/runtimeViews/latest");
+  return entry;
+}
+
+// ASCII only, so that no control character reaches a terminal.
+int print_json(const Json& value) {
+  fmt::print("{}\n", value.dump(2, ' ', true));
+  return kExitSuccess;
+}
+
+int print_pool(const Options& options, const Json& entry) {
+  if (options.json) return print_json(entry);
+  print_pools(Json::array({entry}));
+  return kExitSuccess;
+}
+
+int create(Options& options) {
+  // The pool is the last of three requests, so its faults are looked for before the first.
+  require_valid(
+      PoolSpec{.id = options.id, .max_ready = options.size.required_max(), .min_ready = options.size.min.value_or(0)});
+  Json pool = pool_changes(options);
+  pool["location"] = options.location;
+  pool["properties"]["attachedVirtualMachineScaleSetId"] = id_text(options.id, kScaleSetType);
+  Json set = scale_set_changes(options);
+  set["location"] = options.location;
+  if (!options.zones.empty()) set["zones"] = options.zones;
+  if (options.unpaced) set["properties"]["paceOrders"] = false;
+
+  const Remote remote(options);
+  if (!remote.find(remote.pool_path()).is_null()) {
+    throw std::runtime_error(fmt::format("pool {} exists already; `sluice pool scale` changes it", options.id.name));
+  }
+  const std::string set_path = path_of(options.id, kScaleSetType);
+  remote.call(remote.find(set_path).is_null() ? "PUT" : "PATCH", set_path, set);
+  remote.call("POST", fmt::format("/subscriptions/{}/providers/Microsoft.StandbyPool/register",
+                                  percent_encoded(options.id.subscription)));
+  remote.call("PUT", remote.pool_path(), pool);
+  return print_pool(options, pool_entry(remote));
+}
+
+int list(Options& options) {
+  Json pools = Json::parse(options.admin.client().call({"GET", "/v1/pools"}));
+  if (options.json) return print_json(pools);
+  if (pools["value"].empty()) {
+    fmt::print("There are no pools. `sluice pool create NAME --keep N` makes one.\n");
+  } else {
+    print_pools(pools["value"]);
+  }
+  return kExitSuccess;
+}
+
+int show(Options& options) {
+  const Remote remote(options);
+  Json entry = pool_entry(remote);
+  entry["machines"] = remote.call("GET", remote.pool_path() + "/standbyVirtualMachines")["value"];
+  entry["instances"] = remote.call("GET", remote.scale_set_path() + "/virtualMachines")["value"];
+  print_pool(options, entry);
+  for (const TextTable& table :
+       {machine_table(entry["machines"], "pooled", "ready"), machine_table(entry["instances"], "instance", "source")}) {
+    if (!options.json && !table.rows.empty()) fmt::print("\n{}", to_text(table));
+  }
+  return kExitSuccess;
+}
+
+int scale(Options& options) {
+  options.size.apply_keep();
+  const Json pool = pool_changes(options);
+  const Json set_changes = scale_set_changes(options);
+  if (pool.is_null() && set_changes.is_null()) {
+    throw std::runtime_error("say what to change: --keep, --max, --min, --instances, --power-state or --model");
+  }
+  const Remote remote(options);
+  // As in `create`, the later request's faults are looked for first.
+  const std::string current = body_of(remote.call("GET", remote.pool_path()));
+  require_valid(read_pool(options.id, body_of(pool), current).spec);
+  if (!set_changes.is_null()) {
+    const std::string path = remote.scale_set_path();
+    // A PATCH would merge the new model into the old. The capacity is left out, as a claim may have changed it since.
+    Json set = remote.call("GET", path);
+    set["sku"].erase("capacity");
+    if (options.model) set["properties"].erase("virtualMachineProfile");
+    remote.client().call({"PUT", path, merged(body_of(set), body_of(set_changes))});
+  }
+  if (!pool.is_null()) remote.call("PATCH", remote.pool_path(), pool);
+  return print_pool(options, pool_entry(remote));
+}
+
+int claim(Options& options) {
+  const uint64_t wait_ms = seconds_as_ms("--wait", options.wait_seconds, kLongestWaitSeconds);
+  Json body;
+  body["waitSeconds"] = options.wait_seconds;
+  if (options.zone) body["zone"] = *options.zone;
+  if (options.lifetime_seconds) {
+    body["lifetimeSeconds"] = static_cast<double>(seconds_as_ms("--lifetime", *options.lifetime_seconds)) / 1000;
+  }
+  if (printable_message(options.key) != options.key) throw std::runtime_error("--key cannot hold control characters");
+  const Remote remote(options);
+  Json instance =
+      Json::parse(remote.client().call({"POST", remote.scale_set_path() + "/claim", body_of(body), options.key},
+                                       std::chrono::seconds(wait_ms / 1000 + 30)));
+  if (options.json) {
+    print_json(instance);
+  } else {
+    fmt::print("{}", to_text(machine_table(Json::array({instance}), "instance", "source")));
+  }
+  if (wait_ms == 0 || text_of(instance["state"]) == "Running") return kExitSuccess;
+  fmt::print(stderr, "sluice: {} is yours, but does not run yet; is a provisioner running?\n",
+             printable(text_of(instance["name"])));
+  return kExitNotAdmitted;
+}
+
+int release(Options& options) {
+  if (options.instance.empty()) throw std::runtime_error("the instance's name cannot be empty");
+  const Remote remote(options);
+  remote.call("DELETE", remote.scale_set_path() + "/virtualMachines/" + percent_encoded(options.instance));
+  fmt::print("released {}\n", printable(options.instance));
+  return kExitSuccess;
+}
+
+int delete_pool(Options& options) {
+  const Remote remote(options);
+  remote.call("DELETE", options.with_scale_set ? remote.scale_set_path() : remote.pool_path());
+  fmt::print("deleted {}{}\n", printable(options.id.name),
+             options.with_scale_set ? ", its scale set and its instances" : "; its scale set and any instances stay");
+  return kExitSuccess;
+}
+
+}  // namespace
+
+std::list<Command> manage_commands() {
+  const auto options = std::make_shared<Options>();
+  Options& given = *options;
+  const Argument json{"--json", &given.json, "Print JSON"};
+  std::list<Command> commands;
+  const auto add = [&](const char* name, const char* summary, int (*run)(Options&), std::vector<Argument> arguments) {
+    if (run != list) {
+      arguments.insert(arguments.begin(), {"NAME", &given.id.name, "The pool", "", true});
+      arguments.push_back({"--subscription", &given.id.subscription, "The pool's subscription", "NAME"});
+      arguments.push_back({"--resource-group", &given.id.group, "The pool's resource group", "NAME"});
+    }
+    given.admin.add_to(arguments);
+    commands.push_back({name, summary, std::move(arguments), [options, run] { return run(*options); }});
+  };
+
+  std::vector<Argument> settings;
+  given.size.add_to(settings);
+  settings.insert(settings.end(),
+                  {given.power.argument("How the machines wait (Running in a new pool)"),
+                   {"--instances", &given.instances, "Scale out or in to this many instances", "N"},
+                   {"--model", &given.model, "What the provisioner is to build; a new one replaces the pooled", "JSON"},
+                   {"--delay-seconds", &given.delay_seconds, "How long a new machine runs before it counts", "N"},
+                   json});
+  std::vector<Argument> new_settings = settings;
+  new_settings.insert(new_settings.end(),
+                      {{"--zone", &given.zones, "Spread the machines over this zone too", "ZONE"},
+                       {"--location", &given.location, "The region whose buckets the orders pay", "REGION"},
+                       {"--unpaced", &given.unpaced, "Release orders without paying the buckets"}});
+
+  add("create", "Make a pool, and a scale set of the same name", create, new_settings);
+  add("list", "Show every pool", list, {json});
+  add("show", "Show a pool, its machines and its instances", show, {json});
+  add("scale", "Change a pool's size, state or model, or its number of instances", scale, settings);
+  add("claim", "Take an instance; exits 1 if it does not run in time", claim,
+      {{"--zone", &given.zone, "From this zone", "ZONE"},
+       {"--wait", &given.wait_seconds, "How long to wait for it to run; 0 answers at once", "SECONDS"},
+       {"--lifetime", &given.lifetime_seconds, "Delete it after this long", "SECONDS"},
+       {"--key", &given.key, "A claim repeated with this key gets the same instance", "TEXT"},
+       json});
+  add("release", "Delete an instance", release, {{"INSTANCE", &given.instance, "Its name", "", true}});
+  add("delete", "Delete a pool and its pooled machines", delete_pool,
+      {{"--scale-set", &given.with_scale_set, "Delete its scale set and the instances too"}});
+  return commands;
+}
+
+}  // namespace sluice::pools

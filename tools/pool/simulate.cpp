@@ -1,0 +1,47 @@
+#include <memory>
+
+#include "io/formats/output_file.h"
+#include "tools/pool/arguments.h"
+#include "tools/pool/study.h"
+#include "tools/pool/subcommands.h"
+
+namespace sluice::pools {
+namespace {
+
+struct Options {
+  StudyOptions study;
+  SizeOptions size;
+  PowerOption power;
+};
+
+int run(Options& options) {
+  const uint64_t max_ready = options.size.required_max();
+  const Study study(options.study);
+  std::vector<Outcome> outcomes;
+  for (const Power power : kEveryPower) {
+    if (options.power.name && power != options.power.power()) continue;
+    outcomes.push_back(study.run({max_ready, options.size.min.value_or(0), power}));
+  }
+  const TextTable table = outcome_table(outcomes);
+  if (!options.study.html_file.empty()) {
+    HtmlReport report = study.report("A standby pool", table);
+    study.add_timeline(report, outcomes.front().shape);
+    write_file(options.study.html_file, report.page());
+  }
+  write_file("-", options.study.json ? outcomes_json(outcomes, "states") : study.summary() + "\n\n" + to_text(table));
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command simulate_command() {
+  const auto options = std::make_shared<Options>();
+  Command command{"simulate", "Replay a history of demand against a pool: warm share, waits and cost"};
+  options->size.add_to(command.arguments);
+  command.arguments.push_back(options->power.argument("Only this state (default: each, Running first)"));
+  options->study.add_to(command.arguments);
+  command.run = [options] { return run(*options); };
+  return command;
+}
+
+}  // namespace sluice::pools
