@@ -184,17 +184,17 @@ struct FilledTable {
 };
 
 void table_find(benchmark::State& state) {
-  constexpr size_t kPrefetched = 32;
   const uint64_t count = state.range(0);
   const BucketTable& table = kept<FilledTable>(count).table;
   uint64_t index = 0;
-  while (state.KeepRunningBatch(kPrefetched)) {
-    std::array<uint64_t, kPrefetched> keys;
-    for (uint64_t& key : keys) {
-      table.prefetch(key = FilledTable::key_of(index));
+  std::array<Probe, BucketTable::kMaxProbes> probes;
+  while (state.KeepRunningBatch(probes.size())) {
+    for (Probe& probe : probes) {
+      probe.key = FilledTable::key_of(index);
       if (++index == count) index = 0;
     }
-    for (const uint64_t key : keys) ++table.find(key).state();
+    table.locate(probes);
+    for (const Probe& probe : probes) ++*BucketTable::state_of(probe);
   }
   state.SetItemsProcessed(state.iterations());
 }

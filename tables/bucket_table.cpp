@@ -42,6 +42,20 @@ void BucketTable::recover() {
   header_->live_count = line_count_ * kSlotsPerLine - empty_count;
 }
 
+// Seven keys in eight are in their first line, so the second is fetched only if that fails. The loops are kept tight
+// because a prefetch that misses the TLB holds its place in the processor's window: only near ones overlap.
+void BucketTable::locate(std::span<Probe> probes) const {
+  assert(probes.size() <= kMaxProbes);
+  for (Probe& probe : probes) __builtin_prefetch(probe.line = first_line(probe.key));
+  std::array<Probe*, kMaxProbes> elsewhere;
+  size_t count = 0;
+  for (Probe& probe : probes) {
+    elsewhere[count] = &probe;
+    count += matches(*probe.line, probe.key) == 0;
+  }
+  for (Probe* probe : std::span(elsewhere).first(count)) __builtin_prefetch(probe->line = second_line(probe->key));
+}
+
 // The search is breadth-first and stops at the first room, so the path never passes through a line twice.
 Slot BucketTable::shift_along(const Step* steps, size_t at, Slot empty) {
   for (; steps[at].from >= 0; at = steps[at].from) {

@@ -49,11 +49,18 @@ struct Slot {
   [[nodiscard]] uint64_t& state() const { return line->states[index]; }
 };
 
+// One of many keys that are looked up together.
+struct Probe {
+  uint64_t key;
+  Line* line;
+};
+
 // A fixed map from key to state: two-choice cuckoo hashing over 64-byte lines. One thread uses it, in memory that it
 // does not own. Its writes are ordered so that a process killed at any instant leaves a table that recover() can use.
 class BucketTable {
  public:
   static constexpr size_t kDeepSearchLines = 512;
+  static constexpr size_t kMaxProbes = 128;
 
   // The table is 80% full at the promised count; a deep search first fails at about 96%.
   // Throws std::invalid_argument past kMaxBuckets.
@@ -66,14 +73,17 @@ class BucketTable {
   // After a kill: drops the spare copy of an entry that was moving, and counts the entries again.
   void recover();
 
-  // Unless it is inlined first, g++ takes a function that only prefetches for one with no effect, and drops the call.
-  [[gnu::always_inline]] void prefetch(uint64_t key) const {
-    __builtin_prefetch(first_line(key));
-    __builtin_prefetch(second_line(key));
-  }
+  // Sets each probe's line to the one that holds its key, if any does, and starts fetching it.
+  void locate(std::span<Probe> probes) const;
 
-  // Searches both lines at once: which of them holds a key is too random to branch on.
+  // Searches both lines at once, which is quicker than a branch on where the key is.
   [[nodiscard]] Slot find(uint64_t key) const { return find_in(first_line(key), second_line(key), key); }
+
+  // Null if the key is not in the probe's line, as when an insert has moved it since.
+  static uint64_t* state_of(const Probe& probe) {
+    const unsigned bits = matches(*probe.line, probe.key);
+    return bits != 0 ? &probe.line->states[std::countr_zero(bits)] : nullptr;
+  }
 
   [[nodiscard]] bool may_hold(const Line& line, uint64_t key) const {
     return (unsigned{&line == first_line(key)} | unsigned{&line == second_line(key)}) != 0;

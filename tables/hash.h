@@ -23,6 +23,7 @@ namespace detail {
 
 // The compiler turns these into SSE or NEON.
 using Bytes16 = uint8_t __attribute__((vector_size(16)));
+using SignedBytes16 = int8_t __attribute__((vector_size(16)));
 using Words2 = uint64_t __attribute__((vector_size(16)));
 
 template <class Value>
@@ -32,25 +33,8 @@ Value load(const char* at) {
   return value;
 }
 
-inline Words2 capitals_in(Words2 block) { return Words2(Bytes16(block) - 'A' < 26); }
-
-// Reads overlapping blocks, so that no length needs a loop over bytes.
-inline bool may_have_capitals(std::string_view name) {
-  const char* begin = name.data();
-  const char* end = begin + name.size();
-  Words2 found;
-  if (name.size() >= 16) {
-    found = capitals_in(load<Words2>(end - 16));
-    for (; end - begin > 16; begin += 16) found |= capitals_in(load<Words2>(begin));
-  } else if (name.size() >= 8) {
-    found = capitals_in(Words2{load<uint64_t>(begin), load<uint64_t>(end - 8)});
-  } else if (name.size() >= 4) {
-    found = capitals_in(Words2{load<uint32_t>(begin), load<uint32_t>(end - 4)});
-  } else {
-    return true;
-  }
-  return (found[0] | found[1]) != 0;
-}
+// Moves the capitals to the bottom of the signed range, so that one comparison finds them.
+inline Words2 capitals_in(Words2 block) { return Words2(SignedBytes16(Bytes16(block) + (0x80 - 'A')) < -0x80 + 26); }
 
 uint64_t hash_lowered_copy(std::string_view name, uint64_t seed);
 
@@ -60,9 +44,24 @@ inline uint64_t hash_bytes(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-// hash_bytes of the name in lower case. The name has at most kMaxNameBytes.
+// hash_bytes of the name in lower case. The name has at most kMaxNameBytes. One without capitals is hashed where it
+// lies. It is searched in the overlapping blocks that XXH3 reads, so that the two share their branches on its length.
 inline uint64_t hash_folded(std::string_view name, uint64_t seed) {
-  return detail::may_have_capitals(name) ? detail::hash_lowered_copy(name, seed) : hash_bytes(name, seed);
+  using detail::capitals_in, detail::load, detail::Words2;
+  const size_t size = name.size();
+  const char* const begin = name.data();
+  const char* const end = begin + size;
+  const auto capitals_at = [](const char* at) { return capitals_in(load<Words2>(at)); };
+  const auto hash_given = [&](Words2 capitals) {
+    return (capitals[0] | capitals[1]) != 0 ? detail::hash_lowered_copy(name, seed) : hash_bytes(name, seed);
+  };
+  if (size > 64 || size < 4) return detail::hash_lowered_copy(name, seed);
+  if (size > 32) {
+    return hash_given(capitals_at(begin) | capitals_at(begin + 16) | capitals_at(end - 32) | capitals_at(end - 16));
+  }
+  if (size > 16) return hash_given(capitals_at(begin) | capitals_at(end - 16));
+  if (size > 8) return hash_given(capitals_in(Words2{load<uint64_t>(begin), load<uint64_t>(end - 8)}));
+  return hash_given(capitals_in(Words2{load<uint32_t>(begin), load<uint32_t>(end - 4)}));
 }
 
 }  // namespace sluice

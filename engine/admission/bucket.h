@@ -46,6 +46,11 @@ inline Balance balance_of(const Terms& terms, Bucket bucket) {
   return accrued >= bucket.spent ? Balance{} : Balance{bucket, bucket.spent - accrued};
 }
 
+inline void spend(Balance& balance, uint64_t cost) {
+  balance.spent += cost;
+  balance.owed += cost;
+}
+
 // How long until the bucket has gained that many tokens, from 1 up.
 inline uint64_t ms_to_gain(const Terms& terms, const Balance& balance, uint64_t tokens) {
   if (terms.mode == Refill::stepped) {

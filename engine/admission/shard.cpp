@@ -1,16 +1,11 @@
-// The shard's decisions. Its clock, pass and reloads are in shard_upkeep.cpp.
+// The shard's decision on one check. Batches are in shard_batch.cpp; the clock, pass and reloads in shard_upkeep.cpp.
 #include "engine/admission/shard.h"
 
 #include <algorithm>
-#include <array>
-#include <cassert>
 #include <utility>
 
 namespace sluice {
 namespace {
-
-// Checks between a line's prefetch and its use: enough to hide a trip to memory.
-constexpr size_t kLookahead = 16;
 
 void count_refusal(VerdictCounts& counts, Verdict verdict) {
   ++(verdict == Verdict::throttled    ? counts.throttled
@@ -20,11 +15,6 @@ void count_refusal(VerdictCounts& counts, Verdict verdict) {
 
 LevelAnswer answer_for(const Terms& terms, const Balance& balance) {
   return {static_cast<int64_t>(terms.capacity - balance.owed), balance.owed > 0 ? ms_to_gain(terms, balance, 1) : 0};
-}
-
-void spend(Balance& balance, uint64_t cost) {
-  balance.spent += cost;
-  balance.owed += cost;
 }
 
 }  // namespace
@@ -56,84 +46,13 @@ struct Shard::Level {
   }
 };
 
-template <class TaskAt>
-void Shard::pipeline(std::span<Answer> answers, TaskAt task_at) {
-  std::array<const Task*, kLookahead> waiting;
-  for (size_t at = 0; at < answers.size() + kLookahead; ++at) {
-    const Task*& task = waiting[at % kLookahead];
-    if (at >= kLookahead) decide_one(*task, answers[at - kLookahead]);
-    if (at < answers.size()) prefetch(*(task = task_at(at)));
-  }
+[[gnu::flatten]] void Shard::decide_one(const Task& task, Answer& answer) {
+  if (task.policy != nullptr) return decide_buckets(task, task.policy->plan_for(task.subscription_hash), answer);
+  if (task.fault == Fault::none) return throttle(task, answer);
+  answer = {.verdict = Verdict::error, .fault = task.fault};
 }
 
-[[gnu::flatten]] void Shard::decide(std::span<const Check> checks, std::span<Answer> answers, uint64_t now_ns) {
-  assert(checks.size() == answers.size());
-  advance_clock(now_ns);
-  TaskMaker maker(*policies_);
-  std::array<Task, kLookahead> tasks;
-  pipeline(answers, [&](size_t at) {
-    maker.make(checks[at], tasks[at % kLookahead]);
-    return &tasks[at % kLookahead];
-  });
-}
-
-[[gnu::flatten]] void Shard::decide(std::span<const Task> tasks, std::span<Answer> answers, uint64_t now_ns) {
-  assert(tasks.size() == answers.size());
-  advance_clock(now_ns);
-  pipeline(answers, [&](size_t at) { return &tasks[at]; });
-}
-
-[[gnu::always_inline]] inline void Shard::prefetch(const Task& task) const {
-  table_.prefetch(task.resource_key);
-  table_.prefetch(task.subscription_key);
-  if (task.policy != nullptr && !task.policy->plans_by_subscription.empty()) {
-    task.policy->plans_by_subscription.prefetch(task.subscription_hash);
-  }
-}
-
-inline void Shard::decide_one(const Task& task, Answer& answer) {
-  if (task.policy != nullptr) [[likely]] {
-    const Plan& plan = task.policy->plan_for(task.subscription_hash);
-    if (!admit_known(task, plan, answer)) decide_any(task, plan, answer);
-  } else if (task.fault == Fault::none) {
-    throttle(task, answer);
-  } else {
-    answer = {.verdict = Verdict::error, .fault = task.fault};
-  }
-}
-
-// The common case, kept small enough to stay in registers: a plain charge that two existing buckets can pay. In any
-// other case it changes nothing and returns false.
-inline bool Shard::admit_known(const Task& task, const Plan& plan, Answer& answer) {
-  if (task.operation != Operation::charge || task.reserve_percent != 0 || task.cost == 0) return false;
-  if (task.resource_key == 0 || plan.subscription == nullptr) return false;
-  const auto try_level = [&](uint64_t key, const Tariff& tariff, uint64_t& new_state, LevelAnswer& left) -> uint64_t* {
-    const Slot slot = table_.find(key);
-    if (!slot) return nullptr;
-    const uint64_t spent = code_of(slot.state()) - tariff.first_code;
-    if (spent >= tariff.codes) return nullptr;
-    Balance balance = balance_of(tariff, {age_ms_of(slot.state(), now_ms_), spent});
-    if (task.cost > tariff.capacity - balance.owed) return nullptr;
-    spend(balance, task.cost);
-    new_state = pack_state(now_ms_ - balance.age_ms, tariff.first_code + balance.spent);
-    left = answer_for(tariff, balance);
-    return &slot.state();
-  };
-  uint64_t resource_state = 0;
-  uint64_t subscription_state = 0;
-  answer = {};
-  uint64_t* const resource = try_level(task.resource_key, *plan.resource, resource_state, answer.resource);
-  if (resource == nullptr) return false;
-  uint64_t* const subscription =
-      try_level(task.subscription_key, *plan.subscription, subscription_state, answer.subscription);
-  if (subscription == nullptr) return false;
-  *resource = resource_state;
-  *subscription = subscription_state;
-  ++counts_[task.policy->index].admitted;
-  return true;
-}
-
-[[gnu::noinline]] void Shard::decide_any(const Task& task, const Plan& plan, Answer& answer) {
+inline void Shard::decide_buckets(const Task& task, const Plan& plan, Answer& answer) {
   Level resource = read_level(task.resource_key, task.resource_key != 0 ? plan.resource : nullptr);
   Level subscription = read_level(task.subscription_key, plan.subscription);
   answer = {};
@@ -222,14 +141,14 @@ bool Shard::create_missing(Level& resource, Level& subscription) {
 // GCRA. The state is the instant at which the key is full again, so a call with another rate keeps the debt in time.
 [[gnu::noinline]] void Shard::throttle(const Task& task, Answer& answer) {
   const uint64_t now_ns = table_.header().clock_ns;
-  const uint64_t span_ns = task.rate.burst * task.rate.interval_ns;
+  const uint64_t span_ns = task.burst * task.interval_ns;
   const Slot slot = table_.find(task.subscription_key);
   uint64_t debt_ns = slot && slot.state() > now_ns ? slot.state() - now_ns : 0;
   answer = {};
-  if (task.cost > task.rate.burst) {
+  if (task.cost > task.burst) {
     answer.verdict = Verdict::too_costly;
   } else if (task.cost > 0) {
-    const uint64_t new_debt_ns = debt_ns + task.cost * task.rate.interval_ns;
+    const uint64_t new_debt_ns = debt_ns + task.cost * task.interval_ns;
     if (new_debt_ns > span_ns) {
       answer.verdict = Verdict::throttled;
       answer.retry_after_ms = divide_up(new_debt_ns - span_ns, kNsPerMs);
@@ -249,7 +168,7 @@ bool Shard::create_missing(Level& resource, Level& subscription) {
   } else if (task.cost > 0) {
     ++throttle_counts_.admitted;
   }
-  answer.subscription = {static_cast<int64_t>((span_ns - std::min(span_ns, debt_ns)) / task.rate.interval_ns),
+  answer.subscription = {static_cast<int64_t>((span_ns - std::min(span_ns, debt_ns)) / task.interval_ns),
                          divide_up(debt_ns, kNsPerMs)};
 }
 

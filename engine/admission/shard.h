@@ -51,12 +51,9 @@ class Shard {
 
   void sweep(std::span<Line> lines, uint64_t gap_ms);
 
-  template <class TaskAt>
-  void pipeline(std::span<Answer> answers, TaskAt task_at);
-  void prefetch(const Task& task) const;
+  void decide_block(std::span<const Task> tasks, Answer* answers);
   void decide_one(const Task& task, Answer& answer);
-  bool admit_known(const Task& task, const Plan& plan, Answer& answer);
-  void decide_any(const Task& task, const Plan& plan, Answer& answer);
+  void decide_buckets(const Task& task, const Plan& plan, Answer& answer);
   [[nodiscard]] Level read_level(uint64_t key, const Tariff* tariff) const;
   void write_level(const Level& level) const;
   void charge(const Task& task, Level& resource, Level& subscription, Answer& answer);

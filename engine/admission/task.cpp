@@ -11,7 +11,8 @@ Fault TaskMaker::hash_throttle(const Check& check, Task& task) const {
   task.subscription_key = throttle_key(policies_.hash_throttle_key(check.subscription));
   task.resource_key = 0;
   task.policy = nullptr;
-  task.rate = rate;
+  task.burst = rate.burst;
+  task.interval_ns = rate.interval_ns;
   return Fault::none;
 }
 

@@ -19,7 +19,8 @@ struct Task {
   Operation operation;
   uint8_t reserve_percent;
   Fault fault;
-  Rate rate;
+  uint64_t burst;  // with the interval, a throttle's Rate
+  uint64_t interval_ns;
 };
 static_assert(sizeof(Task) == 64);
 
