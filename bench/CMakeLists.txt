@@ -15,3 +15,4 @@ target_include_directories(codec_bench PRIVATE ${PROJECT_SOURCE_DIR})  # for the
 add_executable(uring_floor uring_floor.cpp)
 target_link_libraries(uring_floor PRIVATE sluice::loop sluice::client)
 sluice_benchmark(routing sluice::config sluice::engine fmt::fmt)
+sluice_benchmark(pools sluice::pool_service sluice::engine)

@@ -76,6 +76,12 @@ class BucketTable {
   // Sets each probe's line to the one that holds its key, if any does, and starts fetching it.
   void locate(std::span<Probe> probes) const;
 
+  // Without always_inline, g++ finds that the function has no effect and drops the call.
+  [[gnu::always_inline]] void prefetch(uint64_t key) const {
+    __builtin_prefetch(first_line(key));
+    __builtin_prefetch(second_line(key));
+  }
+
   // Searches both lines at once, which is quicker than a branch on where the key is.
   [[nodiscard]] Slot find(uint64_t key) const { return find_in(first_line(key), second_line(key), key); }
 

@@ -1,0 +1,3 @@
+find_package(nlohmann_json REQUIRED)
+find_package(SQLite3 REQUIRED)
+sluice_test(pools sluice::pool_service sluice::engine sluice::formats nlohmann_json::nlohmann_json SQLite::SQLite3)

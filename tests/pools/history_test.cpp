@@ -1,0 +1,214 @@
+// Seeded histories against a fleet with a real ledger, and a cloud that remembers which machines exist.
+#include <random>
+
+#include "io/pools/ledger.h"
+#include "tests/pools/rig.h"
+
+namespace sluice::pools {
+namespace {
+
+class History {
+ public:
+  explicit History(uint64_t seed) : random_(seed) {
+    reopen();
+    fleet_->advance(1);
+    fleet_->register_subscription(kSetId.subscription);
+    edit_scale_set();
+    edit_pool();
+    save();
+  }
+
+  void step() {
+    try {
+      act();
+    } catch (const Refusal& refusal) {
+      EXPECT_THAT(refusal.code, testing::AnyOf(testing::StrEq("CapacityBelowClaims"), testing::StrEq("ClaimEnded")));
+    }
+    check();
+  }
+
+  void settle_and_check() {
+    drain();
+    EXPECT_EQ(set().ready_count(), set().target());
+    std::map<uint64_t, Power> expected;
+    for (const Machine* machine : set().pooled_machines()) expected[machine->serial] = set().pool.power;
+    for (const auto& entry : set().instances) expected[entry.second->serial] = Power::running;
+    EXPECT_EQ(cloud_, expected);
+
+    fleet_->delete_scale_set(set());
+    drain();
+    EXPECT_THAT(cloud_, testing::IsEmpty());
+    pass(kRememberMs);
+    save();
+    EXPECT_THAT(ledger_->read().machines, testing::IsEmpty());
+    EXPECT_THAT(ledger_->read().definitions, testing::IsEmpty());
+  }
+
+ private:
+  uint64_t below(uint64_t bound) { return random_() % bound; }
+  [[nodiscard]] const ScaleSet& set() const { return fleet_->scale_set(kSetId); }
+  void pass(uint64_t duration_ms) { fleet_->advance(fleet_->books().now_ms() + duration_ms); }
+
+  void act() {
+    const uint64_t dice = below(100);
+    if (dice < 20) return lease(1 + below(6));
+    if (dice < 58) return finish_one(below(8) != 0);
+    if (dice < 66) return pass(below(40'000));
+    if (dice < 72) return fleet_->scale(set(), below(12));
+    if (dice < 80) return claim();
+    if (dice < 84) return release();
+    if (dice < 86) return report_dead();
+    if (dice < 89) return edit_pool();
+    if (dice < 91) return edit_scale_set();
+    if (dice < 92) return below(3) == 0 ? replace_scale_set() : fleet_->delete_pool(set());
+    if (dice < 96) return repeat_a_result();
+    crash();
+  }
+
+  void edit_scale_set() {
+    const std::vector<std::string> zones[] = {{}, {"1", "2"}, {"1", "2", "3"}, {"3"}};
+    const ScaleSetSpec spec{.id = kSetId,
+                            .zones = zones[below(4)],
+                            .scale_in = static_cast<ScaleInRule>(below(3)),
+                            .hibernation = true,
+                            .model = std::to_string(below(2))};
+    fleet_->put_scale_set(spec, std::nullopt);
+  }
+
+  void edit_pool() {
+    const uint64_t max = below(12);
+    fleet_->put_pool({kPoolId, "", max, below(max + 1), below(2) * 10'000, static_cast<Power>(below(3))}, kSetId);
+  }
+
+  void replace_scale_set() {
+    fleet_->delete_scale_set(set());
+    edit_scale_set();
+  }
+
+  void claim() {
+    const std::string key = below(2) == 0 ? "" : std::to_string(below(20));
+    const bool is_repeat = set().claims.contains(key);
+    const Machine& machine = fleet_->claim(set(), {.lifetime_ms = below(2) * 90'000, .key = key});
+    if (is_repeat) return;
+    EXPECT_FALSE(instance_of_.contains(machine.serial)) << "machine " << machine.serial << " is handed out twice";
+    if (!machine.instance.warm) return;
+    EXPECT_EQ(cloud_.at(machine.serial), set().pool.power);
+    EXPECT_EQ(model_of_.at(machine.serial), set().spec.model);
+  }
+
+  void release() {
+    if (set().instances.empty()) return;
+    const uint64_t serial = std::next(set().instances.begin(), below(set().instances.size()))->first;
+    fleet_->delete_instance(set(), set().machine_name(serial));
+  }
+
+  void report_dead() {
+    const std::vector<const Machine*> pooled = set().pooled_machines();
+    if (!pooled.empty()) fleet_->report_dead(set(), set().machine_name(pooled[below(pooled.size())]->serial));
+  }
+
+  // An order whose lease runs out is in here twice: two provisioners work on it.
+  void lease(uint64_t max) {
+    for (const Order& order : fleet_->lease({.max = max}, {})) {
+      in_flight_.push_back({order.id(), order.action()});
+      if (order.action() == Action::create) model_of_.emplace(order.id().machine, order.scale_set->spec.model);
+    }
+  }
+
+  void finish_one(bool ok) {
+    if (in_flight_.empty()) return;
+    std::swap(in_flight_[below(in_flight_.size())], in_flight_.back());
+    const Leased order = in_flight_.back();
+    in_flight_.pop_back();
+    const uint64_t serial = order.id.machine;
+    const bool first = fleet_->report(order.id, {.ok = ok});
+    reported_.emplace_back(order.id, ok);
+    if (order.action == Action::create) {
+      // A late create makes the machine again, and one that fails may leave half of one.
+      if (ok || first) cloud_.emplace(serial, Power::running);
+    } else if (ok && first && order.action == Action::remove) {
+      cloud_.erase(serial);
+    } else if (ok && first) {
+      cloud_.at(serial) = static_cast<Power>(static_cast<int>(order.action) - static_cast<int>(Action::start));
+    }
+  }
+
+  void repeat_a_result() {
+    if (reported_.empty()) return;
+    const auto [id, ok] = reported_[below(reported_.size())];
+    if (fleet_->books().machine(id.machine) != nullptr) {
+      EXPECT_FALSE(fleet_->report(id, {.ok = ok}));
+    }
+  }
+
+  void save() { ledger_->write(fleet_->take_changes()); }
+
+  void reopen() {
+    ledger_.emplace(folder_.ledger());
+    fleet_.emplace(Fleet::Options{.note_changes = true}, ledger_->read());
+  }
+
+  // Everything that the fleet holds, and what it derives from that.
+  [[nodiscard]] auto snapshot() const {
+    std::vector<Machine> machines;
+    for (uint64_t serial = 1; serial < 2000; ++serial) {
+      if (const Machine* machine = fleet_->books().machine(serial)) machines.push_back(*machine);
+    }
+    return std::tuple(machines, Definition(set()), set().tally, set().ready_count(), set().pooled_count(),
+                      set().claimed_count, set().claims.size(), set().cost_per_hour({}), fleet_->next_due_ms());
+  }
+
+  void crash() {
+    save();
+    const auto acknowledged = snapshot();
+    fleet_->claim(set(), {});  // never acknowledged, so it is lost
+    reopen();
+    EXPECT_TRUE(snapshot() == acknowledged);
+  }
+
+  void check() {
+    for (const auto& [name, machine] : set().instances) {
+      EXPECT_EQ(instance_of_.emplace(machine->serial, machine->instance.id).first->second, machine->instance.id);
+    }
+    for (const Machine* machine : set().pooled_machines()) EXPECT_FALSE(instance_of_.contains(machine->serial));
+    for (const auto& [serial, power] : cloud_) {
+      const Machine* machine = fleet_->books().machine(serial);
+      EXPECT_TRUE(machine != nullptr && machine->role != Role::deleted) << "machine " << serial << " is lost";
+    }
+    EXPECT_LE(set().pooled_count(), set().target());
+    if (set().tally.paused_until_ms == 0) {
+      EXPECT_EQ(set().pooled_count(), set().target());
+    }
+  }
+
+  // Long enough for every pause, delay and lifetime to end, and for what follows from them.
+  void drain() {
+    for (int round = 0; round < 8; ++round) {
+      pass(kRetryMs);
+      for (lease(UINT64_MAX); !in_flight_.empty(); lease(UINT64_MAX)) finish_one(true);
+    }
+  }
+
+  std::mt19937_64 random_;
+  TemporaryFolder folder_;
+  std::optional<Ledger> ledger_;
+  std::optional<Fleet> fleet_;
+  std::vector<Leased> in_flight_;
+  std::vector<std::pair<OrderId, bool>> reported_;
+  std::map<uint64_t, Power> cloud_;
+  std::map<uint64_t, std::string> model_of_;
+  std::map<uint64_t, uint64_t> instance_of_;
+};
+
+TEST(PoolHistories, HandOutNoMachineTwiceLoseNoneAndSettleOnTheTarget) {
+  const char* wanted = std::getenv("SLUICE_POOL_HISTORIES");
+  for (uint64_t seed = 1; seed <= (wanted == nullptr ? 25 : std::stoull(wanted)) && !HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    History history(seed);
+    for (int step = 0; step < 400 && !HasFailure(); ++step) history.step();
+    history.settle_and_check();
+  }
+}
+
+}  // namespace
+}  // namespace sluice::pools
