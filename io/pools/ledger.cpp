@@ -16,11 +16,10 @@ namespace {
 constexpr int kBusyTimeoutMs = 10'000;
 
 [[noreturn]] void throw_error_of(sqlite3* database) {
+  const int cause = errno;  // sqlite3_system_errno does not record why a commit failed
   const int code = sqlite3_errcode(database);
   std::string message = sqlite3_errmsg(database);
-  if (const int cause = sqlite3_system_errno(database); cause != 0 && code == SQLITE_IOERR) {
-    message += " (" + std::generic_category().message(cause) + ")";
-  }
+  if (cause != 0 && code == SQLITE_IOERR) message += " (" + std::generic_category().message(cause) + ")";
   // Our statements are fixed, so a plain error means that the tables are not as we made them.
   const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
   using Kind = LedgerError::Kind;
@@ -28,6 +27,7 @@ constexpr int kBusyTimeoutMs = 10'000;
 }
 
 void execute(sqlite3* database, const std::string& sql) {
+  errno = 0;
   if (sqlite3_exec(database, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) throw_error_of(database);
 }
 
@@ -43,6 +43,7 @@ class Statement {
   // True if there is a row to `get`. Otherwise the statement is ready to be used again.
   bool step() {
     position_ = 0;
+    errno = 0;
     if (sqlite3_step(handle_) == SQLITE_ROW) return true;
     if (sqlite3_reset(handle_) != SQLITE_OK) throw_error_of(sqlite3_db_handle(handle_));
     return false;

@@ -149,11 +149,12 @@ TEST_F(PoolRoutes, AnIncompatibleScaleSetIsRefusedOnAttachingAndOnEditing) {
 TEST_F(PoolRoutes, EachRefusalHasItsCodeAndNamesTheField) {
   ok("PUT", kSet, R"({"location":"westus"})");
   EXPECT_THAT(refusal("PUT", kPool, pool_body()), HasSubstr("MissingSubscriptionRegistration"));
+  EXPECT_THAT(refusal("PATCH", kSet, R"({"location":"East US"})"), HasSubstr("LocationCannotChange"));
   make_pool();
   const std::string pools = id_text({"sub", "group", ""}, kPoolType);
   const std::array<std::string, 4> faults[] = {
       {"PATCH", kPool, R"({"location":"East US"})", "RegionMismatch"},
-      {"PATCH", kSet, R"({"location":"East US"})", "LocationCannotChange"},
+      {"PATCH", kSet, R"({"location":"East US"})", "RegionMismatch"},
       {"PUT", kPool, pool_body("Running", id_text({"other", "group", "web"}, kScaleSetType)), "SubscriptionMismatch"},
       {"PUT", kPool, pool_body("Running", kSet + "2"), "ScaleSetNotFound"},
       {"PUT", kPool, pool_body("Running", "web"), "properties.attachedVirtualMachineScaleSetId must be like"},

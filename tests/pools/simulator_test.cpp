@@ -35,7 +35,7 @@ TEST(DemandFile, AFaultIsNamedWithItsLine) {
       {"", "it is empty"},
       {"when,count\n0,1\n", "time, instances or with start, end"},
       {"start,end\n", "no rows"},
-      {"time,instances\n0,1\nsoon,2\n", "demand.csv:3: time \"soon\""},
+      {"time,instances\n0,1\nsoon,2\n", "demand.csv:3: the time \"soon\" cannot be read"},
       {"time,instances\n5,1\n4,2\n", "demand.csv:3: time \"4\" is before"},
       {"time,instances\n0,-1\n", "demand.csv:2: instances \"-1\""},
       {"time,instances\n0,1.5\n", "demand.csv:2: instances \"1.5\""},

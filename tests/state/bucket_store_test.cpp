@@ -413,22 +413,25 @@ class Sample : public Restart {
   static fs::path path_of(uint64_t version, const char* ending) {
     return fs::path(SLUICE_SOURCE_DIR) / "tests/state/samples" / std::to_string(version) / ending;
   }
+
+  void write_sample() {
+    start();
+    for (const Check& check : {kUpdate, kSmooth, kOverridden, kThrottle}) node->drain(check);
+    for (const size_t size : kNameSizes) node->drain({"UpdateVM", std::string(size, 'S'), std::string(size, 'R')});
+    policies.policies[0] = update_vm(15);
+    start();
+    fs::create_directories(path_of(kStateVersion, ""));
+    fs::copy(folder, path_of(kStateVersion, "killed"));
+    stop();
+    fs::copy(folder, path_of(kStateVersion, "stopped"));
+  }
 };
 
-// For a new kStateVersion: state_test --gtest_also_run_disabled_tests --gtest_filter='Sample.*'
-TEST_F(Sample, DISABLED_Write) {
-  start();
-  for (const Check& check : {kUpdate, kSmooth, kOverridden, kThrottle}) node->drain(check);
-  for (const size_t size : kNameSizes) node->drain({"UpdateVM", std::string(size, 'S'), std::string(size, 'R')});
-  policies.policies[0] = update_vm(15);
-  start();
-  fs::create_directories(path_of(kStateVersion, ""));
-  fs::copy(folder, path_of(kStateVersion, "killed"));
-  stop();
-  fs::copy(folder, path_of(kStateVersion, "stopped"));
-}
-
 TEST_F(Sample, OfEveryVersionOpens) {
+  if (!fs::exists(path_of(kStateVersion, ""))) {
+    write_sample();
+    FAIL() << "a new version needs a sample: commit " << path_of(kStateVersion, "");
+  }
   policies.policies[0] = update_vm(15);
   options.wall_ns += 72 * kSecond;
   for (uint64_t version = 1; version <= kStateVersion; ++version) {
