@@ -21,7 +21,7 @@ struct Argument {
   std::string name;
   Target target;
   std::string help;
-  std::string value_name = {};            // "FILE", "HOST:PORT"
+  std::string value_name = {};  // "FILE", "HOST:PORT"
   bool required = false;
   std::vector<std::string> choices = {};  // empty: anything goes
   int value_count = 1;                    // values per use, for a vector: 2 for "--url METHOD URL"

@@ -95,13 +95,13 @@ def home_of(tenant, nodes):
     return home
 
 
-def assert_only_a_killed_nodes_tenants_move(nodes, admitted):
-    """`admitted(tenant)` asks for more than the tenant can have, and returns what it got."""
+def assert_only_a_killed_nodes_tenants_move(nodes, admitted, cost=1):
+    """`admitted(tenant)` asks for more than the tenant can have, `cost` at a time, and returns what it got."""
     assert [admitted(tenant) for tenant in TENANTS] == [CAPACITY] * len(TENANTS)
     homes = {tenant: home_of(tenant, nodes) for tenant in TENANTS}
     assert set(homes.values()) == set(nodes)
     summed = json.loads(run("stats", "--json", *each("--admin", nodes, "admin")).stdout)
-    assert (summed["admitted"], summed["buckets_live"]) == (CAPACITY * len(TENANTS), len(TENANTS))
+    assert (summed["admitted"] * cost, summed["buckets_live"]) == (CAPACITY * len(TENANTS), len(TENANTS))
 
     killed, *survivors = nodes
     killed.kill()
@@ -126,7 +126,7 @@ def test_with_the_clients_hashing_limits_are_exact_and_a_move_gains_one_capacity
 
         return check(tenant, nodes) + check(tenant.upper(), nodes[::-1])
 
-    assert_only_a_killed_nodes_tenants_move(nodes, admitted)
+    assert_only_a_killed_nodes_tenants_move(nodes, admitted, cost=CAPACITY)
 
 
 def test_load_places_a_log_as_check_does(nodes, tmp_path):

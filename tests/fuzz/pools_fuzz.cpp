@@ -1,5 +1,5 @@
-// Each line is a request to the pool routes, `METHOD PATH BODY`, or `+SECONDS` to let time pass. A path that starts with
-// S or P starts at one scale set or pool. The whole input is read as a demand file too.
+// Each line is a request to the pool routes, `METHOD PATH BODY`, or `+SECONDS` to let time pass. A path that starts
+// with S or P starts at one scale set or pool. The whole input is read as a demand file too.
 #include <algorithm>
 #include <cassert>
 #include <nlohmann/json.hpp>

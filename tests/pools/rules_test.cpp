@@ -38,7 +38,8 @@ TEST(PoolSize, FollowsClaimsAndDeletes) {
   EXPECT_EQ(rig.set().target(), 2);
   EXPECT_THAT(rig.step(), IsEmpty());
   rig.fleet.delete_instance(rig.set(), rig.set().machine_name(claimed.serial));
-  EXPECT_THAT(rig.step(), UnorderedElementsAre(Action::remove, Action::create)) << "an instance never returns to the pool";
+  EXPECT_THAT(rig.step(), UnorderedElementsAre(Action::remove, Action::create))
+      << "an instance never returns to the pool";
   EXPECT_EQ(rig.set().ready_count(), 3);
 }
 
