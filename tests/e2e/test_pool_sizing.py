@@ -23,7 +23,8 @@ def answer(*arguments):
 
 def test_simulate_takes_its_times_and_prices_from_the_options(demand):
     states = answer("simulate", demand, "--max", 13, "--provision-seconds", 90, "--start-seconds", 20,
-                    "--resume-seconds", 2.5, "--compute-price", 100, "--storage-price", 10, "--network-price", 1)["states"]
+                    "--resume-seconds", 2.5, "--compute-price", 100, "--storage-price", 10,
+                    "--network-price", 1)["states"]
     assert [(one["powerState"], one["waitSeconds"]["median"], one["cost"]) for one in states] == [
         ("Running", 0, 333), ("Deallocated", 20, 33), ("Hibernated", 2.5, 33)]
     assert {(one["warm"], one["cold"], one["waitSeconds"]["worst"], one["idleMachineHours"]) for one in states} == {

@@ -125,4 +125,5 @@ def test_a_step_of_the_wall_clock_changes_nothing(serve, tmp_path):
         offset.write_text(step)
         assert 20 * 60_000 < client.decide(Check("p", "s"))[0].retry_after_ms <= 30 * 60_000
         assert server.request("admin", "POST", "/v1/reload").status == 200
-    assert len({line.split(":")[0] for line in server.log().splitlines() if "reloaded" in line}) == 2  # it did see the steps
+    hours = {line.split(":")[0] for line in server.log().splitlines() if "reloaded" in line}
+    assert len(hours) == 2  # it did see the steps
