@@ -34,9 +34,9 @@ def results_tables(results: Results, with_targets: bool) -> str:
     rows = [(row.workload, row.sluice, row.beside, figure(row.value) + row.unit, judged(row) if with_targets else "")
             for row in results.rows]
     suites = [(f"`{program}`", f"`{name}`", timed) for program, name, timed in results.suites]
-    tables = [(("workload", "Sluice", "beside", "result", "target"), rows),
-              (("program", "benchmark", "result"), suites)]
-    return "\n\n".join(table(headings, body) for headings, body in tables if body)
+    tables = [table(("workload", "Sluice", "beside", "result", "target"), rows) if rows else "",
+              table(("program", "benchmark", "result"), suites) if suites else ""]
+    return "\n\n".join(filter(None, tables))
 
 
 def headline(results: Results) -> str:

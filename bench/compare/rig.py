@@ -32,7 +32,7 @@ class Scale:
 
 
 FULL = Scale(3, 2, 1_000_000, 10_000_000, tuple(10 ** power for power in range(4, 9)), 1, 0.2)
-BRIEF = Scale(1, 0.1, 1_000, 10_000, (10_000,), 600, 0.001)
+BRIEF = Scale(1, 0.1, 10_000, 10_000, (10_000,), 600, 0.001)
 
 
 @dataclass

@@ -15,8 +15,8 @@ from rig import Failure, Rig, Server, Trial, output_of
 
 
 class Limits(NamedTuple):
-    resource_capacity: int = 1_000_000
-    subscription_capacity: int = 4_000_000
+    resource_capacity: int = 100_000
+    subscription_capacity: int = 800_000
 
 
 Peer = Callable[[Rig, Limits], Trial]
