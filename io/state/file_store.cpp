@@ -6,6 +6,7 @@
 #include <fstream>
 #include <optional>
 
+#include "engine/admission/bucket.h"
 #include "io/state/free_memory.h"
 #include "io/state/reshape.h"
 #include "io/state/state_folder.h"
@@ -121,6 +122,12 @@ class FileStore final : public BucketStore {
     require_free_memory(shape.bytes(), options_.bucket_count);
     mapping_ = folder_.replace(kTableFileName, TableFile::bytes_for(shape), [&](std::span<std::byte> bytes) {
       TableFile fresh = TableFile::create(bytes, shape, saved_.book.seed());
+      // A power cut can leave a shard with this header and later entries, which a clock at zero would take for old.
+      for (uint32_t shard = 0; shard < shape.shard_count; ++shard) {
+        TableHeader& header = fresh.table(shard).header();
+        header.clock_ns = opening_time_ns_;
+        header.swept_ms = opening_time_ns_ / kNsPerMs;
+      }
       if (file_) reshape(*file_, fresh, saved_.book, opening_time_ns_);
       fresh.write_stamp(stamp_at(opening_time_ns_, options_.wall_ns));
       file_ = fresh;

@@ -55,11 +55,7 @@ bool place(BucketTable& table, Entry entry) {
 void reshape(const TableFile& from, const TableFile& to, const LimitBook& book, uint64_t now_ns) {
   const auto shard_count = static_cast<uint32_t>(to.shape().shard_count);
   std::vector<BucketTable> tables;
-  for (uint32_t shard = 0; shard < shard_count; ++shard) {
-    TableHeader& header = tables.emplace_back(to.table(shard)).header();
-    header.clock_ns = now_ns;
-    header.swept_ms = now_ns / kNsPerMs;
-  }
+  for (uint32_t shard = 0; shard < shard_count; ++shard) tables.push_back(to.table(shard));
 
   std::vector<uint64_t> owed_counts(shard_count);
   bool fits = true;

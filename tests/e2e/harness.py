@@ -48,6 +48,11 @@ def wait_until(condition, seconds=30):
     return value
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def free_port():
     """For programs that cannot be told to choose their own."""
     with socket.socket() as probe:

@@ -6,11 +6,10 @@ import http.server
 import json
 import os
 import shutil
-import socket
 import subprocess
 import threading
 
-from harness import ROOT, free_port, wait_until
+from harness import ROOT, free_port, is_listening, wait_until
 
 
 class StubApi(http.server.ThreadingHTTPServer):
@@ -79,8 +78,7 @@ class Proxy:
 
     def is_listening(self):
         assert self.process.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
     def request(self, method, target, body=None, headers=None):
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:

@@ -3,13 +3,12 @@
 import http.client
 import json
 import random
-import socket
 import subprocess
 from urllib.parse import quote
 
 import pytest
 
-from harness import ROOT, free_port, run, wait_until
+from harness import ROOT, free_port, is_listening, run, wait_until
 
 CAPACITY = 3
 CONFIG = f"""
@@ -49,8 +48,7 @@ class Proxy:
 
     def is_listening(self):
         assert self.process.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
     def status(self, target, headers=None, body=None):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
@@ -105,6 +103,8 @@ def assert_only_a_killed_nodes_tenants_move(nodes, admitted, cost=1):
 
     killed, *survivors = nodes
     killed.kill()
+    # The kernel closes a ring's sockets a moment after its process has gone; until then a request would be lost.
+    wait_until(lambda: not is_listening(killed.port["http"]))
     gains = {tenant: admitted(tenant) for tenant in TENANTS}
     assert gains == {tenant: CAPACITY if home is killed else 0 for tenant, home in homes.items()}
     for tenant, home in homes.items():

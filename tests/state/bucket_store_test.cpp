@@ -375,7 +375,7 @@ TEST_F(Restart, APowerCutLosesOnlyThePagesThatWereNotWritten) {
     EXPECT_THAT(left, testing::AnyOf(12, 11 - at % 12));
     kept_count += left < 12 ? 1 : 0;
   }
-  EXPECT_GT(kept_count, 120);
+  EXPECT_GT(kept_count, 170);  // half of them, less six standard deviations
 }
 
 TEST_F(Restart, APowerCutLeavesNoEntryTwice) {
