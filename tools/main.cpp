@@ -2,6 +2,7 @@
 #include <charconv>
 #include <cstdio>
 
+#include "io/formats/text.h"
 #include "tools/commands.h"
 
 namespace sluice {
@@ -71,7 +72,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
-    throw std::runtime_error(std::string(error.what()) + " (see --help)");
+    throw std::runtime_error(printable_message(error.what()) + " (see --help)");
   }
   if (chosen != nullptr) return chosen->run();
   std::fputs(app.help().c_str(), stderr);

@@ -1,6 +1,7 @@
 """`sluice check` and `sluice refund`, and a client in another language."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -102,3 +103,8 @@ def test_the_python_client_gets_right_answers(serve, transport):
     client.close()
     program = [sys.executable, ROOT / "examples/native_client.py", transport, *server.address["native"].split(":")]
     assert [subprocess.run([*program, "UpdateVM", "s", name]).returncode for name in ("vm", "other")] == [1, 0]
+
+
+def test_a_stray_argument_is_quoted_as_text():
+    done = run(os.fsdecode(b"a\x1b[1m\xff\x80b"))
+    assert (done.returncode, r"a\x1b[1m\xff\x80b" in done.stderr) == (2, True), done.stderr
