@@ -61,7 +61,7 @@ struct Holder {
   uint64_t level_hash = 0;
   uint64_t subscription_hash = 0;
 
-  auto operator<=>(const Holder&) const = default;
+  auto operator<=>(const Holder&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Assignment {

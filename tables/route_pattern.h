@@ -33,7 +33,7 @@ struct TemplatePiece {
   size_t position = 0;    // of a segment; from the end, the last is 1
   std::string text = {};  // or the header's name
 
-  auto operator<=>(const TemplatePiece&) const = default;
+  auto operator<=>(const TemplatePiece&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 using NameTemplate = std::vector<TemplatePiece>;
 

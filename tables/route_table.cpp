@@ -42,7 +42,7 @@ struct Charge {
   NameTemplate resource;
   uint64_t cost;
 
-  auto operator<=>(const Charge&) const = default;
+  auto operator<=>(const Charge&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // Empty if the header is missing or repeated.

@@ -38,7 +38,7 @@ struct LimitName {
   uint32_t capacity;
   uint32_t refill;
 
-  auto operator<=>(const LimitName&) const = default;
+  auto operator<=>(const LimitName&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct PolicyTotals {

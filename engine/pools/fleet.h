@@ -24,7 +24,7 @@ struct OrderId {
   uint64_t machine = 0;
   uint64_t number = 0;
 
-  auto operator<=>(const OrderId&) const = default;
+  auto operator<=>(const OrderId&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Order {

@@ -21,7 +21,7 @@ struct PoolShape {
   uint64_t min_ready = 0;
   Power power = Power::running;
 
-  auto operator<=>(const PoolShape&) const = default;
+  auto operator<=>(const PoolShape&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Conditions {
