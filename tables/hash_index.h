@@ -1,49 +1,66 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <vector>
 
 namespace sluice {
 
-// A map from a name's hash to a small value, filled once and then only read: linear probing, at most half full.
-template <class Value>
+// A map from a name's hash to an index, filled once and then only read. A hash lies in its home line, or in the next
+// with room. Lines are searched whole and seldom fill, so that a lookup costs one fetch and no mispredicted branch.
 class HashIndex {
  public:
-  explicit HashIndex(size_t most = 0) : cells_(std::bit_ceil(2 * most + 1)), mask_(cells_.size() - 1) {}
+  explicit HashIndex(size_t most = 0) : lines_((most + kMeanPerLine - 1) / kMeanPerLine) {}
 
-  // Adds the hash with `initial` if it is absent.
-  Value& at(uint64_t hash, const Value& initial) {
-    Cell& cell = cells_[position_of(hash)];
-    if (cell.tag == 0) cell = {tag_of(hash), initial};
-    return cell.value;
+  // Adds the hash with `initial` if it is absent. It takes as many as the constructor was told.
+  uint32_t& at(uint64_t hash, uint32_t initial) {
+    for (size_t at = home_of(hash);; at = after(at)) {
+      Line& line = lines_[at];
+      if (const unsigned bits = line.matches(tag_of(hash))) return line.values[std::countr_zero(bits)];
+      if (line.is_full()) continue;
+      const unsigned slot = std::countr_zero(line.matches(0));
+      line.tags[slot] = tag_of(hash);
+      return line.values[slot] = initial;
+    }
   }
 
-  [[nodiscard]] const Value* find(uint64_t hash) const {
-    const Cell& cell = cells_[position_of(hash)];
-    return cell.tag == 0 ? nullptr : &cell.value;
+  [[nodiscard]] const uint32_t* find(uint64_t hash) const {
+    if (empty()) return nullptr;
+    for (size_t at = home_of(hash);; at = after(at)) {
+      const Line& line = lines_[at];
+      if (const unsigned bits = line.matches(tag_of(hash))) return &line.values[std::countr_zero(bits)];
+      if (!line.is_full()) return nullptr;
+    }
   }
 
-  [[gnu::always_inline]] void prefetch(uint64_t hash) const { __builtin_prefetch(&cells_[home_of(hash)]); }
-  [[nodiscard]] bool empty() const { return mask_ == 0; }
+  [[gnu::always_inline]] void prefetch(uint64_t hash) const { __builtin_prefetch(&lines_[home_of(hash)]); }
+  [[nodiscard]] bool empty() const { return lines_.empty(); }
 
  private:
-  struct Cell {
-    uint64_t tag = 0;
-    Value value = {};
+  static constexpr unsigned kSlots = 5;
+  static constexpr unsigned kMeanPerLine = 2;
+
+  struct alignas(64) Line {
+    std::array<uint64_t, kSlots> tags = {};
+    std::array<uint32_t, kSlots> values = {};
+
+    [[nodiscard]] bool is_full() const { return tags.back() != 0; }
+    [[nodiscard]] unsigned matches(uint64_t tag) const {
+      unsigned bits = 0;
+#pragma GCC unroll kSlots
+      for (unsigned slot = 0; slot < kSlots; ++slot) bits |= unsigned{tags[slot] == tag} << slot;
+      return bits;
+    }
   };
 
   static uint64_t tag_of(uint64_t hash) { return hash | 1; }
-  [[nodiscard]] size_t home_of(uint64_t hash) const { return (hash >> 1) & mask_; }
-
-  [[nodiscard]] size_t position_of(uint64_t hash) const {
-    size_t at = home_of(hash);
-    while (cells_[at].tag != tag_of(hash) && cells_[at].tag != 0) at = (at + 1) & mask_;
-    return at;
+  [[nodiscard]] size_t home_of(uint64_t hash) const {
+    return static_cast<size_t>((__uint128_t{tag_of(hash)} * lines_.size()) >> 64);
   }
+  [[nodiscard]] size_t after(size_t at) const { return at + 1 == lines_.size() ? 0 : at + 1; }
 
-  std::vector<Cell> cells_;
-  size_t mask_;
+  std::vector<Line> lines_;
 };
 
 }  // namespace sluice

@@ -81,7 +81,7 @@ void PolicyTable::look_up_plans(const Policy& policy, PolicyEntry& entry) const 
 
   // Subscriptions share their plans, which keeps those in the cache.
   std::map<std::tuple<const Tariff*, const Tariff*, bool>, uint32_t> distinct;
-  entry.plans_by_subscription = HashIndex<uint32_t>(by_subscription.size());
+  entry.plans_by_subscription = HashIndex(by_subscription.size());
   for (auto& [hash, plan] : by_subscription) {
     if (plan.resource == nullptr) plan.resource = entry.common.resource;
     if (plan.subscription == nullptr) plan.subscription = entry.common.subscription;

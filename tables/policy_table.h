@@ -28,7 +28,7 @@ struct PolicyEntry {
   bool shadow = false;
   uint32_t index = 0;  // among this table's policies
   uint32_t period_ms = 0;
-  HashIndex<uint32_t> plans_by_subscription{};
+  HashIndex plans_by_subscription{};
   std::vector<Plan> plans = {};
   std::string name = {};
 
@@ -79,7 +79,7 @@ class PolicyTable {
   OnFull on_full_;
   LimitBook book_;
   std::vector<PolicyEntry> policies_;
-  HashIndex<uint32_t> by_name_;
+  HashIndex by_name_;
 };
 
 }  // namespace sluice

@@ -198,7 +198,7 @@ struct RouteTable::Tree {
   }
 
   std::vector<Route> routes;
-  HashIndex<uint32_t> literals;
+  HashIndex literals;
   // Edges are told apart by their hashes alone; a secret seed keeps anyone from choosing a segment that collides.
   uint64_t seed = uint64_t{std::random_device()()} << 32 | std::random_device()();
   std::vector<Node> nodes{1};

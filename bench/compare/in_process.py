@@ -2,7 +2,8 @@
 
 import json
 import statistics
-import sys
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from results import Bar, Results, Row, Target, count, figure, rate
@@ -11,24 +12,28 @@ from rig import BRIEF, Failure, Rig, output_of
 MILLIONS = "/[0-9]{7,}"
 
 
-def benchmarks(rig: Rig, program: str, pattern: str, seconds: float, both_cores: bool = False) -> list[Any]:
+def benchmarks(rig: Rig, program: str, pattern: str, seconds: float, rounds: int, both_cores: bool) -> list[list[Any]]:
+    """The runs of each benchmark. They take turns, in random order."""
     said = output_of(rig.pinned([rig.build / program, "--benchmark_format=json", f"--benchmark_filter={pattern}",
-                                 f"--benchmark_min_time={seconds}"], both_cores))
-    runs = json.loads(said)["benchmarks"] if said else []
+                                 f"--benchmark_min_time={seconds}", f"--benchmark_repetitions={rounds}",
+                                 "--benchmark_enable_random_interleaving"], both_cores))
+    runs = [run for run in json.loads(said)["benchmarks"] if run["run_type"] == "iteration"] if said else []
     faults = [f"{run['name']}: {run['error_message']}" for run in runs if run.get("error_occurred")]
     if faults or not runs:
         raise Failure(f"{program}: {'; '.join(faults) or 'no benchmark matches ' + pattern}")
-    return list(runs)
+    place = itemgetter("family_index", "per_family_instance_index")
+    return [list(group) for _, group in groupby(sorted(runs, key=place), place)]
+
+
+def median(runs: list[Any], field: str) -> float:
+    return statistics.median(float(run[field]) for run in runs)
 
 
 def engine_rates(rig: Rig, *names: str, both_cores: bool = False) -> list[float]:
-    """The median rate of each, from rounds that run them all."""
-    rates: dict[str, list[float]] = {name: [] for name in names}
-    for _ in range(rig.scale.rounds):
-        for run in benchmarks(rig, "engine_bench", f"^({'|'.join(names)})(/|$)", rig.scale.seconds / 4, both_cores):
-            rates["/".join(run["name"].split("/")[:2])].append(run["items_per_second"])
-            print(f"  {run['name']}: {rate(run['items_per_second'])}", file=sys.stderr)
-    return [statistics.median(rates[name]) for name in names]
+    """The median rate of each. `names` are in the order of engine_bench."""
+    pattern = f"^({'|'.join(names)})(/|$)"
+    groups = benchmarks(rig, "engine_bench", pattern, rig.scale.suite_seconds, rig.scale.short_rounds, both_cores)
+    return [median(runs, "items_per_second") for runs in groups]
 
 
 def table_sizes(rig: Rig, wanted: set[str], results: Results) -> None:
@@ -61,7 +66,10 @@ def suites(rig: Rig, wanted: set[str], results: Results) -> None:
     for path in sorted(rig.build.glob("*_bench")):
         if path.name == "engine_bench" and not brief:
             continue  # it has rows of its own
-        for run in benchmarks(rig, path.name, "-" + MILLIONS if brief else ".", rig.scale.suite_seconds, True):
-            items = run.get("items_per_second")
-            timed = rate(items) if items else f"{figure(run['real_time'])} {run['time_unit']}"
-            results.suites.append((path.name, run["name"], timed))
+        pattern = "-" + MILLIONS if brief else "."
+        for runs in benchmarks(rig, path.name, pattern, rig.scale.suite_seconds, rig.scale.rounds, True):
+            if "items_per_second" in runs[0]:
+                timed = rate(median(runs, "items_per_second"))
+            else:
+                timed = f"{figure(median(runs, 'real_time'))} {runs[0]['time_unit']}"
+            results.suites.append((path.name, runs[0]["name"], timed))

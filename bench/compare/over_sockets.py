@@ -80,7 +80,7 @@ def http(rig: Rig, wanted: set[str], results: Results) -> None:
 
 def half_of_top_rate(rig: Rig, server: Server, keys: int) -> int:
     top = Trial("top rate", server, "udp", ["--batch", 1, "--connections", 1, "--depth", 128])
-    rig.race([top], keys, rounds=1)
+    rig.race([top], keys)
     return int(top.median()) // 2
 
 
@@ -96,7 +96,7 @@ def p99(trial: Trial) -> str:
 def race_the_echo(rig: Rig, server: Server, keys: int, condition: str, results: Results) -> None:
     per_second = half_of_top_rate(rig, server, keys)
     ours, echo = paced("Sluice", server, per_second), paced("the UDP echo", servers.floor(rig, "udp"), per_second)
-    rig.race([ours, echo], keys, rounds=2 * rig.scale.rounds - 1)
+    rig.race([ours, echo], keys, short=True)
     results.rows.append(Row(f"p99, one check a datagram at {rate(per_second)}{condition}", p99(ours),
                             f"{echo.name}: {p99(echo)}", ours.median("p99_us") / echo.median("p99_us"),
                             target=Target(1.25, at_least=False)))
@@ -113,12 +113,12 @@ def latency(rig: Rig, wanted: set[str], results: Results) -> None:
 
 def latency_in_pass(rig: Rig, wanted: set[str], results: Results) -> None:
     keys = rig.scale.many_keys
-    server = servers.sluice(rig, keys, "--time-scale", round(SECONDS_BETWEEN_PASSES / rig.scale.seconds))
+    server = servers.sluice(rig, keys, "--time-scale", round(SECONDS_BETWEEN_PASSES / rig.scale.short_seconds))
     server.restless = True
     before = servers.shard_total(rig, server, "passes")
     race_the_echo(rig, server, keys, f", across refill passes over {count(keys)} buckets", results)
     passes = servers.shard_total(rig, server, "passes") - before
-    if rig.scale.rounds > 1 and passes < 2 * rig.scale.rounds - 1:
+    if rig.scale.rounds > 1 and passes < rig.scale.short_rounds:
         raise Failure(f"only {passes} refill passes ended, so some runs saw none")
 
 
@@ -176,7 +176,8 @@ def state(rig: Rig, wanted: set[str], results: Results) -> None:
     per_second = half_of_top_rate(rig, started[0][1], keys)
     bulk = [Trial(name, server, "tcp") for name, server in started]
     lone = [paced(name, server, per_second) for name, server in started]
-    rig.race(bulk + lone, keys)
+    rig.race(bulk, keys)
+    rig.race(lone, keys, short=True)
     results.rows += [versus(f"native TCP with {trial.name}", trial, bulk[0]) for trial in bulk[1:]]
     results.rows += [Row(f"p99 at {rate(per_second)} with {trial.name}", p99(trial), f"{lone[0].name}: {p99(lone[0])}",
                          trial.median("p99_us") / lone[0].median("p99_us")) for trial in lone[1:]]

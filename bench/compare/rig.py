@@ -24,6 +24,9 @@ class Failure(Exception):
 class Scale:
     rounds: int
     seconds: float
+    # A tail or a narrow ratio is spoilt by one stall of the host, so it comes from many short runs.
+    short_rounds: int
+    short_seconds: float
     keys: int
     many_keys: int
     table_sizes: tuple[int, ...]
@@ -31,8 +34,8 @@ class Scale:
     suite_seconds: float
 
 
-FULL = Scale(3, 2, 1_000_000, 10_000_000, tuple(10 ** power for power in range(4, 9)), 1, 0.2)
-BRIEF = Scale(1, 0.1, 10_000, 10_000, (10_000,), 600, 0.001)
+FULL = Scale(5, 2, 31, 0.5, 1_000_000, 10_000_000, tuple(10 ** power for power in range(4, 9)), 1, 0.2)
+BRIEF = Scale(1, 0.1, 1, 0.1, 10_000, 10_000, (10_000,), 600, 0.001)
 
 
 @dataclass
@@ -131,10 +134,12 @@ class Rig(contextlib.ExitStack):
         self.admitted_load(trial, "--keys", keys, "--distribution", "sequential", "--decisions", keys,
                            "--connections", 4, "--depth", 16)
 
-    def race(self, trials: Sequence[Trial], keys: int, rounds: Optional[int] = None) -> None:
-        for number in range(rounds or self.scale.rounds):
+    def race(self, trials: Sequence[Trial], keys: int, short: bool = False) -> None:
+        scale = self.scale
+        rounds, seconds = (scale.short_rounds, scale.short_seconds) if short else (scale.rounds, scale.seconds)
+        for number in range(rounds):
             for trial in trials if number % 2 == 0 else reversed(trials):
-                run = self.admitted_load(trial, "--keys", keys, "--seconds", self.scale.seconds)
+                run = self.admitted_load(trial, "--keys", keys, "--seconds", seconds)
                 trial.runs.append(run)
                 print(f"  {trial.name}: {run['decisions_per_second']:,}/s, p50 {run['p50_us']:.1f} µs, "
                       f"p99 {run['p99_us']:.1f} µs, lost {run['lost']:,}, server {run['server_busy']:.0%} busy",
