@@ -6,7 +6,7 @@ from pathlib import Path
 
 import servers
 from results import Bar, Results, Row, Target, count, figure, rate
-from rig import Failure, Rig, Server, Trial, output_of
+from rig import BRIEF, Failure, Rig, Server, Trial, output_of
 
 PIPELINED = ("--connections", 8, "--depth", 64)
 UNPIPELINED = ("--connections", 32, "--depth", 1)
@@ -112,14 +112,16 @@ def latency(rig: Rig, wanted: set[str], results: Results) -> None:
 
 
 def latency_in_pass(rig: Rig, wanted: set[str], results: Results) -> None:
+    """The server's clock runs so fast that a pass falls due in every run."""
     keys = rig.scale.many_keys
     server = servers.sluice(rig, keys, "--time-scale", round(SECONDS_BETWEEN_PASSES / rig.scale.short_seconds))
     server.restless = True
     before = servers.shard_total(rig, server, "passes")
     race_the_echo(rig, server, keys, f", across refill passes over {count(keys)} buckets", results)
     passes = servers.shard_total(rig, server, "passes") - before
-    if rig.scale.rounds > 1 and passes < rig.scale.short_rounds:
-        raise Failure(f"only {passes} refill passes ended, so some runs saw none")
+    live = servers.statistics_of(rig, server)["buckets_live"]
+    if rig.scale is not BRIEF and (passes < 2 or live < keys):
+        raise Failure(f"{passes} refill passes ended, and left {live:,} of {keys:,} buckets")
 
 
 def memory_and_idle(rig: Rig, wanted: set[str], results: Results) -> None:

@@ -34,7 +34,7 @@ class Scale:
     suite_seconds: float
 
 
-FULL = Scale(5, 2, 31, 0.5, 1_000_000, 10_000_000, tuple(10 ** power for power in range(4, 9)), 1, 0.2)
+FULL = Scale(5, 2, 101, 0.1, 1_000_000, 10_000_000, tuple(10 ** power for power in range(4, 9)), 1, 0.1)
 BRIEF = Scale(1, 0.1, 1, 0.1, 10_000, 10_000, (10_000,), 600, 0.001)
 
 
