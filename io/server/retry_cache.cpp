@@ -12,8 +12,10 @@ bool RetryCache::holds(Ticket ticket) const {
 
 // Nothing is ever unlinked: a chain runs from new to old, and ends at the first record that has been overwritten.
 std::optional<RetryCache::Ticket> RetryCache::find(uint64_t fingerprint, uint64_t now_ms) const {
+  const Chain& chain = chains_[fingerprint % kRecordCount];
+  if ((chain.marks & mark_of(fingerprint)) == 0) return std::nullopt;
   Ticket ticket = next_ticket_;
-  for (uint32_t link = chains_[fingerprint % kRecordCount];;) {
+  for (uint32_t link = chain.latest;;) {
     const uint32_t step_back = static_cast<uint32_t>(ticket) - link;
     ticket -= step_back;
     if (step_back == 0 || !holds(ticket)) return std::nullopt;
@@ -25,9 +27,11 @@ std::optional<RetryCache::Ticket> RetryCache::find(uint64_t fingerprint, uint64_
 }
 
 RetryCache::Ticket RetryCache::add(uint64_t fingerprint, uint64_t now_ms) {
-  uint32_t& latest = chains_[fingerprint % kRecordCount];
-  records_[next_ticket_ % kRecordCount] = {fingerprint, now_ms, 0, 0, latest};
-  latest = static_cast<uint32_t>(next_ticket_);
+  Chain& chain = chains_[fingerprint % kRecordCount];
+  const auto ticket = static_cast<uint32_t>(next_ticket_);
+  records_[ticket % kRecordCount] = {fingerprint, now_ms, 0, 0, chain.latest};
+  const bool is_overwritten = ticket - chain.latest > kRecordCount;
+  chain = {ticket, (is_overwritten ? 0 : chain.marks) | mark_of(fingerprint)};
   return next_ticket_++;
 }
 

@@ -35,9 +35,16 @@ class RetryCache {
     uint32_t next;         // the previous ticket in this chain, cut to 32 bits
   };
 
+  // `marks` has a bit for each fingerprint in the chain, which spares a new datagram the cache misses of a walk.
+  struct Chain {
+    uint32_t latest;  // ticket, cut to 32 bits
+    uint32_t marks;
+  };
+
+  static uint32_t mark_of(uint64_t fingerprint) { return uint32_t{1} << (fingerprint >> 59); }
   [[nodiscard]] bool holds(Ticket ticket) const;
 
-  std::unique_ptr<uint32_t[]> chains_ = std::make_unique<uint32_t[]>(kRecordCount);  // the latest ticket of each
+  std::unique_ptr<Chain[]> chains_ = std::make_unique<Chain[]>(kRecordCount);
   std::unique_ptr<Record[]> records_ = std::make_unique_for_overwrite<Record[]>(kRecordCount);
   std::unique_ptr<char[]> replies_ = std::make_unique_for_overwrite<char[]>(kReplyBytes);
   Ticket next_ticket_ = 1;
