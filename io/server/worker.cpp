@@ -1,11 +1,15 @@
 #include "io/server/worker.h"
 
+#include <thread>
+
 namespace sluice {
 namespace {
 
 // A slice delays the next request by about a microsecond. Long turns get longer slices, or the pass would fall behind.
 constexpr size_t kSliceLines = 16;
 constexpr size_t kChecksPerExtraLine = 8;
+// At this rate a sleep would end within microseconds, and the wake-ups would make most of the tail of the latency.
+constexpr size_t kEventsPerMsToStayAwake = 100;
 
 }  // namespace
 
@@ -22,7 +26,9 @@ void Worker::wait() {
   if (lacks_batch_) return mailbox_.wait_for_bell();
   const bool has_work = dispatcher_.shard().in_pass() || connections_.has_backlog();
   const int idle_ms = connections_.count() > 0 ? Connections::kPatrolEveryMs : Loop::kForever;
-  events_ = mailbox_.wait_in(loop_, has_work ? 0 : idle_ms);
+  events_ = mailbox_.wait_in(loop_, has_work || stays_awake_ ? 0 : idle_ms);
+  event_count_ += events_.size();
+  if (stays_awake_ && !has_work && events_.empty()) std::this_thread::yield();  // the client may share this core
 }
 
 void Worker::poll() {
@@ -30,6 +36,11 @@ void Worker::poll() {
 }
 
 void Worker::turn(const Moment& now) {
+  if (now.real_ms != counted_ms_) {
+    stays_awake_ = now.real_ms == counted_ms_ + 1 && event_count_ >= kEventsPerMsToStayAwake;
+    counted_ms_ = now.real_ms;
+    event_count_ = 0;
+  }
   const uint64_t decided_before = dispatcher_.counts().decided;
   const bool bell_rang = mailbox_.answer_bell();
   dispatcher_.begin_turn(now, bell_rang);

@@ -42,6 +42,9 @@ class Worker {
   DatagramPort datagrams_;
   std::span<Event> events_;  // those not handled yet
   bool lacks_batch_ = false;
+  uint64_t counted_ms_ = 0;
+  size_t event_count_ = 0;  // in that millisecond
+  bool stays_awake_ = false;
   std::atomic<const std::function<void(Worker&)>*> errand_ = nullptr;
 };
 
