@@ -8,10 +8,7 @@
 #include <span>
 
 #include "tables/entry.h"
-
-#ifdef __SSE4_1__
-#include <smmintrin.h>
-#endif
+#include "tables/word_search.h"
 
 namespace sluice {
 
@@ -130,18 +127,7 @@ class BucketTable {
   [[nodiscard]] Line* second_line(uint64_t key) const { return line_at(key * 0x9E37'79B9'7F4A'7C15); }
 
   // A bit for each slot of the line that holds the key.
-  static unsigned matches(const Line& line, uint64_t key) {
-#ifdef __SSE4_1__
-    const auto* pairs = reinterpret_cast<const __m128i*>(line.keys.data());
-    const __m128i wanted = _mm_set1_epi64x(static_cast<int64_t>(key));
-    const __m128i equal = _mm_packs_epi32(_mm_cmpeq_epi64(pairs[0], wanted), _mm_cmpeq_epi64(pairs[1], wanted));
-    return _mm_movemask_ps(_mm_castsi128_ps(equal));
-#else
-    unsigned bits = 0;
-    for (unsigned i = 0; i < kSlotsPerLine; ++i) bits |= unsigned{line.keys[i] == key} << i;
-    return bits;
-#endif
-  }
+  static unsigned matches(const Line& line, uint64_t key) { return match_four(line.keys.data(), key); }
 
   static Slot find_in(Line* first, Line* second, uint64_t key) {
     const unsigned bits = matches(*first, key) | matches(*second, key) << kSlotsPerLine;

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "tables/word_search.h"
+
 namespace sluice {
 
 // A map from a name's hash to an index, filled once and then only read. A hash lies in its home line, or in the next
@@ -47,10 +49,7 @@ class HashIndex {
 
     [[nodiscard]] bool is_full() const { return tags.back() != 0; }
     [[nodiscard]] unsigned matches(uint64_t tag) const {
-      unsigned bits = 0;
-#pragma GCC unroll kSlots
-      for (unsigned slot = 0; slot < kSlots; ++slot) bits |= unsigned{tags[slot] == tag} << slot;
-      return bits;
+      return match_four(tags.data(), tag) | unsigned{tags[4] == tag} << 4;
     }
   };
 

@@ -1,5 +1,5 @@
-// A batch is decided a block at a time, in short loops: hash the names, locate the buckets, decide. One long loop would
-// wait for memory once for each check.
+// A batch is decided a block at a time, in short loops: hash the names, locate the buckets, find the plans, decide. One
+// long loop would wait for memory once for each check.
 #include <algorithm>
 #include <array>
 #include <cassert>
@@ -27,21 +27,20 @@ bool try_to_pay(uint64_t& state, const Tariff& tariff, uint64_t cost, uint64_t n
 }
 
 // The common case: a plain charge that two existing buckets can pay. In any other it changes nothing and returns false.
-bool admit_known(const Task& task, const Probe* probes, uint64_t now_ms, Answer& answer) {
+bool admit_known(const Task& task, const Plan* plan, const Probe* probes, uint64_t now_ms, Answer& answer) {
   const uint64_t cost = task.cost;
   if (task.resource_key == 0 || task.operation != Operation::charge || task.reserve_percent != 0 || cost == 0)
     return false;
-  const Plan& plan = task.policy->plan_for(task.subscription_hash);
   uint64_t* const resource = BucketTable::state_of(probes[0]);
   uint64_t* const subscription = BucketTable::state_of(probes[1]);
-  if (plan.subscription == nullptr || resource == nullptr || subscription == nullptr) [[unlikely]]
+  if (plan->subscription == nullptr || resource == nullptr || subscription == nullptr) [[unlikely]]
     return false;
   uint64_t resource_state = *resource;
   uint64_t subscription_state = *subscription;
   LevelAnswer resource_left;
   LevelAnswer subscription_left;
-  if (!try_to_pay(resource_state, *plan.resource, cost, now_ms, resource_left)) return false;
-  if (!try_to_pay(subscription_state, *plan.subscription, cost, now_ms, subscription_left)) return false;
+  if (!try_to_pay(resource_state, *plan->resource, cost, now_ms, resource_left)) return false;
+  if (!try_to_pay(subscription_state, *plan->subscription, cost, now_ms, subscription_left)) return false;
   *resource = resource_state;
   *subscription = subscription_state;
   answer = {.resource = resource_left, .subscription = subscription_left};
@@ -85,8 +84,13 @@ void Shard::decide(std::span<const Task> tasks, std::span<Answer> answers, uint6
     }
   }
   table_.locate({probes.data(), 2 * tasks.size()});
+  std::array<const Plan*, kBlockSize> plans;
   for (size_t at = 0; at < tasks.size(); ++at) {
-    if (admit_known(tasks[at], &probes[2 * at], now_ms_, answers[at])) [[likely]] {
+    const Task& task = tasks[at];
+    plans[at] = task.policy != nullptr ? &task.policy->plan_for(task.subscription_hash) : nullptr;
+  }
+  for (size_t at = 0; at < tasks.size(); ++at) {
+    if (admit_known(tasks[at], plans[at], &probes[2 * at], now_ms_, answers[at])) [[likely]] {
       ++counts_[tasks[at].policy->index].admitted;
     } else {
       decide_one(tasks[at], answers[at]);
