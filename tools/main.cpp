@@ -72,7 +72,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
-    throw std::runtime_error(printable_message(error.what()) + " (see --help)");
+    throw std::runtime_error(std::string(error.what()) + " (see --help)");
   }
   if (chosen != nullptr) return chosen->run();
   std::fputs(app.help().c_str(), stderr);
@@ -86,7 +86,7 @@ int main(int argc, char** argv) {
   try {
     return sluice::run(argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "sluice: %s\n", error.what());
+    std::fprintf(stderr, "sluice: %s\n", sluice::printable_message(error.what()).c_str());
     return sluice::kExitError;
   }
 }

@@ -87,7 +87,7 @@ LoggedRequest RequestLog::from_row(const TableReader& row) const {
                               .line = row.line_number()};
   if (request.method.empty()) row.fail("the row has no method");
   if (!std::all_of(request.method.begin(), request.method.end(), is_method_byte)) {
-    row.fail("the method \"" + std::string(request.method.substr(0, 64)) + "\" is not one word, such as GET");
+    row.fail("the method " + in_quotes(request.method) + " is not one word, such as GET");
   }
   if (request.url.empty()) row.fail("the row has no url");
   return request;

@@ -29,17 +29,37 @@ uint64_t parse_instances(std::string_view text) {
   return count;
 }
 
-std::vector<DemandStep> read_counts(TableReader& table, size_t time_column, size_t instances_column) {
-  std::vector<DemandStep> steps;
-  int64_t start_ms = 0;
+std::vector<DemandStep> read_counts(TableReader& table, const LineReader& lines) {
+  struct Count {
+    int64_t time_ms;
+    uint64_t instances;
+    size_t line;
+  };
+  const size_t time_column = table.column("time").value_or(0);
+  const size_t instances_column = table.column("instances").value_or(0);
+  std::vector<Count> counts;
   while (table.next()) {
-    const int64_t time_ms = table.parse(time_column, parse_time_ms);
-    if (steps.empty()) start_ms = time_ms;
-    if (!steps.empty() && time_ms - start_ms < static_cast<int64_t>(steps.back().time_ms)) {
-      table.fail(fmt::format("time {} is before that of the row above; sort the rows by time, oldest first",
-                             in_quotes(table[time_column])));
+    counts.push_back(
+        {table.parse(time_column, parse_time_ms), table.parse(instances_column, parse_instances), table.line_number()});
+  }
+  const auto is_earlier = [](const Count& a, const Count& b) { return a.time_ms < b.time_ms; };
+  // File order settles equal times, but it says nothing in a file that is not itself in order.
+  if (!std::is_sorted(counts.begin(), counts.end(), is_earlier)) {
+    std::stable_sort(counts.begin(), counts.end(), is_earlier);
+    const auto clash = std::adjacent_find(counts.begin(), counts.end(), [](const Count& a, const Count& b) {
+      return a.time_ms == b.time_ms && a.instances != b.instances;
+    });
+    if (clash != counts.end()) {
+      lines.fail(clash[1].line,
+                 fmt::format("line {} has another count for the same time, and the rows are out of order, "
+                             "so either could be the later; sort them, oldest first",
+                             clash->line));
     }
-    steps.push_back({static_cast<uint64_t>(time_ms - start_ms), table.parse(instances_column, parse_instances)});
+  }
+  std::vector<DemandStep> steps;
+  steps.reserve(counts.size());
+  for (const Count& count : counts) {
+    steps.push_back({static_cast<uint64_t>(count.time_ms - counts.front().time_ms), count.instances});
   }
   return steps;
 }
@@ -78,9 +98,8 @@ std::vector<DemandStep> read_jobs(TableReader& table, const LineReader& lines) {
 
 std::vector<DemandStep> read_demand(LineReader& lines) {
   TableReader table(lines, {{"time", "instances"}, {"start", "end"}});
-  const auto time = table.column("time");
-  const auto instances = table.column("instances");
-  std::vector<DemandStep> steps = time && instances ? read_counts(table, *time, *instances) : read_jobs(table, lines);
+  const bool has_counts = table.column("time") && table.column("instances");
+  std::vector<DemandStep> steps = has_counts ? read_counts(table, lines) : read_jobs(table, lines);
   if (steps.empty()) lines.fail(0, "it has a header and no rows");
   return steps;
 }

@@ -96,6 +96,7 @@ TEST(Logs, ErrorsNameTheLineAndTheCause) {
   const std::string head = "time,method,url,note\r\n\r\n1,GET,/a,\"two\r\nlines\"\r\n";
   EXPECT_THAT(read_log(head + "soon,GET,/a"), HasSubstr("log:5: the time \"soon\""));
   EXPECT_THAT(read_log(head + "1,GET.,/a"), HasSubstr("log:5: the method \"GET.\" is not one word"));
+  EXPECT_THAT(read_log(head + "1,G\033T,/a"), HasSubstr(R"(log:5: the method "G\x1bT" is not one word)"));
   EXPECT_THAT(read_log(head + "1,/a,GET"), HasSubstr("log:5: the method \"/a\" is not one word"));
   EXPECT_THAT(read_log(head + "1,GET"), HasSubstr("log:5: the row has no url"));
   EXPECT_THAT(read_log(head + "1,GET,/a,b,c"), HasSubstr("log:5: the row has 5 cells and the header 4"));

@@ -25,6 +25,10 @@ TEST(DemandFile, GivesTheSameStepsHoweverItIsSaved) {
   }
 }
 
+TEST(DemandFile, CountsComeInAnyOrder) {
+  EXPECT_EQ(demand_in("time,instances\n70,1\n10,2\n40,5\n"), (Demand{{0, 2}, {30'000, 5}, {60'000, 1}}));
+}
+
 TEST(DemandFile, JobsComeInAnyOrderAndEqualTimesApplyInFileOrder) {
   EXPECT_EQ(demand_in("start,end\n10,20\n20,20\n"), (Demand{{0, 0}, {0, 1}, {10'000, 0}, {10'000, 1}, {10'000, 0}}));
   EXPECT_EQ(demand_in("start,end\n20,21\n10,20\n"), (Demand{{0, 0}, {0, 1}, {10'000, 2}, {10'000, 1}, {11'000, 0}}));
@@ -36,7 +40,7 @@ TEST(DemandFile, AFaultIsNamedWithItsLine) {
       {"when,count\n0,1\n", "time, instances or with start, end"},
       {"start,end\n", "no rows"},
       {"time,instances\n0,1\nsoon,2\n", "demand.csv:3: the time \"soon\" cannot be read"},
-      {"time,instances\n5,1\n4,2\n", "demand.csv:3: time \"4\" is before"},
+      {"time,instances\n5,1\n5,3\n4,2\n", "demand.csv:3: line 2 has another count for the same time"},
       {"time,instances\n0,-1\n", "demand.csv:2: instances \"-1\""},
       {"time,instances\n0,1.5\n", "demand.csv:2: instances \"1.5\""},
       {"time,instances\n0,1.000\n", "demand.csv:2: instances \"1.000\""},
