@@ -120,13 +120,17 @@ std::string format_request(const AdminRequest& request, const Caller& caller) {
 std::optional<AdminResponse> read_response(const std::function<std::string_view()>& receive) {
   http::response_parser<http::string_body> parser;
   parser.body_limit(kMaxResponseBytes);
-  parser.eager(true);
   std::string input;
-  while (!parser.is_done()) {
-    const std::string_view bytes = receive();
-    if (bytes.empty()) return std::nullopt;
-    const auto error = parse_some(parser, input.append(bytes));
-    if ((error && error != http::error::need_more) || input.size() > kMaxAdminHeaderBytes) return std::nullopt;
+  // A step at a time: an eager parser of Beast 1.74 overlooks the limit, and reserves whatever length is declared.
+  for (bool needs_more = true; !parser.is_done();) {
+    if (needs_more || input.empty()) {
+      const std::string_view bytes = receive();
+      if (bytes.empty()) return std::nullopt;
+      input += bytes;
+    }
+    const auto error = parse_some(parser, input);
+    needs_more = error == http::error::need_more;
+    if (needs_more ? input.size() > kMaxAdminHeaderBytes : error.failed()) return std::nullopt;
   }
   return AdminResponse{parser.get().result_int(), std::move(parser.get().body())};
 }

@@ -237,6 +237,16 @@ TEST(AdminMessages, AChunkedBodyMayComeAByteAtATime) {
   }
 }
 
+TEST(AdminMessages, AResponseThatDeclaresAHugeBodyIsRefusedAtOnce) {
+  for (const char* rest :
+       {"Content-Length: 7101491685804095715\r\n\r\n{}", "Transfer-Encoding: chunked\r\n\r\nfffffffffff\r\n{}"}) {
+    const std::string response = std::string("HTTP/1.1 200 OK\r\n") + rest;
+    int read_count = 0;
+    EXPECT_FALSE(read_response([&] { return read_count++ == 0 ? std::string_view(response) : ""; })) << rest;
+    EXPECT_EQ(read_count, 1) << rest;
+  }
+}
+
 TEST(StatusPages, PoolNamesStayText) {
   const std::vector<PoolStatistics> pools{{.id = "/a\"\n\033\xff", .name = "é", .ready = 3, .cost_per_hour = 0.5}};
   const std::string page = stats_page({}, pools).body;
