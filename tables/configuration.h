@@ -9,15 +9,16 @@
 namespace sluice {
 
 struct Route {
-  std::string name = {};                  // optional; the Azure operation's, in the catalogue
-  std::vector<std::string> methods = {};  // empty: all
+  std::string name = {};                  // optional; in the Azure catalogue, the operation's name
+  std::vector<std::string> methods = {};  // empty: every method
   std::string path = {};                  // "/tenants/{tenant}/indexes/{index}/**"
   std::string policy = {};
   std::string subscription = {};  // a template: "{tenant}", "{header:X-Tenant}"
-  std::string resource = {};      // a template; empty: none
+  std::string resource = {};      // a template too; empty: the check names no resource
   uint64_t cost = 1;
 };
 
+// What to do with a request that fits no route.
 enum class Unmatched : uint8_t { admit, deny };
 
 // Which headers tell an HTTP client what it has left.
@@ -29,6 +30,7 @@ struct Configuration {
   std::vector<Route> routes = {};
   Unmatched unmatched = Unmatched::admit;
   LimitHeaders headers = LimitHeaders::azure;
+  bool shadow = false;  // --shadow: the proxy routes also admit what they cannot match to a policy
 };
 
 }  // namespace sluice

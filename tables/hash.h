@@ -7,21 +7,13 @@
 #include <cstring>
 #include <string_view>
 
+#include "tables/ascii_case.h"
+
 namespace sluice {
-
-constexpr char fold_case(char byte) { return byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte + 32) : byte; }
-
-constexpr bool equal_folded(std::string_view left, std::string_view right) {
-  if (left.size() != right.size()) return false;
-  for (size_t i = 0; i < left.size(); ++i) {
-    if (fold_case(left[i]) != fold_case(right[i])) return false;
-  }
-  return true;
-}
 
 namespace detail {
 
-// The compiler turns these into SSE or NEON.
+// The compiler turns operations on these vector types into SSE or NEON instructions.
 using Bytes16 = uint8_t __attribute__((vector_size(16)));
 using SignedBytes16 = int8_t __attribute__((vector_size(16)));
 using Words2 = uint64_t __attribute__((vector_size(16)));
@@ -33,7 +25,8 @@ Value load(const char* at) {
   return value;
 }
 
-// Moves the capitals to the bottom of the signed range, so that one comparison finds them.
+// Returns 0xFF in each byte that is a capital letter, and 0 in the others. The addition moves 'A' to 'Z' to the 26
+// lowest signed values, so one comparison finds them all.
 inline Words2 capitals_in(Words2 block) { return Words2(SignedBytes16(Bytes16(block) + (0x80 - 'A')) < -0x80 + 26); }
 
 uint64_t hash_lowered_copy(std::string_view name, uint64_t seed);
@@ -44,8 +37,10 @@ inline uint64_t hash_bytes(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-// hash_bytes of the name in lower case. The name has at most kMaxNameBytes. One without capitals is hashed where it
-// lies. It is searched in the overlapping blocks that XXH3 reads, so that the two share their branches on its length.
+// Returns hash_bytes of the name in lower case. The name must have at most kMaxNameBytes.
+//
+// A name of 4 to 64 bytes with no capitals is hashed in place, without a copy. The search for capitals splits names by
+// length at the same sizes as XXH3 does, so that the compiler can merge the two sets of branches.
 inline uint64_t hash_folded(std::string_view name, uint64_t seed) {
   using detail::capitals_in, detail::load, detail::Words2;
   const size_t size = name.size();

@@ -9,13 +9,15 @@
 
 namespace sluice {
 
-// A map from a name's hash to an index, filled once and then only read. A hash lies in its home line, or in the next
-// with room. Lines are searched whole and seldom fill, so that a lookup costs one fetch and no mispredicted branch.
+// A map from a name's hash to an index, which is filled once and then only read. Each hash has a home line, and lies
+// there or in the next line that had room. A line is searched whole and is seldom full, so a lookup usually costs one
+// fetch from memory and no mispredicted branch.
 class HashIndex {
  public:
   explicit HashIndex(size_t most = 0) : lines_((most + kMeanPerLine - 1) / kMeanPerLine) {}
 
-  // Adds the hash with `initial` if it is absent. It takes as many as the constructor was told.
+  // The hash's value, which is first set to `initial` if the hash is absent. The caller must add no more hashes than
+  // the constructor's `most`.
   uint32_t& at(uint64_t hash, uint32_t initial) {
     for (size_t at = home_of(hash);; at = after(at)) {
       Line& line = lines_[at];
@@ -53,6 +55,7 @@ class HashIndex {
     }
   };
 
+  // What is stored for a hash. It is never 0, which marks an empty slot.
   static uint64_t tag_of(uint64_t hash) { return hash | 1; }
   [[nodiscard]] size_t home_of(uint64_t hash) const {
     return static_cast<size_t>((__uint128_t{tag_of(hash)} * lines_.size()) >> 64);

@@ -4,24 +4,26 @@
 #include <utility>
 
 #include "tables/configuration.h"
-#include "tables/policy_table.h"
-#include "tables/route_table.h"
+#include "tables/limits/policy_table.h"
+#include "tables/routes/route_table.h"
 
 namespace sluice {
 
 // A configuration made ready for deciding: an immutable snapshot that every worker reads.
 struct Rules {
-  // The last three are PolicyTable's. Throws std::invalid_argument, naming the cause.
-  Rules(Configuration configuration, const LimitBook& book, uint64_t now_ms, uint64_t swept_ms = 0)
-      : policies(configuration.limits, book, now_ms, swept_ms),
+  // `history`, `now_ms` and `take_survey` are passed on to PolicyTable. Throws std::invalid_argument, naming the cause.
+  Rules(Configuration configuration, const LimitHistory& history, uint64_t now_ms, const TakeSurvey& take_survey = {})
+      : policies(configuration.limits, history, now_ms, take_survey),
         routes(std::move(configuration.routes)),
         unmatched(configuration.unmatched),
-        headers(configuration.headers) {}
+        headers(configuration.headers),
+        shadow(configuration.shadow) {}
 
   PolicyTable policies;
   RouteTable routes;
   Unmatched unmatched;
   LimitHeaders headers;
+  bool shadow;
 };
 
 }  // namespace sluice

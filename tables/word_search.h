@@ -8,7 +8,8 @@
 
 namespace sluice {
 
-// A bit for each of four words that equals `wanted`. They are aligned to 16 bytes.
+// Compares four words with `wanted`, and returns a mask in which bit N is set if word N equals it. `words` must be
+// aligned to 16 bytes.
 inline unsigned match_four(const uint64_t* words, uint64_t wanted) {
 #ifdef __SSE4_1__
   const auto* pairs = reinterpret_cast<const __m128i*>(words);

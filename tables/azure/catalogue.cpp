@@ -1,4 +1,4 @@
-#include "tables/azure_catalogue.h"
+#include "tables/azure/catalogue.h"
 
 namespace sluice {
 namespace {
@@ -19,6 +19,7 @@ struct RouteRow {
   const char* resource = "";
 };
 
+// Defines kPolicyRows and kRouteRows. cmake/EmbedCatalogue.cmake generates it from azure.toml.
 #include "azure_rows.inc"
 
 }  // namespace

@@ -6,7 +6,8 @@
 
 namespace sluice {
 
-// The Azure Compute operations that azure_policies() cover. Both come from azure.toml.
+// A route for each Azure Compute operation that azure_policies() covers. The routes and the policies are both compiled
+// in from azure.toml.
 std::vector<Route> azure_routes();
 
 }  // namespace sluice

@@ -1,9 +1,16 @@
-#include "tables/bucket_table.h"
+#include "tables/buckets/bucket_table.h"
 
 #include <cassert>
 #include <stdexcept>
 
 namespace sluice {
+namespace {
+
+// Another worker may have been the last to write this line. If it were fetched only for reading, the write would have
+// to ask that worker's core for it a second time.
+[[gnu::always_inline]] inline void prefetch_for_writing(const Line* line) { __builtin_prefetch(line, 1); }
+
+}  // namespace
 
 size_t BucketTable::bytes_for(uint64_t promised_count) {
   if (promised_count > kMaxBuckets) throw std::invalid_argument("a table holds at most a trillion buckets");
@@ -13,7 +20,7 @@ size_t BucketTable::bytes_for(uint64_t promised_count) {
 
 BucketTable BucketTable::create(std::span<std::byte> memory, uint64_t promised_count) {
   assert(memory.size() == bytes_for(promised_count));
-  *reinterpret_cast<TableHeader*>(memory.data()) = {.version = TableHeader::kVersion,
+  *reinterpret_cast<TableHeader*>(memory.data()) = {.layout_version = TableHeader::kLayoutVersion,
                                                     .line_count = memory.size() / sizeof(Line) - 1,
                                                     .promised_count = promised_count};
   return BucketTable(memory);
@@ -23,12 +30,12 @@ BucketTable::BucketTable(std::span<std::byte> memory)
     : header_(reinterpret_cast<TableHeader*>(memory.data())),
       lines_(reinterpret_cast<Line*>(header_ + 1)),
       line_count_(header_->line_count) {
-  assert(header_->version == TableHeader::kVersion && memory.size() == (line_count_ + 1) * sizeof(Line));
+  assert(header_->layout_version == TableHeader::kLayoutVersion && memory.size() == (line_count_ + 1) * sizeof(Line));
 }
 
 void BucketTable::recover() {
   if (const uint64_t key = header_->moving_key; key != 0) {
-    // A move is between a key's two lines, and both copies have the same state.
+    // An entry moves only between its key's two lines. Both copies have the same state, so either can be dropped.
     Line* const first = first_line(key);
     Line* const second = second_line(key);
     if (first != second && matches(*first, key) != 0 && matches(*second, key) != 0) {
@@ -42,21 +49,23 @@ void BucketTable::recover() {
   header_->live_count = line_count_ * kSlotsPerLine - empty_count;
 }
 
-// Seven keys in eight are in their first line, so the second is fetched only if that fails. The loops are kept tight
-// because a prefetch that misses the TLB holds its place in the processor's window: only near ones overlap.
+// Seven keys in eight are in their first line, so the second line is fetched only for a key that is not in its first.
+// The loops are kept short on purpose. A prefetch that misses the TLB stays in the processor's reorder window until the
+// page is found, so only prefetches that are a few instructions apart overlap.
 void BucketTable::locate(std::span<Probe> probes) const {
   assert(probes.size() <= kMaxProbes);
-  for (Probe& probe : probes) __builtin_prefetch(probe.line = first_line(probe.key));
+  for (Probe& probe : probes) prefetch_for_writing(probe.line = first_line(probe.key));
   std::array<Probe*, kMaxProbes> elsewhere;
   size_t count = 0;
   for (Probe& probe : probes) {
     elsewhere[count] = &probe;
     count += matches(*probe.line, probe.key) == 0;
   }
-  for (Probe* probe : std::span(elsewhere).first(count)) __builtin_prefetch(probe->line = second_line(probe->key));
+  for (Probe* probe : std::span(elsewhere).first(count)) prefetch_for_writing(probe->line = second_line(probe->key));
 }
 
-// The search is breadth-first and stops at the first room, so the path never passes through a line twice.
+// The search is breadth-first and stops at the first free slot, so the path never passes through a line twice. Each
+// entry is copied before it is erased, and its key is noted in the header meanwhile, so that a kill cannot lose it.
 Slot BucketTable::shift_along(const Step* steps, size_t at, Slot empty) {
   for (; steps[at].from >= 0; at = steps[at].from) {
     const Slot source{steps[steps[at].from].line, steps[at].from_index};

@@ -3,11 +3,12 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
-#include "tables/entry.h"
+#include "tables/buckets/entry.h"
 #include "tables/word_search.h"
 
 namespace sluice {
@@ -15,7 +16,7 @@ namespace sluice {
 inline constexpr unsigned kSlotsPerLine = 4;
 inline constexpr uint64_t kMaxBuckets = 1'000'000'000'000;
 
-// The keys lie together so that one vector compare searches a line.
+// One cache line, with slots for four entries. The keys lie together so that they can be searched with vector compares.
 struct alignas(64) Line {
   std::array<uint64_t, kSlotsPerLine> keys;
   std::array<uint64_t, kSlotsPerLine> states;
@@ -23,20 +24,20 @@ struct alignas(64) Line {
 
 // The first 64 bytes of a table's memory; the lines follow.
 struct alignas(64) TableHeader {
-  static constexpr uint64_t kVersion = 1;
+  static constexpr uint64_t kLayoutVersion = 1;
 
-  uint64_t version;
+  uint64_t layout_version;
   uint64_t line_count;
-  uint64_t promised_count;
-  uint64_t live_count;
-  uint64_t clock_ns;    // the latest time that the shard has seen; anchors are read against it
-  uint64_t swept_ms;    // when the last complete refill pass began
-  uint64_t moving_key;  // not 0 while this key may be in two slots
-  uint64_t unused;
+  uint64_t promised_count;  // how many entries the table is sized to hold
+  uint64_t live_count;      // how many it holds now
+  uint64_t clock_ns;        // the latest time that the shard has seen; anchors are read relative to it
+  uint64_t swept_ms;        // when the last complete refill pass began
+  uint64_t moving_key;      // the key that is being moved, and so may be in two slots; otherwise 0
+  uint64_t top_borrower;    // who took most of the entries past the promised count (see TableShares); 0 if nobody
 };
 static_assert(sizeof(Line) == 64 && sizeof(TableHeader) == 64);
 
-// Where an entry lies, until the next insert.
+// Where an entry lies. It is valid until the next insert, which may move the entry.
 struct Slot {
   Line* line = nullptr;
   unsigned index = 0;
@@ -46,31 +47,36 @@ struct Slot {
   [[nodiscard]] uint64_t& state() const { return line->states[index]; }
 };
 
-// One of many keys that are looked up together.
+// One of many keys that locate() looks up together, and the line in which to look for it.
 struct Probe {
   uint64_t key;
   Line* line;
 };
 
-// A fixed map from key to state: two-choice cuckoo hashing over 64-byte lines. One thread uses it, in memory that it
-// does not own. Its writes are ordered so that a process killed at any instant leaves a table that recover() can use.
+// A map of fixed size from key to state. It uses two-choice cuckoo hashing: a key can lie in either of two lines, and
+// if both are full, an insert makes room by moving other entries to their other line.
+//
+// One thread at a time may use a table, and the caller owns its memory. Writes are ordered so that a process killed at
+// any instant leaves a table that recover() can repair.
 class BucketTable {
  public:
   static constexpr size_t kDeepSearchLines = 512;
   static constexpr size_t kMaxProbes = 128;
 
-  // The table is 80% full at the promised count; a deep search first fails at about 96%.
-  // Throws std::invalid_argument past kMaxBuckets.
+  // The size of a table that is 80% full at the promised count. Inserts that search kDeepSearchLines first fail at
+  // about 96%. Throws std::invalid_argument if the count is over kMaxBuckets.
   static size_t bytes_for(uint64_t promised_count);
-  // `memory` is bytes_for(promised_count) zeroes, aligned to 64.
+  // Makes an empty table. `memory` must be bytes_for(promised_count) zero bytes, aligned to 64.
   static BucketTable create(std::span<std::byte> memory, uint64_t promised_count);
-  // `memory` holds a table already.
+  // A view of a table that `memory` already holds.
   explicit BucketTable(std::span<std::byte> memory);
 
-  // After a kill: drops the spare copy of an entry that was moving, and counts the entries again.
+  // Repairs the table after a kill: drops the second copy of an entry that was being moved, and counts the entries
+  // again.
   void recover();
 
-  // Sets each probe's line to the one that holds its key, if any does, and starts fetching it.
+  // Sets each probe's line to the one that holds its key, and starts fetching that line into the cache. For a key that
+  // is absent, it is the key's second line.
   void locate(std::span<Probe> probes) const;
 
   // Without always_inline, g++ finds that the function has no effect and drops the call.
@@ -82,7 +88,8 @@ class BucketTable {
   // Searches both lines at once, which is quicker than a branch on where the key is.
   [[nodiscard]] Slot find(uint64_t key) const { return find_in(first_line(key), second_line(key), key); }
 
-  // Null if the key is not in the probe's line, as when an insert has moved it since.
+  // The state of the probe's key. Null if the key is not in the probe's line: it is absent, or an insert has moved it
+  // since locate().
   static uint64_t* state_of(const Probe& probe) {
     const unsigned bits = matches(*probe.line, probe.key);
     return bits != 0 ? &probe.line->states[std::countr_zero(bits)] : nullptr;
@@ -92,8 +99,11 @@ class BucketTable {
     return (unsigned{&line == first_line(key)} | unsigned{&line == second_line(key)}) != 0;
   }
 
-  // Adds a key that is absent, or returns no slot if `search_lines` lines give no room. `keep(slot)` is asked about the
-  // entries in the way, and every entry that moves; it may rewrite their state, and false lets one be dropped.
+  // Adds a key that is absent. It returns an empty Slot if it finds no room within `search_lines` lines, which is from
+  // 2 to kDeepSearchLines.
+  //
+  // If both of the key's lines are full, `keep(slot)` is called for each entry that the search meets, which includes
+  // every entry that is moved. It may rewrite the entry's state. If it returns false, the entry is erased to make room.
   template <class Keep>
   Slot insert(uint64_t key, uint64_t state, size_t search_lines, Keep keep) {
     Slot slot = find_in(first_line(key), second_line(key), 0);
@@ -113,7 +123,8 @@ class BucketTable {
   [[nodiscard]] std::span<Line> lines() const { return {lines_, line_count_}; }
 
  private:
-  // One line of the breadth-first search, reached by moving the entry `from_index` out of step `from`'s line.
+  // One line that the breadth-first search for room has reached. It is the other line of the entry in slot `from_index`
+  // of step `from`. The new key's own two lines have a `from` of -1.
   struct Step {
     Line* line;
     int16_t from;
@@ -123,6 +134,7 @@ class BucketTable {
   [[nodiscard]] Line* line_at(uint64_t hash) const {
     return lines_ + static_cast<uint64_t>((static_cast<__uint128_t>(hash) * line_count_) >> 64);
   }
+  // The keys of one shard have similar placement bits, so those are left out of the choice of a line.
   [[nodiscard]] Line* first_line(uint64_t key) const { return line_at(key << kPlacementBits); }
   [[nodiscard]] Line* second_line(uint64_t key) const { return line_at(key * 0x9E37'79B9'7F4A'7C15); }
 
@@ -137,10 +149,11 @@ class BucketTable {
     return {both[index / kSlotsPerLine], index % kSlotsPerLine};
   }
 
-  // A kill stops the thread between instructions, so only the compiler could reorder the writes.
+  // Keeps the writes before this call ahead of those after it. A kill stops the thread between two instructions, so
+  // only reordering by the compiler matters, and no fence instruction is needed.
   static void keep_order() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
-  // The key goes in last: until then the slot reads as empty.
+  // The key is written last, so that the slot reads as empty until the entry is whole.
   static void fill(Slot empty, uint64_t key, uint64_t state) {
     keep_order();
     empty.state() = state;
@@ -151,6 +164,7 @@ class BucketTable {
 
   template <class Keep>
   Slot make_room(uint64_t key, size_t search_lines, Keep keep) {
+    assert(search_lines >= 2 && search_lines <= kDeepSearchLines);
     std::array<Step, kDeepSearchLines> steps;
     steps[0] = {first_line(key), -1, 0};
     steps[1] = {second_line(key), -1, 0};
@@ -173,7 +187,8 @@ class BucketTable {
     return {};
   }
 
-  // Moves each entry on the path to step `at` one line along, and returns the slot that this empties at its start.
+  // `empty` is a free slot in the line of step `at`. This moves each entry on the path to that step into its other
+  // line, the last entry first, and returns the slot that is then free in one of the new key's lines.
   Slot shift_along(const Step* steps, size_t at, Slot empty);
 
   TableHeader* header_;

@@ -1,13 +1,21 @@
-// The 16 bytes that stand for a bucket. They hold no names and no pointers, and are what a bucket file stores.
+// An entry is the 16 bytes that stand for a bucket: a key and a state. It holds no names and no pointers, so it can be
+// saved in a file as it is.
 //
 //   key    63        54 53                          1    0
-//          | placement |            hash            | kind |     0: the slot is empty
+//          | placement |            hash            | kind |     a key of 0 marks an empty slot
 //
 //   state  63              34 33                         0
 //          |    anchor_ms    |            code           |       kind 1: a policy's bucket
 //          |        the instant it is full, in ns        |       kind 0: a CL.THROTTLE key
 //
-// The code is the first code of the bucket's tariff (limit_book.h) plus the tokens spent as of the anchor.
+// The placement bits choose the shard. For a policy's bucket they are hashed from the region and the subscription
+// alone, so all of a subscription's buckets lie in one shard.
+//
+// The state of a policy's bucket has two parts:
+// - The anchor is the instant up to which the bucket's refills have been credited. It is always the start of one of the
+//   bucket's periods. Only its low 30 bits are stored, so it is read as an age relative to the present.
+// - The code tells, in one number, how many tokens are spent and under which limit. Each version of a limit owns a
+//   range of codes (see limit_history.h), and the code is the first of that range plus the tokens spent.
 #pragma once
 
 #include <cstdint>
@@ -24,6 +32,7 @@ inline constexpr uint64_t kPlacementMask = ~(~uint64_t{0} >> kPlacementBits);
 constexpr uint64_t bucket_key(uint64_t placement_hash, uint64_t hash) {
   return (placement_hash & kPlacementMask) | (hash & ~kPlacementMask) | 1;
 }
+// The kind bit is cleared, and the result is never 0, which would mark an empty slot.
 constexpr uint64_t throttle_key(uint64_t hash) { return hash < 2 ? 2 : hash & ~uint64_t{1}; }
 constexpr bool is_throttle_key(uint64_t key) { return (key & 1) == 0; }
 
@@ -33,6 +42,8 @@ constexpr uint32_t shard_of(uint64_t key, uint32_t shard_count) {
 
 constexpr uint64_t pack_state(uint64_t anchor_ms, uint64_t code) { return anchor_ms << kCodeBits | code; }
 constexpr uint64_t code_of(uint64_t state) { return state & (kCodeCount - 1); }
+// How long before `now_ms` the anchor lies. This is right only for ages below kAnchorWrapMs, so the refill pass moves
+// old anchors forward.
 constexpr uint64_t age_ms_of(uint64_t state, uint64_t now_ms) {
   return (now_ms - (state >> kCodeBits)) & (kAnchorWrapMs - 1);
 }

@@ -1,4 +1,4 @@
-#include "tables/table_memory.h"
+#include "tables/buckets/table_memory.h"
 
 #include <sys/mman.h>
 

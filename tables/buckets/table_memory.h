@@ -5,8 +5,8 @@
 
 namespace sluice {
 
-// Zeroed memory for bucket tables, on huge pages where the kernel gives them. Every page is touched at once, so that
-// none is missing later. Throws std::bad_alloc.
+// Zeroed memory for bucket tables, on huge pages where the kernel gives them. The constructor touches every page, so
+// that no decision has to wait for the kernel to supply one. Throws std::bad_alloc.
 class TableMemory {
  public:
   explicit TableMemory(size_t byte_count);

@@ -1,4 +1,4 @@
-#include "tables/policy_rules.h"
+#include "tables/limits/policy_rules.h"
 
 #include <algorithm>
 
@@ -37,13 +37,13 @@ std::string fault_in_limit(const Limit& limit, const Policy& policy) {
   return {};
 }
 
-std::string fault_in_override(const Override& plan, const Policy& policy) {
-  if (plan.resource && !policy.resource) return "the policy has no resource limit to override";
-  if (plan.subscription && !policy.subscription) return "the policy has no subscription limit to override";
-  for (const std::string& name : plan.subscriptions) {
+std::string fault_in_override(const Override& an_override, const Policy& policy) {
+  if (an_override.resource && !policy.resource) return "the policy has no resource limit to override";
+  if (an_override.subscription && !policy.subscription) return "the policy has no subscription limit to override";
+  for (const std::string& name : an_override.subscriptions) {
     if (name.empty() || name.size() > kMaxNameBytes) return "a subscription's name must have 1 to 512 bytes";
   }
-  return fault_in_levels(plan, policy);
+  return fault_in_levels(an_override, policy);
 }
 
 std::string fault_in_policy(const Policy& policy) {

@@ -1,11 +1,11 @@
-#include "tables/route_pattern.h"
+#include "tables/routes/route_pattern.h"
 
 #include <algorithm>
 #include <stdexcept>
 
 #include "sluice/check.h"
-#include "tables/hash.h"
-#include "tables/url_path.h"
+#include "tables/ascii_case.h"
+#include "tables/routes/url_path.h"
 
 namespace sluice {
 namespace {
@@ -21,6 +21,12 @@ bool is_word(std::string_view text) {
   });
 }
 
+std::string percent_decoded(std::string_view text) {
+  std::string decoded(text.size(), '\0');
+  decoded.resize(decode_percents(text, decoded.data()));
+  return decoded;
+}
+
 PatternSegment parse_segment(std::string_view raw) {
   if (raw == "**") return {Kind::any_segments, {}};
   if (raw.front() == '{' && raw.back() == '}' && is_word(raw.substr(1, raw.size() - 2))) {
@@ -29,12 +35,10 @@ PatternSegment parse_segment(std::string_view raw) {
   if (raw.find_first_of("{}*") != raw.npos) {
     refuse("the path segment " + std::string(raw) + " must be plain text, {name} for one segment, or ** for many");
   }
-  std::string text(raw.size(), '\0');
-  text.resize(decode_percents(raw, text.data()));
+  const std::string text = percent_decoded(raw);
   if (text == "." || text == "..") refuse("a route's path cannot hold . or ..");
   if (text.size() > kMaxNameBytes) refuse("a path segment is longer than 512 bytes");
-  std::transform(text.begin(), text.end(), text.begin(), fold_case);
-  return {Kind::literal, text};
+  return {Kind::literal, lower_case(text)};
 }
 
 TemplatePiece parse_placeholder(std::string_view name, const PathPattern& pattern) {
@@ -52,27 +56,35 @@ TemplatePiece parse_placeholder(std::string_view name, const PathPattern& patter
     if (from_end) return {TemplatePiece::Kind::segment_from_end, pattern.size() - at};
     return {TemplatePiece::Kind::segment, at};
   }
-  refuse("the route's path has no {" + std::string(name) + "}");
+  refuse("the route's path has no {" + std::string(name) + "}; " + template_contents(pattern));
 }
 
 }  // namespace
+
+std::vector<std::string> segments_of(std::string_view path, bool decode) {
+  std::vector<std::string> segments;
+  for (size_t at = path.find_first_not_of('/'); at != path.npos; at = path.find_first_not_of('/', at)) {
+    const std::string_view raw = path.substr(at, path.find('/', at) - at);
+    segments.push_back(decode ? percent_decoded(raw) : std::string(raw));
+    at += raw.size();
+  }
+  return segments;
+}
 
 PathPattern parse_path(std::string_view path) {
   if (!path.starts_with('/')) refuse("a route's path must start with /");
   if (path.find_first_of("?#") != path.npos) refuse("a route's path cannot hold a query or a fragment");
   PathPattern pattern;
-  for (size_t at = path.find_first_not_of('/'); at != path.npos; at = path.find_first_not_of('/', at)) {
-    const std::string_view raw = path.substr(at, path.find('/', at) - at);
+  for (const std::string& raw : segments_of(path, false)) {
     const PatternSegment segment = parse_segment(raw);
     const auto is_twin = [&](const PatternSegment& old) {
       return old.kind == segment.kind && old.text == segment.text;
     };
     if (segment.kind != Kind::literal && std::any_of(pattern.begin(), pattern.end(), is_twin)) {
-      refuse("a route's path can hold " + std::string(raw) + " only once");
+      refuse("a route's path can hold " + raw + " only once");
     }
     if (pattern.size() == kMaxPatternSegments) refuse("a route's path has more than 64 segments");
     pattern.push_back(segment);
-    at += raw.size();
   }
   return pattern;
 }
@@ -106,6 +118,15 @@ NameTemplate parse_template(std::string_view text, const PathPattern& pattern) {
     rest.remove_prefix(close + 1);
   }
   return pieces;
+}
+
+std::string template_contents(const PathPattern& pattern) {
+  std::string captures;
+  for (const PatternSegment& segment : pattern) {
+    if (segment.kind == Kind::capture) captures += (captures.empty() ? "{" : ", {") + segment.text + "}";
+  }
+  return "a template may hold plain text, {header:NAME}, and what the path captures" +
+         (captures.empty() ? ", as in /tenants/{tenant}; this path captures nothing" : ": " + captures);
 }
 
 }  // namespace sluice

@@ -19,25 +19,32 @@ struct PatternSegment {
 };
 using PathPattern = std::vector<PatternSegment>;
 
+// The non-empty segments of a path, percent-decoded if `decode` is set. Unlike UrlPath, this takes a path of any
+// length, and gives no special meaning to dots, "?" or "#".
+std::vector<std::string> segments_of(std::string_view path, bool decode);
+
 PathPattern parse_path(std::string_view path);
 
-// Whether the two fit the same paths.
+// Whether the two patterns fit exactly the same paths. The names of their captures do not matter.
 bool same_shape(const PathPattern& left, const PathPattern& right);
 
-// In upper case.
+// Returns the name of an HTTP method in upper case.
 std::string parse_method(std::string_view method);
 
 struct TemplatePiece {
   enum class Kind : uint8_t { text, header, segment, segment_from_end };
   Kind kind;
-  size_t position = 0;    // of a segment; from the end, the last is 1
-  std::string text = {};  // or the header's name
+  size_t position = 0;    // the index of a `segment`; for `segment_from_end`, 1 is the last
+  std::string text = {};  // the text itself, or the name of a `header`
 
   auto operator<=>(const TemplatePiece&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 using NameTemplate = std::vector<TemplatePiece>;
 
-// "{group}/{vm}" or "{header:X-Tenant}". Its captures are those of `pattern`.
+// Parses a template such as "{group}/{vm}" or "{header:X-Tenant}". Each {name} must be a capture of `pattern`.
 NameTemplate parse_template(std::string_view text, const PathPattern& pattern);
+
+// For messages: a sentence that lists what the templates of a route with this path may hold.
+std::string template_contents(const PathPattern& pattern);
 
 }  // namespace sluice

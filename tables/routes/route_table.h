@@ -12,7 +12,7 @@
 
 #include "sluice/check.h"
 #include "tables/configuration.h"
-#include "tables/url_path.h"
+#include "tables/routes/url_path.h"
 
 namespace sluice {
 
@@ -21,7 +21,7 @@ struct Header {
   std::string_view value;
 };
 
-// Room for one match's decoded path and names, so that matching allocates nothing. Each thread needs its own.
+// Holds one match's decoded path and names, so that matching allocates nothing. Each thread needs its own.
 struct RouteScratch {
   UrlPath path;
   std::array<char, kMaxNameBytes> subscription;

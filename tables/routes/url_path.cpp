@@ -1,4 +1,4 @@
-#include "tables/url_path.h"
+#include "tables/routes/url_path.h"
 
 #include <algorithm>
 #include <charconv>
@@ -6,16 +6,16 @@
 namespace sluice {
 namespace {
 
-std::string_view before(char mark, std::string_view text) { return text.substr(0, text.find(mark)); }
-
-std::string_view path_of(std::string_view url) {
-  url = before('#', before('?', url));
-  const size_t slash = url.find('/');
-  if (slash == 0 || slash == url.npos || url.substr(slash - 1, 3) != "://") return url;
-  return url.substr(std::min(url.find('/', slash + 2), url.size()));
-}
+inline std::string_view before(char mark, std::string_view text) { return text.substr(0, text.find(mark)); }
 
 }  // namespace
+
+std::string_view without_scheme_and_host(std::string_view url) {
+  if (url.starts_with('/')) return url;
+  const size_t scheme_end = url.find("://");
+  if (scheme_end >= url.find_first_of("/?")) return url;
+  return url.substr(std::min(url.find_first_of("/?", scheme_end + 3), url.size()));
+}
 
 size_t decode_percents(std::string_view text, char* out) {
   size_t length = 0;
@@ -31,7 +31,7 @@ size_t decode_percents(std::string_view text, char* out) {
 }
 
 bool UrlPath::assign(std::string_view url) {
-  const std::string_view path = path_of(url);
+  const std::string_view path = without_scheme_and_host(before('#', before('?', url)));
   count_ = 0;
   if (path.size() > kMaxUrlBytes) return false;
   const bool has_escapes = path.find('%') != path.npos;

@@ -9,6 +9,10 @@ namespace sluice {
 
 inline constexpr size_t kMaxUrlBytes = 8192;
 
+// The path and query of an absolute URL: "https://host/a?b" gives "/a?b". Any other text is returned unchanged.
+// The caller removes a fragment first, if the URL may have one.
+std::string_view without_scheme_and_host(std::string_view url);
+
 // Writes `text` with its percent escapes decoded, and returns the length. A malformed escape stands for itself.
 size_t decode_percents(std::string_view text, char* out);
 

@@ -1,0 +1,25 @@
+// Letter case, for ASCII only. Every other byte stays as it is, whatever the locale.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace sluice {
+
+constexpr char fold_case(char byte) { return byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte + 32) : byte; }
+
+constexpr bool equal_folded(std::string_view left, std::string_view right) {
+  if (left.size() != right.size()) return false;
+  for (size_t i = 0; i < left.size(); ++i) {
+    if (fold_case(left[i]) != fold_case(right[i])) return false;
+  }
+  return true;
+}
+
+inline std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& byte : lower) byte = fold_case(byte);
+  return lower;
+}
+
+}  // namespace sluice
