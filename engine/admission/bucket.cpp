@@ -5,85 +5,94 @@
 namespace sluice {
 namespace {
 
-// tend_branched moves an anchor to no less than this age, and by at least a day, in which any tariff gains a token.
+// When refresh_under_split_version moves an anchor, it leaves it at least this old. That lets was_checked_since tell
+// such an anchor from one that a check has set. The two days make sure that the move, rounded down to whole periods, is
+// at least one day, in which even the slowest limit gains a token.
 constexpr uint64_t kYoungestMovedAnchorMs = kOldestAnchorMs - 2 * kDayMs;
 
-// Moves the anchor over the periods that paid something back, so that a full bucket's age is how long it has been full.
+// Credits the whole periods that have passed, but stops at the one that fills the bucket. The age of a full bucket is
+// then how long it has been full, which decides when it is forgotten.
 Bucket credited(const Terms& terms, Bucket bucket) {
   if (bucket.age_ms < terms.period_ms) return bucket;
   const uint64_t periods = std::min(bucket.age_ms / terms.period_ms, divide_up(bucket.spent, terms.refill));
   return {bucket.age_ms - periods * terms.period_ms, bucket.spent - std::min(bucket.spent, periods * terms.refill)};
 }
 
-// One change of limit, made `since_ms` ago: credit under the old terms until then, and keep what was still spent.
-Bucket change_terms(const Terms& from, const Terms& to, Bucket bucket, uint64_t since_ms) {
-  since_ms = std::min(since_ms, bucket.age_ms);
-  bucket.age_ms -= since_ms;
-  const bool same_rhythm = from.period_ms == to.period_ms && from.mode == to.mode;
-  if (same_rhythm && to.mode == Refill::stepped) {
-    bucket = credited(from, bucket);
-    return {bucket.age_ms + since_ms, std::min<uint64_t>(bucket.spent, to.capacity)};
-  }
-  const Balance then = balance_of(from, bucket);
-  if (then.owed == 0) return kForgottenBucket;
-  const uint64_t owed = std::min<uint64_t>(then.owed, to.capacity);
-  if (same_rhythm && from.refill == to.refill) return {then.age_ms + since_ms, then.spent - then.owed + owed};
-  return {since_ms, owed};
-}
-
-Bucket enter_child(const Tariff& parent, const Tariff& child, Bucket bucket, uint64_t now_ms) {
-  return change_terms(parent, child, bucket, now_ms - std::min(now_ms, child.since_ms));
-}
-
-Bucket descend(const LimitBook& book, const Tariff& ancestor, const Tariff& to, Bucket bucket, uint64_t now_ms) {
-  const Tariff& parent = book.tariffs()[to.parent];
-  if (&parent != &ancestor) bucket = descend(book, ancestor, parent, bucket, now_ms);
-  return enter_child(parent, to, bucket, now_ms);
-}
-
-// The entry may belong to any descendant of its tariff, and only a check, which brings the name, can tell which.
-Fullness tend_branched(const Tariff& tariff, Bucket& bucket) {
-  if (bucket.age_ms >= tariff.forgotten_at_age_ms(bucket.spent)) return Fullness::forgotten;
+// The entry may belong to any of the timelines that have this version. Only a check can tell which, because only a
+// check brings the names. So this assumes the slowest of their rates, and never calls a bucket full before it is
+// forgotten. It leaves the entry as it is, for a check to carry over exactly, unless the anchor is so old that it has
+// to move.
+Fullness refresh_under_split_version(const VersionForPass& version, Bucket& bucket) {
+  if (bucket.age_ms >= version.forgotten_at_age_ms(bucket.spent)) return Fullness::forgotten;
   if (bucket.age_ms <= kOldestAnchorMs) return Fullness::owed;
-  const uint64_t shift_ms = (bucket.age_ms - kYoungestMovedAnchorMs) / tariff.period_ms * tariff.period_ms;
-  const __uint128_t credit = static_cast<__uint128_t>(shift_ms) * tariff.slowest_refill / tariff.slowest_period_ms;
+  const uint64_t shift_ms = (bucket.age_ms - kYoungestMovedAnchorMs) / version.period_ms * version.period_ms;
+  const __uint128_t credit = static_cast<__uint128_t>(shift_ms) * version.slowest_refill / version.slowest_period_ms;
   if (credit >= bucket.spent) return Fullness::forgotten;
   bucket = {bucket.age_ms - shift_ms, bucket.spent - static_cast<uint64_t>(credit)};
   return Fullness::owed;
 }
 
-Fullness tend_settled(const Tariff& tariff, Bucket& bucket) {
-  const Bucket now = credited(tariff, bucket);
+// The entry is known to belong to this version, so its credit is exact.
+Fullness refresh_under_known_version(const LimitVersion& version, Bucket& bucket) {
+  const Bucket now = credited(version, bucket);
   if (bucket.age_ms > kOldestAnchorMs) bucket = now;
-  if (tariff.mode == Refill::smooth) return balance_of(tariff, now).owed > 0 ? Fullness::owed : Fullness::forgotten;
+  if (version.mode == Refill::smooth) return balance_of(version, now).owed > 0 ? Fullness::owed : Fullness::forgotten;
   if (now.spent > 0) return Fullness::owed;
-  return now.age_ms < kRhythmPeriods * tariff.period_ms ? Fullness::full : Fullness::forgotten;
+  return now.age_ms < kRhythmPeriods * version.period_ms ? Fullness::full : Fullness::forgotten;
 }
 
 }  // namespace
 
-Bucket carry_over(const LimitBook& book, const Tariff& from, const Tariff& to, Bucket bucket, uint64_t now_ms) {
-  for (uint32_t at = to.parent; at != Tariff::kNone; at = book.tariffs()[at].parent) {
-    if (&book.tariffs()[at] == &from) return descend(book, from, to, bucket, now_ms);
+Bucket change_terms(const Terms& from, const Terms& to, Bucket bucket, uint64_t ago_ms) {
+  // Go back to the instant of the change. If the anchor is later than that, the change counts as made at the anchor.
+  ago_ms = std::min(ago_ms, bucket.age_ms);
+  bucket.age_ms -= ago_ms;
+  if (from.is_stepped_like(to)) {
+    // A stepped bucket keeps its rhythm, even if it is full.
+    bucket = credited(from, bucket);
+    return {bucket.age_ms + ago_ms, std::min<uint64_t>(bucket.spent, to.capacity)};
   }
-  return change_terms(from, to, bucket, 0);
+  const Balance then = balance_of(from, bucket);
+  if (then.owed == 0) return kForgottenBucket;
+  const uint64_t owed = std::min<uint64_t>(then.owed, to.capacity);
+  // A smooth bucket whose rate is unchanged keeps its anchor, and so the part of a token that it had gained. In every
+  // other case a new period starts at the change.
+  if (from.refills_like(to)) return {then.age_ms + ago_ms, then.spent - then.owed + owed};
+  return {ago_ms, owed};
 }
 
-Fullness tend(const LimitBook& book, uint64_t& state, uint64_t now_ms, uint64_t gap_ms, uint64_t adopted_ms) {
-  const Tariff* tariff = book.tariff_of(code_of(state));
-  if (tariff == nullptr) return Fullness::forgotten;
-  Bucket bucket{age_ms_of(state, now_ms - gap_ms) + gap_ms, code_of(state) - tariff->first_code};
-  while (tariff->heir != Tariff::kNone) {
-    const Tariff& heir = book.tariffs()[tariff->heir];
-    bucket = enter_child(*tariff, heir, bucket, now_ms);
-    tariff = &heir;
+Bucket carry_over(const LimitVersion& from, const Timeline& to, Bucket bucket, uint64_t now_ms) {
+  auto step = find_step(to.changes, from.first_code);
+  // The timeline has had to forget the version, and when it ended. That was long ago, so it counts as at the anchor.
+  if (step == to.changes.end()) return change_terms(from, to, bucket, bucket.age_ms);
+  for (auto next = step + 1; next != to.changes.end(); step = next++) {
+    bucket = change_terms(step->terms, next->terms, bucket, now_ms - std::min(now_ms, next->since_ms));
   }
-  // Only a check can have set an anchor this late, and it knew where the entry belongs.
-  const bool checked_since = bucket.age_ms < kYoungestMovedAnchorMs && now_ms > adopted_ms + bucket.age_ms;
-  const Fullness fullness =
-      tariff->branched && !checked_since ? tend_branched(*tariff, bucket) : tend_settled(*tariff, bucket);
-  const uint64_t tended = pack_state(now_ms - bucket.age_ms, tariff->first_code + bucket.spent);
-  if (fullness != Fullness::forgotten && tended != state) state = tended;
+  return bucket;
+}
+
+VersionedBucket follow_main_timeline(const LimitHistory& history, VersionedBucket entry, uint64_t now_ms) {
+  const VersionForPass* const successor = &history.versions()[entry.version->successor];
+  if (successor == entry.version) return entry;
+  const Timeline& timeline = history.timelines()[entry.version->main_timeline];
+  return {successor, carry_over(*entry.version, timeline, entry.bucket, now_ms)};
+}
+
+// A pass leaves no anchor under a split version as young as this, so a younger one was set by a check.
+bool was_checked_since(uint64_t adopted_ms, Bucket bucket, uint64_t now_ms) {
+  return bucket.age_ms < kYoungestMovedAnchorMs && now_ms > adopted_ms + bucket.age_ms;
+}
+
+Fullness refresh_entry(const LimitHistory& history, uint64_t& state, uint64_t now_ms, uint64_t gap_ms,
+                       uint64_t adopted_ms) {
+  VersionedBucket entry = unpack_entry(history, state, now_ms - gap_ms);
+  if (entry.version == nullptr) return Fullness::forgotten;
+  entry.bucket.age_ms += gap_ms;
+  if (!entry.version->is_split) entry = follow_main_timeline(history, entry, now_ms);
+  const Fullness fullness = entry.version->is_split && !was_checked_since(adopted_ms, entry.bucket, now_ms)
+                                ? refresh_under_split_version(*entry.version, entry.bucket)
+                                : refresh_under_known_version(*entry.version, entry.bucket);
+  if (fullness != Fullness::forgotten) state = entry.packed_state(now_ms);
   return fullness;
 }
 

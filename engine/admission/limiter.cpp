@@ -1,13 +1,13 @@
 #include "sluice/limiter.h"
 
 #include "engine/admission/shard.h"
-#include "tables/table_memory.h"
+#include "tables/buckets/table_memory.h"
 
 namespace sluice {
 
 struct Limiter::Parts {
   Parts(const PolicySet& set, uint64_t bucket_count)
-      : policies(std::make_unique<PolicyTable>(set, LimitBook::with_random_seed(), 0)),
+      : policies(std::make_unique<PolicyTable>(set, LimitHistory::with_random_seed(), 0)),
         memory(BucketTable::bytes_for(bucket_count)),
         shard(BucketTable::create(memory.bytes(), bucket_count), *policies) {}
 
@@ -34,9 +34,8 @@ Answer Limiter::decide(const Check& check, uint64_t now_ns) {
 
 void Limiter::reload(const PolicySet& policies, uint64_t now_ns) {
   parts_->shard.advance_clock(now_ns);
-  const TableHeader& header = parts_->shard.table().header();
-  auto revised =
-      std::make_unique<PolicyTable>(policies, parts_->policies->book(), header.clock_ns / kNsPerMs, header.swept_ms);
+  auto revised = std::make_unique<PolicyTable>(policies, parts_->policies->history(), parts_->shard.now_ms(),
+                                               [&](LimitSurvey& survey) { parts_->shard.run_survey(survey, now_ns); });
   parts_->shard.adopt(*revised);
   parts_->policies = std::move(revised);
 }

@@ -5,73 +5,126 @@
 #include <vector>
 
 #include "engine/admission/bucket.h"
+#include "engine/admission/table_shares.h"
 #include "engine/admission/task.h"
 #include "engine/admission/verdict_counts.h"
-#include "tables/bucket_table.h"
-#include "tables/policy_table.h"
+#include "tables/buckets/bucket_table.h"
+#include "tables/limits/policy_table.h"
 
 namespace sluice {
 
-// The buckets of some subscriptions, and the decisions on them. One thread owns a shard, so nothing here locks, and
-// nothing allocates after the constructor. The table's memory and the policies outlive it, or their replacement.
+struct BucketCharge;
+
+// The buckets of some subscriptions, and the decisions on them. One thread at a time may use a shard, so nothing here
+// locks, and nothing allocates after the constructor. The caller keeps the table's memory alive, and the policies until
+// adopt() has replaced them.
 //
-// A `now_ns` earlier than one seen before counts as that one.
+// The shard's clock never goes back: a `now_ns` earlier than one seen before counts as that one.
 class Shard {
  public:
   Shard(BucketTable table, const PolicyTable& policies);
 
-  // Decides in order; `answers` is as long as the questions. Tasks were made with the policies in force.
+  // Decides in order. `answers` is as long as the checks or tasks, and tasks were made with the policies in force.
   void decide(std::span<const Check> checks, std::span<Answer> answers, uint64_t now_ns);
   void decide(std::span<const Task> tasks, std::span<Answer> answers, uint64_t now_ns);
+  // The same for only the tasks at these indexes, as when a batch has tasks for several shards.
+  void decide(std::span<const Task> tasks, std::span<Answer> answers, std::span<const uint16_t> indexes,
+              uint64_t now_ns);
 
-  // Every call that takes the time does this first. After a gap of days it runs a whole pass.
+  // Every call that takes the time does this first. If no pass has run for days, it runs a whole one.
   void advance_clock(uint64_t now_ns);
 
-  // Switches to policies whose book is a revision of the present one.
+  // Switches to policies whose limit history is a revision of the present one.
   void adopt(const PolicyTable& policies);
 
-  // The refill pass retires forgotten buckets and keeps anchors from wrapping; no verdict depends on when it runs.
-  // `asked_ms` is no later than now. start_pass does nothing during a pass; continue_pass says whether more is left.
+  // The refill pass removes the entries that no answer depends on, and rewrites old anchors before they wrap. No
+  // verdict depends on when it runs. `asked_ms` is no later than now. start_pass does nothing during a pass, and
+  // continue_pass returns whether more is left.
   void start_pass(uint64_t asked_ms);
   bool continue_pass(size_t line_count, uint64_t now_ns);
   void run_pass(uint64_t now_ns);
   [[nodiscard]] bool in_pass() const { return pass_line_ < table_.lines().size(); }
   [[nodiscard]] uint64_t pass_count() const { return pass_count_; }
 
-  // How far an entry of this shard has refilled, as of the shard's clock. See sluice::tend.
-  Fullness tend(Slot slot, uint64_t gap_ms = 0) const;
+  // Surveys some more lines, and returns whether more are left. The first call begins the survey. Until the last, the
+  // shard keeps a pointer to it, so it must not be given to another shard, and no policies may be adopted.
+  bool continue_survey(LimitSurvey& survey, size_t line_count, uint64_t now_ns);
+  void run_survey(LimitSurvey& survey, uint64_t now_ns) { continue_survey(survey, table_.lines().size(), now_ns); }
 
+  [[nodiscard]] uint64_t now_ms() const { return now_ms_; }
+  [[nodiscard]] const PolicyTable& policies() const { return *policies_; }
   [[nodiscard]] const BucketTable& table() const { return table_; }
   [[nodiscard]] const VerdictCounts& counts_of(const PolicyEntry& policy) const { return counts_[policy.index]; }
   [[nodiscard]] const VerdictCounts& throttle_counts() const { return throttle_counts_; }
   [[nodiscard]] VerdictCounts total_counts() const;
+  [[nodiscard]] const TableShares& shares() const { return shares_; }
+
+  // The rest works on single entries, and is what charge.h is built from.
+
+  // The state of the probe's key, or null if it has no entry. It points into the table until the next insert.
+  [[nodiscard]] uint64_t* find_entry(const Probe& probe) const {
+    if (uint64_t* const state = BucketTable::state_of(probe)) [[likely]]
+      return state;
+    return find_moved_entry(probe.key);
+  }
+
+  // What an entry holds now, given the limit that is now in force for it.
+  [[nodiscard]] Balance balance_of_entry(uint64_t state, const Timeline& limit) const {
+    if (!is_written_under(limit, state)) [[unlikely]]
+      return balance_of(limit, carried_over(state, limit));
+    return balance_of(limit, {age_ms_of(state, now_ms_), code_of(state) - limit.first_code});
+  }
+  // False if a reload has changed the entry's limit since it was last written.
+  static bool is_written_under(const LimitVersion& limit, uint64_t state) {
+    return code_of(state) - limit.first_code < limit.codes;
+  }
+
+  // Every change to an entry's state goes through here, whether by a charge, a refund, CL.THROTTLE or the refill pass.
+  // It is a single write, so a process that is killed leaves either the old state or the new.
+  void store_entry(uint64_t& state, uint64_t new_state) { state = new_state; }
+
+  // Adds an entry for a key that has none, with a state that owes nothing; store_entry() then makes the charge. To make
+  // room it may drop entries that are full, but none of `spared`. It returns no slot if there is no room, or none that
+  // the account may have.
+  Slot insert_entry(uint64_t key, uint64_t state, uint32_t account, std::span<const BucketCharge> spared);
+
+  void erase_entry(Slot slot) {
+    shares_.count_removed(shares_.account_of(slot));
+    table_.erase(slot);
+  }
 
  private:
-  struct Level;
-
-  void sweep(std::span<Line> lines, uint64_t gap_ms);
-
-  void decide_block(std::span<const Task> tasks, Answer* answers);
-  void decide_one(const Task& task, Answer& answer);
-  void decide_buckets(const Task& task, const Plan& plan, Answer& answer);
-  [[nodiscard]] Level read_level(uint64_t key, const Tariff* tariff) const;
-  void write_level(const Level& level) const;
-  void charge(const Task& task, Level& resource, Level& subscription, Answer& answer);
-  bool create_missing(Level& resource, Level& subscription);
+  template <class Indexes>
+  [[gnu::flatten, gnu::noinline]] void decide_block(const Task* tasks, Answer* answers, Indexes indexes);
+  bool admit_known(const Task& task, const SubscriptionLimits* limits, const Probe* probes, Answer& answer);
+  void decide_one(const Task& task, const SubscriptionLimits* limits, const Probe* probes, Answer& answer);
+  template <uint8_t kLevels>
+  void decide_buckets(const Task& task, const SubscriptionLimits& limits, const Probe* probes, Answer& answer);
   void throttle(const Task& task, Answer& answer);
-  Slot insert(uint64_t key, uint64_t state, uint64_t spared_key);
+
+  [[nodiscard]] uint64_t* find_moved_entry(uint64_t key) const;
+  [[nodiscard]] Bucket carried_over(uint64_t state, const Timeline& limit) const;
+  bool free_a_place(uint32_t account, std::span<const BucketCharge> spared);
+  Fullness refresh_entry(Slot slot, uint64_t gap_ms = 0);
+  Fullness survey_entry(uint64_t& state, Fullness fullness);
+  void sweep(std::span<Line> lines, uint64_t gap_ms);
 
   BucketTable table_;
   const PolicyTable* policies_;
   uint64_t now_ms_;
-  uint64_t adopted_ms_;  // no entry was written under an older book after this
-  size_t pass_line_;
+  uint64_t adopted_ms_;  // since then, every entry has been written under the present policies
+  size_t pass_line_;     // the next line that the pass will visit
   uint64_t pass_asked_ms_ = 0;
   uint64_t pass_count_ = 0;
-  std::vector<VerdictCounts> counts_;  // by policy
-  std::vector<VerdictCounts> spare_counts_;
+  std::vector<VerdictCounts> counts_;        // by policy
+  std::vector<VerdictCounts> spare_counts_;  // lets adopt() renumber the policies without allocating
   VerdictCounts throttle_counts_;
-  VerdictCounts former_counts_;  // of policies that have gone
+  VerdictCounts former_counts_;  // of policies that a reload has removed
+  TableShares shares_;
+  size_t drop_line_ = 0;                  // where free_a_place() looks next
+  uint64_t failed_drop_ms_ = UINT64_MAX;  // when it last found nothing
+  LimitSurvey* survey_ = nullptr;         // the one that is under way
+  size_t survey_line_ = 0;
 };
 
 }  // namespace sluice

@@ -1,29 +1,26 @@
-// The shard's clock, refill pass, reclaiming and reloads. Its decisions are in shard.cpp.
+// The shard's clock, refill pass, surveys and reloads. Its decisions are in shard_decisions.cpp.
 #include <algorithm>
+#include <cassert>
 
 #include "engine/admission/shard.h"
 
 namespace sluice {
-namespace {
-
-// In a table this full a deep search mostly fails, and a flood of new names would spend the core on it.
-constexpr uint64_t kJammedPercent = 94;
-constexpr size_t kShallowSearchLines = 10;
-
-}  // namespace
 
 Shard::Shard(BucketTable table, const PolicyTable& policies)
     : table_(table),
       policies_(&policies),
       now_ms_(table.header().clock_ns / kNsPerMs),
-      adopted_ms_(std::max(now_ms_, policies.book().changed_ms())),
-      pass_line_(table.lines().size()) {
+      adopted_ms_(std::max(now_ms_, policies.history().changed_ms())),
+      pass_line_(table.lines().size()),
+      shares_(table, policies) {
   counts_.reserve(kMaxPolicies);
   spare_counts_.reserve(kMaxPolicies);
   counts_.resize(policies.policies().size());
 }
 
 void Shard::adopt(const PolicyTable& policies) {
+  assert(survey_ == nullptr);
+  shares_.adopt(policies);
   spare_counts_.assign(policies.policies().size(), {});
   for (const PolicyEntry& old : policies_->policies()) {
     const PolicyEntry* same = policies.find(old.name);
@@ -31,7 +28,7 @@ void Shard::adopt(const PolicyTable& policies) {
   }
   counts_.swap(spare_counts_);
   policies_ = &policies;
-  adopted_ms_ = std::max(now_ms_, policies.book().changed_ms());
+  adopted_ms_ = std::max(now_ms_, policies.history().changed_ms());
 }
 
 VerdictCounts Shard::total_counts() const {
@@ -52,17 +49,21 @@ void Shard::advance_clock(uint64_t now_ns) {
   pass_line_ = table_.lines().size();
 }
 
-Fullness Shard::tend(Slot slot, uint64_t gap_ms) const {
-  if (is_throttle_key(slot.key()))
-    return slot.state() > table_.header().clock_ns ? Fullness::owed : Fullness::forgotten;
-  return sluice::tend(policies_->book(), slot.state(), now_ms_, gap_ms, adopted_ms_);
+// Tells how far an entry has refilled, and rewrites it if it needs that. See sluice::refresh_entry.
+Fullness Shard::refresh_entry(Slot slot, uint64_t gap_ms) {
+  uint64_t state = slot.state();
+  if (is_throttle_key(slot.key())) return state > table_.header().clock_ns ? Fullness::owed : Fullness::forgotten;
+  Fullness fullness = sluice::refresh_entry(policies_->history(), state, now_ms_, gap_ms, adopted_ms_);
+  if (survey_ != nullptr && fullness != Fullness::forgotten) fullness = survey_entry(state, fullness);
+  if (state != slot.state()) store_entry(slot.state(), state);
+  return fullness;
 }
 
 void Shard::sweep(std::span<Line> lines, uint64_t gap_ms) {
   for (Line& line : lines) {
     for (unsigned index = 0; index < kSlotsPerLine; ++index) {
       const Slot slot{&line, index};
-      if (slot.key() != 0 && tend(slot, gap_ms) == Fullness::forgotten) table_.erase(slot);
+      if (slot.key() != 0 && refresh_entry(slot, gap_ms) == Fullness::forgotten) erase_entry(slot);
     }
   }
 }
@@ -84,6 +85,7 @@ bool Shard::continue_pass(size_t line_count, uint64_t now_ns) {
   TableHeader& header = table_.header();
   header.swept_ms = std::max(header.swept_ms, std::min(pass_asked_ms_, now_ms_));
   ++pass_count_;
+  shares_.end_pass();
   return false;
 }
 
@@ -94,18 +96,39 @@ void Shard::run_pass(uint64_t now_ns) {
   continue_pass(table_.lines().size(), now_ns);
 }
 
-// Every entry that the search meets is tended, so one that moves behind a pass in progress has not missed it.
-Slot Shard::insert(uint64_t key, uint64_t state, uint64_t spared_key) {
-  const TableHeader& header = table_.header();
-  const bool jammed = header.live_count * 100 >= header.line_count * kSlotsPerLine * kJammedPercent;
-  const auto insert_dropping = [&](Fullness droppable) {
-    return table_.insert(key, state, jammed ? kShallowSearchLines : BucketTable::kDeepSearchLines,
-                         [&](Slot slot) { return tend(slot) < droppable || slot.key() == spared_key; });
-  };
-  if (header.live_count < header.promised_count) {
-    if (const Slot slot = insert_dropping(Fullness::forgotten)) return slot;
+// Takes an entry that has just been refreshed into the survey, and returns its fullness after that.
+Fullness Shard::survey_entry(uint64_t& state, Fullness fullness) {
+  const LimitHistory& history = policies_->history();
+  VersionedBucket entry = unpack_entry(history, state, now_ms_);
+  if (survey_->settles) {
+    if (survey_->dropped_levels[entry.version->level]) return Fullness::forgotten;
+    entry = follow_main_timeline(history, entry, now_ms_);
+    state = entry.packed_state(now_ms_);
   }
-  return insert_dropping(Fullness::full);
+  VersionUse& use = survey_->versions[history.index_of(*entry.version)];
+  use.has_entries = true;
+  if (!was_checked_since(adopted_ms_, entry.bucket, now_ms_)) {
+    use.has_earlier_entries = true;
+    use.most_spent = std::max(use.most_spent, entry.bucket.spent);
+    use.oldest_anchor_ms = std::min(use.oldest_anchor_ms, now_ms_ - std::min(now_ms_, entry.bucket.age_ms));
+  }
+  return fullness;
+}
+
+// An insert may move an entry to a line that the survey has left. It refreshes that entry, which surveys it too.
+bool Shard::continue_survey(LimitSurvey& survey, size_t line_count, uint64_t now_ns) {
+  assert(survey.versions.size() == policies_->history().versions().size());
+  assert(survey_ == nullptr || survey_ == &survey);
+  advance_clock(now_ns);
+  if (survey_ == nullptr) survey_line_ = 0;
+  survey_ = &survey;
+  const std::span<Line> rest = table_.lines().subspan(survey_line_);
+  const std::span<Line> slice = rest.first(std::min(line_count, rest.size()));
+  sweep(slice, 0);
+  survey_line_ += slice.size();
+  survey.ended_ms = std::max(survey.ended_ms, now_ms_);
+  if (slice.size() == rest.size()) survey_ = nullptr;
+  return survey_ != nullptr;
 }
 
 }  // namespace sluice

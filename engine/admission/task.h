@@ -1,31 +1,33 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "sluice/check.h"
-#include "tables/entry.h"
-#include "tables/policy_table.h"
+#include "tables/buckets/entry.h"
+#include "tables/limits/policy_table.h"
 
 namespace sluice {
 
-// A check with its names hashed away: all that a shard needs. It is valid as long as its policy table.
+// A check with its names replaced by their hashes, which is all that a shard needs. It points into the policy table
+// that made it, and must not outlive that.
 struct Task {
-  uint64_t subscription_key;  // or the throttle key; it also says which shard
+  uint64_t subscription_key;  // or the key of a CL.THROTTLE; its top bits choose the shard
   uint64_t resource_key;      // 0: none
   uint64_t cost;
-  const PolicyEntry* policy;
-  uint64_t subscription_hash;
+  const PolicyEntry* policy;   // null for a CL.THROTTLE, and for a check with a fault
+  uint64_t subscription_hash;  // finds the subscription's override
   Operation operation;
   uint8_t reserve_percent;
   Fault fault;
-  uint64_t burst;  // with the interval, a throttle's Rate
+  uint64_t burst;  // this and the interval are a CL.THROTTLE's Rate
   uint64_t interval_ns;
 };
 static_assert(sizeof(Task) == 64);
 
-// Makes the tasks for one batch of checks. It remembers the last policy and region by their addresses, so it must not
-// outlive the names that it is shown.
+// Makes the tasks for one batch of checks. Neighbouring checks mostly point at the same policy and region names, so it
+// remembers the last ones by their addresses. It must therefore not outlive the names that it is shown.
 class TaskMaker {
  public:
   explicit TaskMaker(const PolicyTable& policies) : policies_(policies), region_hash_(policies.default_region_hash()) {}
@@ -34,14 +36,22 @@ class TaskMaker {
     task.cost = check.cost;
     task.operation = check.operation;
     task.reserve_percent = check.reserve_percent;
-    task.fault = check.operation == Operation::throttle ? hash_throttle(check, task) : hash_names(check, task);
+    task.fault = is_throttle(check.operation) ? hash_throttle(check, task) : hash_names(check, task);
     if (task.fault != Fault::none) [[unlikely]] {
       task.subscription_key = task.resource_key = 0;
       task.policy = nullptr;
     }
   }
 
+  // For a loop over a batch: it makes the task of one check, and starts fetching the names of a later one.
+  void make(std::span<const Check> checks, size_t at, Task& task) {
+    if (at + kNamesAhead < checks.size()) __builtin_prefetch(checks[at + kNamesAhead].resource.data());
+    make(checks[at], task);
+  }
+
  private:
+  static constexpr size_t kNamesAhead = 16;
+
   static bool is_same_view(std::string_view left, std::string_view right) {
     return left.data() == right.data() && left.size() == right.size();
   }

@@ -2,17 +2,23 @@
 
 #include <cstdint>
 
+#include "sluice/check.h"
+
 namespace sluice {
 
-// Looks (cost 0) are not counted.
+// A check of cost 0 only looks at its buckets, and is not counted.
 struct VerdictCounts {
-  uint64_t admitted = 0;  // with the two below
+  uint64_t admitted = 0;  // includes the next two
   uint64_t shadow_refused = 0;
   uint64_t admitted_when_full = 0;
   uint64_t throttled = 0;
   uint64_t too_costly = 0;
   uint64_t overloaded = 0;
   uint64_t refunds = 0;
+
+  void count_refusal(Verdict verdict) {
+    ++(verdict == Verdict::throttled ? throttled : verdict == Verdict::too_costly ? too_costly : overloaded);
+  }
 
   VerdictCounts& operator+=(const VerdictCounts& other) {
     admitted += other.admitted;

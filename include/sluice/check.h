@@ -12,8 +12,13 @@ inline constexpr size_t kMaxNameBytes = 512;
 enum class Operation : uint8_t {
   charge,
   refund,
-  throttle,  // CL.THROTTLE: `subscription` is the key, `cost` the quantity, and Check::rate the limit
+  throttle,         // CL.THROTTLE: `subscription` is the key, `cost` the quantity, and Check::rate the limit
+  throttle_refund,  // gives `cost` tokens back to such a key, until it is full
+  throttle_reset,   // forgets such a key, and needs no rate; the answer's `refill_in_ms` is what the key owed
 };
+
+// Whether the operation is on a CL.THROTTLE key, and not under a policy.
+constexpr bool is_throttle(Operation operation) { return operation >= Operation::throttle; }
 
 // The limit that a throttle check brings with it. burst * interval_ns is at most kMaxThrottleSpanNs.
 struct Rate {

@@ -26,7 +26,8 @@ class Limiter {
   void decide(std::span<const Check> checks, std::span<Answer> answers, uint64_t now_ns);
   [[nodiscard]] Answer decide(const Check& check, uint64_t now_ns);
 
-  // Changes the policies, forgiving nothing. If it throws std::invalid_argument, the old ones stay.
+  // Changes the policies, forgiving nothing. If it throws std::invalid_argument, the old ones stay. If an earlier
+  // reload has changed a limit, this may walk the table as sweep() does.
   void reload(const PolicySet& policies, uint64_t now_ns);
 
   // Retires the buckets that have long been full. No verdict depends on it; once a minute keeps the table roomy.
