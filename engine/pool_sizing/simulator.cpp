@@ -1,11 +1,11 @@
-#include "engine/pools/simulator.h"
+#include "engine/pool_sizing/simulator.h"
 
 #include <algorithm>
 
 namespace sluice::pools {
 namespace {
 
-constexpr uint64_t kStartMs = 1;  // to a fleet, time 0 means never
+constexpr uint64_t kStartMs = 1;  // a fleet uses time 0 for a timer that is not set
 
 const ScaleSet& start_full(Fleet& fleet, const PoolShape& shape, uint64_t instances) {
   const ResourceId id{"simulated", "simulated", "simulated"};
@@ -14,11 +14,12 @@ const ScaleSet& start_full(Fleet& fleet, const PoolShape& shape, uint64_t instan
   fleet.put_scale_set({.id = id, .hibernation = true}, instances);
   const ScaleSet& set =
       fleet.put_pool({.id = id, .max_ready = shape.max_ready, .min_ready = shape.min_ready, .power = shape.power}, id);
-  StandIn({}, {}).run_until(fleet, kStartMs);
+  SimulatedProvisioner({}, {}).run_until(fleet, kStartMs);
   return set;
 }
 
-// With nothing failing and nothing throttled, every warm instance waits alike, and so does every cold one.
+// Nothing fails or is throttled in a simulation, so all warm instances wait the same time, and so do all cold ones. A
+// percentile is therefore one of those two waits.
 uint64_t wait_percentile_ms(const Outcome& outcome, const Durations& durations, uint64_t percent) {
   const uint64_t warm_waits_ms[] = {0, durations.start_ms, durations.resume_ms};
   const std::pair warm(warm_waits_ms[static_cast<size_t>(outcome.shape.power)], outcome.warm);
@@ -31,14 +32,14 @@ uint64_t wait_percentile_ms(const Outcome& outcome, const Durations& durations, 
 }  // namespace
 
 Outcome simulate(std::span<const DemandStep> demand, const PoolShape& shape, const Conditions& conditions,
-                 std::vector<Moment>* timeline) {
+                 std::vector<TimelinePoint>* timeline) {
   Fleet fleet({.prices = conditions.prices, .remember_ms = 0}, {});
   const ScaleSet& set = start_full(fleet, shape, demand.front().instances);
-  StandIn provisioner(conditions.durations, {});
+  SimulatedProvisioner provisioner(conditions.durations, {});
   const auto run_until = [&](uint64_t now_ms) {
     provisioner.run_until(fleet, now_ms);
     if (timeline == nullptr) return;
-    timeline->push_back({now_ms - kStartMs, set.instances.size(), set.ready_count(), set.tally.cold});
+    timeline->push_back({now_ms - kStartMs, set.instances.size(), set.ready_count(), set.activity.cold});
   };
   for (const DemandStep& step : demand) {
     const uint64_t now_ms = kStartMs + step.time_ms;
@@ -48,10 +49,10 @@ Outcome simulate(std::span<const DemandStep> demand, const PoolShape& shape, con
     run_until(now_ms);
   }
 
-  const Usage usage = set.usage_at(fleet.books().now_ms(), conditions.prices);
+  const Usage usage = set.usage_at(fleet.fleet_state().now_ms(), conditions.prices);
   Outcome outcome{.shape = shape,
-                  .warm = set.tally.warm,
-                  .cold = set.tally.cold,
+                  .warm = set.activity.warm,
+                  .cold = set.activity.cold,
                   .idle_machine_hours = usage.machine_hours,
                   .cost = usage.cost};
   outcome.median_wait_ms = wait_percentile_ms(outcome, conditions.durations, 50);

@@ -5,12 +5,12 @@
 #include <span>
 #include <vector>
 
-#include "engine/pools/stand_in.h"
+#include "engine/pools/simulated_provisioner.h"
 
 namespace sluice::pools {
 
 struct DemandStep {
-  uint64_t time_ms = 0;  // since the first step, which is the start
+  uint64_t time_ms = 0;  // counted from the first step
   uint64_t instances = 0;
 
   bool operator==(const DemandStep&) const = default;
@@ -45,16 +45,16 @@ struct Outcome {
   }
 };
 
-// The state after something has changed.
-struct Moment {
+// The state of the scale set and its pool just after a change.
+struct TimelinePoint {
   uint64_t time_ms = 0;
   uint64_t instances = 0;
   uint64_t ready = 0;
-  uint64_t cold = 0;  // so far
+  uint64_t cold = 0;  // cold scale-outs so far
 };
 
 // `demand` is in time order and not empty. Throws a Refusal for a shape that a pool cannot have.
 [[nodiscard]] Outcome simulate(std::span<const DemandStep> demand, const PoolShape& shape, const Conditions& conditions,
-                               std::vector<Moment>* timeline = nullptr);
+                               std::vector<TimelinePoint>* timeline = nullptr);
 
 }  // namespace sluice::pools

@@ -1,6 +1,6 @@
-// A larger maximum or minimum serves more scale-outs warm and costs more. So the cheapest pool lies on a staircase:
-// for each minimum, the least maximum that reaches the goal. The search finds its steps by bisection.
-#include "engine/pools/sizing.h"
+// A larger maximum or minimum serves more scale-outs warm, and costs more. So for each minimum, only the least maximum
+// that reaches the goal can be the cheapest pool. The search finds those maximums by bisection.
+#include "engine/pool_sizing/sizing.h"
 
 #include <algorithm>
 #include <map>
@@ -9,15 +9,15 @@
 namespace sluice::pools {
 namespace {
 
-// Up to this many minimums are all tried. Beyond it they are sampled, ever more finely around the best.
+// A range of up to this many minimums is tried in full. A larger range is sampled, and then narrowed around the best.
 constexpr uint64_t kMinimumsPerRound = 32;
 
-// The least value from `low` up to `high` that will do, given that `high` does.
-template <class WillDo>
-uint64_t bisect(uint64_t low, uint64_t high, const WillDo& will_do) {
+// Finds the least value from `low` to `high` that is enough. `high` must be enough.
+template <class IsEnough>
+uint64_t bisect(uint64_t low, uint64_t high, const IsEnough& is_enough) {
   while (low < high) {
     const uint64_t middle = low + (high - low) / 2;
-    if (will_do(middle)) {
+    if (is_enough(middle)) {
       high = middle;
     } else {
       low = middle + 1;
@@ -30,22 +30,23 @@ bool is_better(const Outcome& a, const Outcome& b) {
   return std::tie(a.cost, a.cold, a.p95_wait_ms, a.shape) < std::tie(b.cost, b.cold, b.p95_wait_ms, b.shape);
 }
 
-class Staircase {
+class SizeSearch {
  public:
-  Staircase(std::span<const DemandStep> demand, double warm_percent, Power power, const Conditions& conditions)
+  SizeSearch(std::span<const DemandStep> demand, double warm_percent, Power power, const Conditions& conditions)
       : demand_(demand), warm_percent_(warm_percent), power_(power), conditions_(conditions) {
     for (const DemandStep& step : demand) peak_ = std::max(peak_, step.instances);
   }
 
-  void search(const std::function<void(double)>& on_progress) {
-    // The least constant size that will do ends the staircase: a greater minimum only costs more.
+  void run(const std::function<void(double)>& on_progress) {
+    // First find the smallest pool of constant size (maximum equal to minimum) that reaches the goal. Any greater
+    // minimum only costs more, so this bounds the search.
     uint64_t keep = 0;
     while (!reaches_goal(keep, keep)) {
       if (keep == kMaxPoolSize) return;
       keep = std::min(2 * keep + 1, kMaxPoolSize);
     }
     keep = bisect(keep / 2, keep, [&](uint64_t size) { return reaches_goal(size, size); });
-    steps_[keep] = keep;
+    least_max_by_min_[keep] = keep;
 
     double done = 0;
     for (uint64_t low = 0, high = keep;;) {
@@ -53,7 +54,7 @@ class Staircase {
       const double round_share = stride == 1 ? 1 - done : (1 - done) / 2;
       for (uint64_t min_ready = low; min_ready < high; min_ready += stride) {
         on_progress(done + round_share * static_cast<double>(min_ready - low) / static_cast<double>(high - low));
-        find_step(min_ready);
+        find_least_max(min_ready);
       }
       if (stride == 1) return;
       done += round_share;
@@ -64,10 +65,10 @@ class Staircase {
     }
   }
 
-  // A step whose maximum a smaller minimum also manages with is no choice worth showing.
+  // Leaves out a pool if a smaller minimum reaches the goal with no greater maximum, unless its size is constant.
   [[nodiscard]] std::vector<Outcome> choices() const {
     std::vector<Outcome> found;
-    for (const auto& [min_ready, max_ready] : steps_) {
+    for (const auto& [min_ready, max_ready] : least_max_by_min_) {
       if (!found.empty() && found.back().shape.max_ready <= max_ready && max_ready != min_ready) continue;
       found.push_back(tried_.at({max_ready, min_ready, power_}));
     }
@@ -83,20 +84,21 @@ class Staircase {
     return tried_.at(shape).warm_percent() >= warm_percent_;
   }
 
-  void find_step(uint64_t min_ready) {
-    const auto will_do = [&](uint64_t max_ready) { return reaches_goal(max_ready, min_ready); };
-    // The step before this one bounds it. Failing that, a maximum above the peak keeps a machine for every instance.
-    const auto after = steps_.lower_bound(min_ready);
-    uint64_t high =
-        std::max(min_ready, after == steps_.begin() ? std::min(peak_, kMaxPoolSize) : std::prev(after)->second);
-    while (!will_do(high)) {
+  void find_least_max(uint64_t min_ready) {
+    const auto is_enough = [&](uint64_t max_ready) { return reaches_goal(max_ready, min_ready); };
+    // The maximum found for the next smaller minimum is an upper bound. If there is none, start from the peak demand,
+    // and double it until it is enough.
+    const auto after = least_max_by_min_.lower_bound(min_ready);
+    uint64_t high = std::max(
+        min_ready, after == least_max_by_min_.begin() ? std::min(peak_, kMaxPoolSize) : std::prev(after)->second);
+    while (!is_enough(high)) {
       if (high == kMaxPoolSize) return;
       high = std::min(2 * high + 1, kMaxPoolSize);
     }
-    // Neighbouring steps are mostly close, so stride down from the bound before bisecting.
+    // The answer is usually close to that bound, so go down from it in doubling strides before bisecting.
     uint64_t drop = 1;
-    for (; high - min_ready >= drop && will_do(high - drop); drop *= 2) high -= drop;
-    steps_[min_ready] = bisect(high - std::min(high - min_ready, drop - 1), high, will_do);
+    for (; high - min_ready >= drop && is_enough(high - drop); drop *= 2) high -= drop;
+    least_max_by_min_[min_ready] = bisect(high - std::min(high - min_ready, drop - 1), high, is_enough);
   }
 
   std::span<const DemandStep> demand_;
@@ -105,7 +107,7 @@ class Staircase {
   const Conditions& conditions_;
   uint64_t peak_ = 0;
   std::map<PoolShape, Outcome> tried_;
-  std::map<uint64_t, uint64_t> steps_;  // the least maximum, by minimum
+  std::map<uint64_t, uint64_t> least_max_by_min_;
 };
 
 }  // namespace
@@ -114,11 +116,11 @@ Sizing find_sizes(std::span<const DemandStep> demand, double warm_percent, std::
                   const Conditions& conditions, const std::function<void(double)>& on_progress) {
   Sizing sizing;
   for (size_t i = 0; i < powers.size(); ++i) {
-    Staircase staircase(demand, warm_percent, powers[i], conditions);
-    staircase.search(
+    SizeSearch search(demand, warm_percent, powers[i], conditions);
+    search.run(
         [&](double share) { on_progress((static_cast<double>(i) + share) / static_cast<double>(powers.size())); });
-    for (const Outcome& choice : staircase.choices()) sizing.choices.push_back(choice);
-    for (const auto& entry : staircase.tried()) sizing.tried.push_back(entry.second);
+    for (const Outcome& choice : search.choices()) sizing.choices.push_back(choice);
+    for (const auto& entry : search.tried()) sizing.tried.push_back(entry.second);
   }
   std::sort(sizing.choices.begin(), sizing.choices.end(), is_better);
   on_progress(1);

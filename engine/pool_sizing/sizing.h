@@ -4,13 +4,14 @@
 #include <span>
 #include <vector>
 
-#include "engine/pools/simulator.h"
+#include "engine/pool_sizing/simulator.h"
 
 namespace sluice::pools {
 
 struct Sizing {
-  std::vector<Outcome> choices;  // cheapest first: for each power state and minimum, the least maximum that will do
-  std::vector<Outcome> tried;
+  // For each power state and minimum, the pool with the least maximum that reaches the goal. Cheapest first.
+  std::vector<Outcome> choices;
+  std::vector<Outcome> tried;  // every pool that was simulated
 };
 
 // Searches for the cheapest pools that serve `warm_percent` of scale-outs warm. `choices` is empty if none can.

@@ -1,5 +1,8 @@
-// The rules of scale sets and their standby pools: a state machine with no clock, which both the server and the
-// simulator run.
+// The rules of scale sets and their standby pools. A scale set is a group of machines in use, called instances. Its
+// pool keeps spare machines ready to become instances. The fleet touches no machine itself: it issues orders, which a
+// provisioner leases, carries out and reports on.
+//
+// It is a state machine with no clock of its own, so the server and the simulator can both run it.
 #pragma once
 
 #include <functional>
@@ -8,7 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/pools/books.h"
+#include "engine/pools/fleet_state.h"
+#include "engine/pools/limits.h"
 #include "engine/pools/refusal.h"
 #include "sluice/check.h"
 
@@ -16,10 +20,11 @@ namespace sluice::pools {
 
 struct Claim {
   std::optional<std::string> zone = {};
-  uint64_t lifetime_ms = 0;  // 0: until it is released
+  uint64_t lifetime_ms = 0;  // 0 keeps the instance until it is released
   std::string key = {};      // a second claim with this key gets the first one's instance
 };
 
+// A machine's serial, and the number of the order among that machine's orders.
 struct OrderId {
   uint64_t machine = 0;
   uint64_t number = 0;
@@ -38,47 +43,56 @@ struct Order {
 struct OrderResult {
   bool ok = true;
   std::string reason = {};
-  std::string details = {};  // empty: the machine keeps what it has
+  std::string details = {};  // if empty, the machine keeps its earlier details
+  // The provisioner lost its lease and stopped part of the way. Such a result closes no order.
+  bool interrupted = false;
 };
 
-// Charges the subscription's buckets for orders. If it is empty, orders go unpaced.
+// Decides the rate-limit checks that orders must pass before they are leased. With an empty function, none is limited.
 using Throttle = std::function<void(std::span<const Check>, std::span<Answer>)>;
 
 struct LeaseRequest {
   uint64_t max = 1;
-  uint64_t max_deletes = UINT64_MAX;  // of those
+  uint64_t max_deletes = UINT64_MAX;  // how many of the `max` orders may be deletes
   uint64_t lease_ms = kLeaseMs;
-  std::function<bool(const ScaleSet&)> wanted = {};  // empty: any scale set
+  std::function<bool(const ScaleSet&)> wanted = {};  // which scale sets to lease from; if empty, all
+  uint64_t holder = 0;                               // tells this provisioner from others when it renews; 0 for none
 };
 
-// One thread at a time. Every call acts at the time last given to `advance`. A call that throws a Refusal has changed
-// nothing. The references that it returns hold until the next call that changes something.
+// Only one thread may use a fleet at a time. Every call acts at the time last given to `advance`. A call that throws a
+// Refusal has changed nothing. Returned references stay valid until the next call that changes something.
 class Fleet {
  public:
   struct Options {
     Prices prices = {};
-    bool note_changes = false;  // for take_changes
+    bool note_changes = false;  // record what changes, so that take_changes can return it
     uint64_t remember_ms = kRememberMs;
+    FleetLimits limits = {};
   };
 
   Fleet(const Options& options, Records records)
-      : books_(std::move(records), options.prices, options.note_changes), remember_ms_(options.remember_ms) {}
+      : state_(std::move(records), options.prices, options.note_changes),
+        remember_ms_(options.remember_ms),
+        limits_(options.limits) {}
 
-  // Ends the leases, delays, pauses and lifetimes that are due. An earlier time than the last counts as that one.
+  // Ends the leases, delays, pauses and lifetimes that are due. Time never goes back: an earlier `now_ms` is ignored.
   void advance(uint64_t now_ms);
-  [[nodiscard]] uint64_t next_due_ms() const;  // UINT64_MAX if nothing is awaited
-  void set_prices(const Prices& prices) { books_.set_prices(prices); }
-  [[nodiscard]] const Books& books() const { return books_; }
-  [[nodiscard]] Records take_changes() { return books_.take_changes(); }
+  [[nodiscard]] uint64_t next_due_ms() const;  // UINT64_MAX if no timer is set
+  void set_prices(const Prices& prices) { state_.set_prices(prices); }
+  [[nodiscard]] const FleetState& fleet_state() const { return state_; }
+  [[nodiscard]] Records take_changes() { return state_.take_changes(); }
 
-  void register_subscription(std::string_view subscription) { books_.register_subscription(subscription); }
+  void register_subscription(std::string_view subscription);
 
-  // Each of these throws if there is none. A pool is shown by the scale set that it serves.
+  // Why the scale set's pool is not healthy, or an empty string if it is.
+  [[nodiscard]] std::string trouble_of(const ScaleSet& set) const;
+
+  // Each of these throws a Refusal if nothing has that name. `pool` returns the scale set that the pool serves.
   [[nodiscard]] const ScaleSet& scale_set(const ResourceId& id) const;
   [[nodiscard]] const ScaleSet& pool(const ResourceId& pool_id) const;
   [[nodiscard]] static const Machine& instance(const ScaleSet& set, std::string_view name_or_id);
 
-  // Creates or changes. With no capacity, the instances stay as they are.
+  // These create the resource or change it. If no capacity is given, the number of instances stays as it is.
   const ScaleSet& put_scale_set(ScaleSetSpec spec, std::optional<uint64_t> capacity);
   const ScaleSet& put_pool(PoolSpec spec, const ResourceId& scale_set_id);
   void delete_scale_set(const ScaleSet& set);
@@ -89,30 +103,39 @@ class Fleet {
   void delete_instance(const ScaleSet& set, std::string_view name_or_id);
   void report_dead(const ScaleSet& set, std::string_view machine_name);
 
-  // Scale-outs first; otherwise the scale sets take turns.
+  // Leases waiting orders. Those that bring up an instance come first, and otherwise the scale sets take turns.
   [[nodiscard]] std::vector<Order> lease(const LeaseRequest& request, const Throttle& throttle);
-  void renew(OrderId id);
-  // False if an earlier result had closed the order.
+  // Throws a Refusal if the order has a result, or if a `holder` is given and another has leased the order since.
+  void renew(OrderId id, uint64_t holder = 0);
+  // Takes an order's result. Returns false if an earlier result had already closed the order, or if it is
+  // `interrupted`. Either may lead to further orders, which undo what a provisioner did after it lost its lease.
   bool report(OrderId id, const OrderResult& result);
 
  private:
-  ScaleSet& own(const ScaleSet& set) { return books_.scale_set(set.serial); }
-  void wake(const Machine& machine);
+  ScaleSet& editable(const ScaleSet& set) { return state_.scale_set(set.serial); }
+  void run_timers(const Machine& machine);
+  // Takes a machine out of use. It gets a delete order, unless it was never ordered and so does not exist.
   void retire(ScaleSet& set, const Machine& machine);
   void retire_pooled(ScaleSet& set);
 
   static void require_capacity(const ScaleSet* set, uint64_t capacity);
+  void require_room_for_machines(uint64_t held, uint64_t wanted) const;
+  void require_room_for_document(const std::string& held, const std::string& wanted) const;
   const Machine& add_instance(ScaleSet& set, Zone& zone, Instance instance);
   void keep_pool_at_target(ScaleSet& set);
 
-  bool lease_from(Books::LaneId id, uint64_t count, uint64_t lease_ms, const Throttle& throttle,
+  // Appends up to `count` orders from one queue. Returns false if the throttle refused any of them.
+  bool lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseRequest& request, const Throttle& throttle,
                   std::vector<Order>& orders);
   [[nodiscard]] const Machine& machine_of(OrderId id) const;
+  void reconcile(ScaleSet& set, const Machine& machine, OrderId id, const OrderResult& result);
+  [[nodiscard]] bool has_room_for_details(uint64_t more_bytes) const;
   void succeed(ScaleSet& set, const Machine& machine);
   void fail(ScaleSet& set, const Machine& machine, const std::string& reason);
 
-  Books books_;
+  FleetState state_;
   uint64_t remember_ms_;
+  FleetLimits limits_;
 };
 
 }  // namespace sluice::pools

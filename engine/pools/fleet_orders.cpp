@@ -1,46 +1,56 @@
-// Leasing orders to provisioners at the pace of the throttle, and taking their results.
+// Leasing orders to provisioners, as fast as the rate limits allow.
 #include <algorithm>
+#include <cassert>
 
 #include "engine/pools/fleet.h"
 
 namespace sluice::pools {
 namespace {
 
+// Orders for the pool leave this share of a bucket for the subscription's other callers.
 constexpr uint8_t kCallersReservePercent = 20;
 constexpr uint64_t kLargestBatch = 64;
-// A throttled lane asks again this soon at the latest, as a reload or a refund can end its wait early.
+// A throttled queue tries again after at most this long, because a reload or a refund can bring tokens back early.
 constexpr uint64_t kLongestThrottleMs = 10'000;
-constexpr uint64_t kUnknownThrottleMs = 1'000;
+constexpr uint64_t kUnknownThrottleMs = 1'000;  // the wait after a refusal that gives no time to retry
 
-struct LaneTerms {
-  std::string_view policy = {};  // empty for an order that is offered again: it has paid
+struct OrderQueueTerms {
+  std::string_view policy = {};  // empty for an order that is offered again, since its first lease was charged
   uint8_t reserve_percent = 0;
   bool deletes = false;
 };
 
-LaneTerms terms_of(LaneKind kind) {
+OrderQueueTerms terms_of(OrderQueueKind kind) {
   switch (kind) {
-    case LaneKind::instance_create:
+    case OrderQueueKind::instance_create:
       return {"PutVM"};
-    case LaneKind::instance_start:
+    case OrderQueueKind::instance_start:
       return {"UpdateVM"};
-    case LaneKind::instance_delete:
+    case OrderQueueKind::instance_delete:
       return {"DeleteVM", 0, true};
-    case LaneKind::pool_create:
+    case OrderQueueKind::pool_create:
       return {"PutVM", kCallersReservePercent};
-    case LaneKind::pool_start:
+    case OrderQueueKind::pool_start:
       return {"UpdateVM", kCallersReservePercent};
-    case LaneKind::pool_stop:
+    case OrderQueueKind::pool_stop:
       return {"DeleteVM", kCallersReservePercent};
-    case LaneKind::pool_delete:
+    case OrderQueueKind::pool_delete:
       return {"DeleteVM", kCallersReservePercent, true};
     default:
-      return {.deletes = kind == LaneKind::delete_again};
+      return {.deletes = kind == OrderQueueKind::delete_reoffered};
   }
 }
 
-std::vector<Answer> pay(const ScaleSet& set, const LaneTerms& terms, std::span<const Machine* const> machines,
-                        const Throttle& throttle) {
+std::string_view cause_of(const Answer& refusal) {
+  if (refusal.verdict == Verdict::overloaded) {
+    return "the bucket table has no room for them; raise --buckets, or turn paceOrders off";
+  }
+  if (refusal.verdict == Verdict::too_costly) return "its capacity is too small; raise it, or turn paceOrders off";
+  return describe(refusal.fault);
+}
+
+std::vector<Answer> charge_for_orders(const ScaleSet& set, const OrderQueueTerms& terms,
+                                      std::span<const Machine* const> machines, const Throttle& throttle) {
   std::vector<Answer> answers(machines.size());
   if (!throttle || !set.spec.pace_orders || terms.policy.empty()) return answers;
   std::vector<std::string> resources;
@@ -62,22 +72,24 @@ std::vector<Answer> pay(const ScaleSet& set, const LaneTerms& terms, std::span<c
 
 std::vector<Order> Fleet::lease(const LeaseRequest& request, const Throttle& throttle) {
   std::vector<Order> orders;
-  // Batches grow while the throttle admits them, so that an empty bucket is not asked for many tokens in vain.
+  // The batch doubles while the throttle admits all of it, and falls back to 1 on a refusal. That way an empty bucket
+  // gets one check that fails, and not many.
   uint64_t batch = 1;
   uint64_t deletes_left = request.max_deletes;
-  for (const Books::Rotation& rotation : books_.rotations()) {
+  for (const FleetState::Rotation& rotation : state_.rotations()) {
     for (auto next = rotation.begin(); next != rotation.end() && orders.size() < request.max;) {
       const auto [turn, id] = *next;
-      const Lane& lane = id.scale_set->lanes[static_cast<size_t>(id.kind)];
+      const OrderQueue& queue = id.scale_set->queues[static_cast<size_t>(id.kind)];
+      assert(!queue.waiting.empty() && queue.turn == turn);
       const bool deletes = terms_of(id.kind).deletes;
       const auto count = std::min<uint64_t>({batch, request.max - orders.size(), deletes ? deletes_left : batch});
-      if (count != 0 && lane.throttled_until_ms <= books_.now_ms() &&
+      if (count != 0 && queue.throttled_until_ms <= state_.now_ms() &&
           (!request.wanted || request.wanted(*id.scale_set))) {
         const size_t leased_before = orders.size();
-        const bool all_admitted = lease_from(id, count, request.lease_ms, throttle, orders);
+        const bool all_admitted = lease_from(id, count, request, throttle, orders);
         batch = all_admitted ? std::min(2 * batch, kLargestBatch) : 1;
         if (deletes) deletes_left -= orders.size() - leased_before;
-        books_.send_to_back(id);
+        state_.send_to_back(id);
       }
       next = rotation.upper_bound(turn);
     }
@@ -85,24 +97,31 @@ std::vector<Order> Fleet::lease(const LeaseRequest& request, const Throttle& thr
   return orders;
 }
 
-bool Fleet::lease_from(Books::LaneId id, uint64_t count, uint64_t lease_ms, const Throttle& throttle,
-                       std::vector<Order>& orders) {
+bool Fleet::lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseRequest& request,
+                       const Throttle& throttle, std::vector<Order>& orders) {
   ScaleSet& set = *id.scale_set;
-  Lane& lane = set.lanes[static_cast<size_t>(id.kind)];
+  OrderQueue& queue = set.queues[static_cast<size_t>(id.kind)];
   std::vector<const Machine*> machines;
-  for (auto next = lane.waiting.begin(); next != lane.waiting.end() && machines.size() < count; ++next) {
+  for (auto next = queue.waiting.begin(); next != queue.waiting.end() && machines.size() < count; ++next) {
     machines.push_back(next->second);
   }
-  const std::vector<Answer> answers = pay(set, terms_of(id.kind), machines, throttle);
+  const std::vector<Answer> answers = charge_for_orders(set, terms_of(id.kind), machines, throttle);
 
   const size_t leased_before = orders.size();
+  queue.stalled_by.reset();
   for (size_t i = 0; i < machines.size(); ++i) {
     const Answer& answer = answers[i];
     if (answer.admitted() || answer.fault == Fault::unknown_policy) {
-      books_.edit(set, *machines[i], [&](Machine& edited) {
-        edited.lease_until_ms = books_.now_ms() + lease_ms;
-        if (edited.open_order != Action::none) return;
+      state_.edit(set, *machines[i], [&](Machine& edited) {
+        assert(edited.lease_until_ms == 0);  // only one provisioner holds an order at a time
+        edited.lease_until_ms = state_.now_ms() + request.lease_ms;
+        edited.lease_holder = request.holder;
+        if (edited.open_order != Action::none) {
+          edited.last_reoffered_order = edited.order_count;
+          return;
+        }
         edited.open_order = set.next_action(edited);
+        edited.power_in_doubt = false;
         ++edited.order_count;
         if (edited.open_order == Action::create) edited.create_count = edited.order_count;
       });
@@ -110,116 +129,48 @@ bool Fleet::lease_from(Books::LaneId id, uint64_t count, uint64_t lease_ms, cons
       continue;
     }
     const uint64_t wait_ms = answer.retry_after_ms == 0 ? kUnknownThrottleMs : answer.retry_after_ms;
-    const uint64_t until_ms = books_.now_ms() + std::min(wait_ms, kLongestThrottleMs);
-    if (answer.refused_by == kResourceLevel) {
-      books_.edit(set, *machines[i], [&](Machine& edited) { edited.retry_at_ms = until_ms; });
+    const uint64_t until_ms = state_.now_ms() + std::min(wait_ms, kLongestThrottleMs);
+    if (answer.verdict != Verdict::throttled) queue.stalled_by = answer;
+    if (answer.verdict == Verdict::throttled && answer.refused_by == kResourceLevel) {
+      state_.edit(set, *machines[i], [&](Machine& edited) { edited.retry_at_ms = until_ms; });
     } else {
-      lane.throttled_until_ms = until_ms;
+      queue.throttled_until_ms = until_ms;
     }
   }
   return orders.size() - leased_before == machines.size();
 }
 
+std::string Fleet::trouble_of(const ScaleSet& set) const {
+  for (size_t kind = 0; kind < set.queues.size(); ++kind) {
+    if (const std::optional<Answer>& refusal = set.queues[kind].stalled_by) {
+      return "orders are stalled: their checks of policy " +
+             std::string(terms_of(static_cast<OrderQueueKind>(kind)).policy) + " are answered " +
+             std::string(name_of(refusal->verdict)) + ", because " + std::string(cause_of(*refusal));
+    }
+  }
+  if (!set.healthy()) return set.activity.failure;
+  if (set.pooled_count() == set.target() || state_.machine_count() < limits_.machines) return "";
+  return "the pool cannot fill, because a server holds at most " + std::to_string(limits_.machines) + " machines";
+}
+
 const Machine& Fleet::machine_of(OrderId id) const {
-  const Machine* machine = books_.machine(id.machine);
+  const Machine* machine = state_.machine(id.machine);
   if (machine == nullptr || id.number == 0 || id.number > machine->order_count) {
     throw Refusal("OrderNotFound", "there is no order with this id", Refusal::Kind::not_found);
   }
   return *machine;
 }
 
-void Fleet::renew(OrderId id) {
+void Fleet::renew(OrderId id, uint64_t holder) {
   const Machine& machine = machine_of(id);
   if (id.number != machine.order_count || machine.open_order == Action::none) {
     throw Refusal("OrderClosed", "this order already has a result", Refusal::Kind::conflict);
   }
-  books_.edit(books_.scale_set(machine.scale_set), machine,
-              [&](Machine& edited) { edited.lease_until_ms = books_.now_ms() + kLeaseMs; });
-}
-
-bool Fleet::report(OrderId id, const OrderResult& result) {
-  const Machine& machine = machine_of(id);
-  ScaleSet& set = books_.scale_set(machine.scale_set);
-  const bool first = id.number == machine.order_count && machine.open_order != Action::none;
-  const bool unwanted = machine.role == Role::retired || machine.role == Role::deleted;
-  const bool created_in_vain = !first && result.ok && id.number <= machine.create_count && unwanted;
-  if (!first && !created_in_vain) return false;
-
-  if (!result.details.empty()) books_.edit(set, machine, [&](Machine& edited) { edited.details = result.details; });
-  if (created_in_vain) {
-    books_.edit(set, machine, [](Machine& edited) {
-      edited.role = Role::retired;
-      edited.forget_at_ms = 0;
-      edited.delete_again = edited.open_order == Action::remove;
-    });
-  } else if (result.ok) {
-    succeed(set, machine);
-  } else {
-    fail(set, machine, result.reason);
+  if (holder != 0 && holder != machine.lease_holder) {
+    throw Refusal("LeaseLost", "another provisioner has leased this order", Refusal::Kind::conflict);
   }
-  return first;
-}
-
-void Fleet::succeed(ScaleSet& set, const Machine& machine) {
-  const Action action = machine.open_order;
-  books_.edit(set, machine, [&](Machine& edited) {
-    constexpr Power kOutcomes[] = {Power::running, Power::running, Power::deallocated, Power::hibernated,
-                                   Power::absent};
-    edited.power = kOutcomes[static_cast<size_t>(action)];
-    edited.open_order = Action::none;
-    edited.lease_until_ms = 0;
-    if (action == Action::create && edited.role == Role::pooled && set.pool.delay_ms != 0) {
-      edited.settle_at_ms = books_.now_ms() + set.pool.delay_ms;
-    }
-    if (action == Action::remove && !std::exchange(edited.delete_again, false)) {
-      edited.role = Role::deleted;
-      edited.forget_at_ms = books_.now_ms() + remember_ms_;
-    }
-  });
-  // Clearing away the machine of a failed order does not show that the fault is gone.
-  if (action != Action::remove || set.tally.failed_action == Action::remove) {
-    Tally& tally = books_.edit_tally(set);
-    tally.failed_action = Action::none;
-    tally.failure.clear();
-  }
-}
-
-void Fleet::fail(ScaleSet& set, const Machine& machine, const std::string& reason) {
-  const Action action = machine.open_order;
-  const bool is_instance = machine.role == Role::instance;
-  const bool retried = action == Action::remove || (action == Action::create && is_instance);
-  Instance instance = machine.instance;
-  books_.edit(set, machine, [&](Machine& edited) {
-    edited.open_order = Action::none;
-    edited.lease_until_ms = 0;
-    edited.delete_again = false;
-    if (retried) {
-      edited.retry_at_ms = books_.now_ms() + kRetryMs;
-    } else if (is_instance) {
-      edited.instance.claim_key.clear();  // it passes to the replacement
-    }
-  });
-  if (!retried) retire(set, machine);
-
-  Tally& tally = books_.edit_tally(set);
-  if (!retried && is_instance) {
-    instance.warm = false;
-    tally.warm -= std::min<uint64_t>(tally.warm, 1);
-    ++tally.cold;
-    books_.add(set, {.zone = machine.zone, .role = Role::instance, .instance = std::move(instance)});
-  }
-  if (!set.has_pool) return;
-  tally.failed_action = action;
-  tally.failure = std::string(kActionNames[static_cast<size_t>(action)]) + " of " + set.machine_name(machine.serial) +
-                  " failed: " + (reason.empty() ? "the provisioner gave no reason" : reason);
-  // A failed delete is no reason to hold back new machines; were it one, a few stuck deletes would empty the pool.
-  if (action == Action::remove) return;
-  books_.pause(set, books_.now_ms() + kRetryMs);
-  for (const Zone& zone : set.zones) {
-    while (!zone.pooled.empty() && zone.pooled.begin()->first.first == Readiness::not_ordered) {
-      retire(set, *zone.pooled.begin()->second);
-    }
-  }
+  state_.edit(state_.scale_set(machine.scale_set), machine,
+              [&](Machine& edited) { edited.lease_until_ms = state_.now_ms() + kLeaseMs; });
 }
 
 }  // namespace sluice::pools

@@ -1,5 +1,6 @@
-// Which machine joins or leaves a scale set, and how its pool follows.
+// Chooses which machine joins or leaves a scale set, and then grows or trims the pool to its target.
 #include <algorithm>
+#include <cassert>
 #include <tuple>
 
 #include "engine/pools/fleet.h"
@@ -7,7 +8,8 @@
 namespace sluice::pools {
 namespace {
 
-// The emptiest zone. Among equals, one with a ready machine, and the one whose share of the pool shrinks next.
+// Picks the zone with the fewest instances. A tie goes to a zone with a ready machine, and then to the one with the
+// most pooled machines, since that zone would be trimmed next. In these ranks, ~ makes the larger number sort first.
 Zone& zone_for_scale_out(ScaleSet& set) {
   const auto rank = [](const Zone& zone) {
     return std::tuple(!zone.offered, zone.instance_count, zone.ready_count == 0, ~zone.pooled.size());
@@ -23,7 +25,8 @@ Zone& zone_named(ScaleSet& set, const std::string& name) {
   throw Refusal("InvalidZone", "zone " + name + " is not among the zones of scale set " + set.spec.id.name);
 }
 
-// The policy's first choice among the fullest of the zones that have an unclaimed instance.
+// Of the zones that have an unclaimed instance, prefers one that the scale set no longer lists, and then the one with
+// the most instances. The scale-in rule breaks ties, and chooses the instance within the zone.
 const Machine& instance_for_scale_in(const ScaleSet& set) {
   const auto rank = [](const Zone& zone) {
     const bool none = zone.unclaimed.empty();
@@ -31,6 +34,7 @@ const Machine& instance_for_scale_in(const ScaleSet& set) {
   };
   const Zone& zone = *std::min_element(set.zones.begin(), set.zones.end(),
                                        [&](const Zone& a, const Zone& b) { return rank(a) < rank(b); });
+  assert(!zone.unclaimed.empty());  // require_capacity leaves room for every claimed instance
   return *zone.unclaimed.begin()->second;
 }
 
@@ -48,16 +52,22 @@ void Fleet::require_capacity(const ScaleSet* set, uint64_t capacity) {
   }
 }
 
+void Fleet::require_room_for_machines(uint64_t held, uint64_t wanted) const {
+  require_room(state_.machine_count(), wanted - std::min(wanted, held), limits_.machines,
+               "machines, counting those deleted in the last hour");
+}
+
 void Fleet::scale(const ScaleSet& scale_set, uint64_t capacity) {
   require_capacity(&scale_set, capacity);
-  ScaleSet& set = own(scale_set);
+  require_room_for_machines(scale_set.instances.size(), capacity);
+  ScaleSet& set = editable(scale_set);
   while (set.instances.size() < capacity) add_instance(set, zone_for_scale_out(set), {});
   while (set.instances.size() > capacity) retire(set, instance_for_scale_in(set));
   keep_pool_at_target(set);
 }
 
 const Machine& Fleet::claim(const ScaleSet& scale_set, const Claim& claim) {
-  ScaleSet& set = own(scale_set);
+  ScaleSet& set = editable(scale_set);
   if (const auto earlier = set.claims.find(claim.key); earlier != set.claims.end()) {
     if (earlier->second->role == Role::instance) return *earlier->second;
     throw Refusal("ClaimEnded",
@@ -67,23 +77,25 @@ const Machine& Fleet::claim(const ScaleSet& scale_set, const Claim& claim) {
   }
   require_capacity(&set, set.instances.size() + 1);
   Zone& zone = claim.zone ? zone_named(set, *claim.zone) : zone_for_scale_out(set);
-  const uint64_t expires_ms = claim.lifetime_ms == 0 ? 0 : books_.now_ms() + claim.lifetime_ms;
+  require_room_for_machines(zone.ready_count, 1);
+  const uint64_t expires_ms = claim.lifetime_ms == 0 ? 0 : state_.now_ms() + claim.lifetime_ms;
   const Machine& machine = add_instance(set, zone, {.claimed = true, .expires_ms = expires_ms, .claim_key = claim.key});
   keep_pool_at_target(set);
   return machine;
 }
 
 const Machine& Fleet::add_instance(ScaleSet& set, Zone& zone, Instance instance) {
-  Tally& tally = books_.edit_tally(set);
-  instance.id = ++tally.last_instance_id;
+  ScaleSetActivity& activity = state_.edit_activity(set);
+  instance.id = ++activity.last_instance_id;
   instance.warm = zone.ready_count != 0;
-  ++(instance.warm ? tally.warm : tally.cold);
+  ++(instance.warm ? activity.warm : activity.cold);
   if (!instance.warm)
-    return books_.add(set, {.zone = zone.name, .role = Role::instance, .instance = std::move(instance)});
+    return state_.add(set, {.zone = zone.name, .role = Role::instance, .instance = std::move(instance)});
 
   const Machine& oldest_ready = *zone.pooled.rbegin()->second;
+  assert(oldest_ready.role == Role::pooled && set.readiness_of(oldest_ready) == Readiness::ready);
   instance.name_serial = oldest_ready.serial;
-  books_.edit(set, oldest_ready, [&](Machine& edited) {
+  state_.edit(set, oldest_ready, [&](Machine& edited) {
     edited.role = Role::instance;
     edited.instance = std::move(instance);
     edited.retry_at_ms = 0;
@@ -92,7 +104,8 @@ const Machine& Fleet::add_instance(ScaleSet& set, Zone& zone, Instance instance)
 }
 
 void Fleet::keep_pool_at_target(ScaleSet& set) {
-  // The remainder goes to the zones that scale-out picks next and, among equals, stays where its machines are.
+  // The target is divided evenly among the zones. Any remainder goes to the zones with the fewest instances, which
+  // scale-out picks next. A tie goes to the zone that already has the machines, so that none is deleted needlessly.
   std::array<Zone*, kMaxZones> offered = {};
   size_t zone_count = 0;
   for (Zone& zone : set.zones) {
@@ -110,15 +123,19 @@ void Fleet::keep_pool_at_target(ScaleSet& set) {
     const Zone& zone = *offered[place];
     while (zone.pooled.size() > share(place)) retire(set, *zone.pooled.begin()->second);
   }
-  // A machine to each zone in turn, so that a refill that the throttle holds back is still even.
-  for (bool added = set.tally.paused_until_ms == 0; added;) {
+  // Adds one machine to each zone in turn. Orders go out in that sequence, so the zones stay even when the throttle
+  // lets only part of a refill through.
+  for (bool added = set.activity.paused_until_ms == 0; added;) {
     added = false;
     for (size_t place = 0; place < zone_count; ++place) {
       if (offered[place]->pooled.size() == share(place)) continue;
-      books_.add(set, {.zone = offered[place]->name});
+      if (state_.machine_count() >= limits_.machines) return state_.pause(set, state_.now_ms() + kRetryMs);
+      state_.add(set, {.zone = offered[place]->name});
       added = true;
     }
   }
+  assert(set.activity.paused_until_ms == 0 ? set.pooled_count() == target : set.pooled_count() <= target);
+  assert(counts_agree(set));
 }
 
 }  // namespace sluice::pools

@@ -1,22 +1,36 @@
-#include "engine/pools/books.h"
+#include "engine/pools/fleet_state.h"
 
 #include <algorithm>
+#include <cassert>
 #include <stdexcept>
 
 namespace sluice::pools {
 namespace {
 
+// Adds an entry that must be new, or removes one that must be there.
 template <class Index, class Key, class Value>
 void set_entry(Index& index, const Key& key, Value* value, bool present) {
-  if (present) {
-    index.emplace(key, value);
-  } else {
-    index.erase(key);
-  }
+  [[maybe_unused]] const bool changed = present ? index.emplace(key, value).second : index.erase(key) == 1;
+  assert(changed);
 }
 
-template <class Index>
-ScaleSet* entry_or_null(const Index& index, const std::string& key) {
+void set_timer(FleetState::Timers& timers, uint64_t at_ms, uint64_t serial, bool present) {
+  if (at_ms == 0) return;
+  [[maybe_unused]] const bool changed =
+      present ? timers.emplace(at_ms, serial).second : timers.erase({at_ms, serial}) == 1;
+  assert(changed);
+}
+
+void count(uint64_t& counter, bool present, uint64_t amount = 1) {
+  assert(present || counter >= amount);
+  counter = present ? counter + amount : counter - amount;
+}
+
+[[noreturn]] void refuse_record(const char* kind, uint64_t serial, const char* fault) {
+  throw std::runtime_error(std::string(kind) + ' ' + std::to_string(serial) + ' ' + fault);
+}
+
+ScaleSet* entry_or_null(const FleetState::Names& index, const std::string& key) {
   const auto found = index.find(key);
   return found == index.end() ? nullptr : found->second;
 }
@@ -28,7 +42,8 @@ Zone& zone_named(ScaleSet& set, const std::string& name) {
   return set.zones.emplace_back(Zone{.name = name, .offered = false});
 }
 
-// A scale set that lists no zones has one, without a name.
+// Marks the zones that the scale set lists, and drops other zones once they are empty. A scale set that lists no zones
+// gets a single zone with an empty name.
 void offer_zones(ScaleSet& set) {
   for (Zone& zone : set.zones) zone.offered = false;
   for (const std::string& name : set.spec.zones) zone_named(set, name).offered = true;
@@ -39,7 +54,7 @@ void offer_zones(ScaleSet& set) {
   std::sort(set.zones.begin(), set.zones.end(), [](const Zone& a, const Zone& b) { return a.name < b.name; });
 }
 
-uint64_t next_wake_ms(const Machine& machine) {
+uint64_t first_timer_ms(const Machine& machine) {
   uint64_t first_ms = 0;
   for (const uint64_t at_ms : {machine.lease_until_ms, machine.retry_at_ms, machine.settle_at_ms, machine.forget_at_ms,
                                machine.instance.expires_ms}) {
@@ -50,73 +65,109 @@ uint64_t next_wake_ms(const Machine& machine) {
 
 }  // namespace
 
-Books::Books(Records records, const Prices& prices, bool note_changes)
+FleetState::FleetState(Records records, const Prices& prices, bool note_changes)
     : counters_(records.counters),
       prices_(prices),
       subscriptions_(records.subscriptions.begin(), records.subscriptions.end()),
       note_changes_(note_changes) {
-  const auto owner = [this](uint64_t serial) -> ScaleSet& {
-    if (!scale_sets_.contains(serial)) throw std::runtime_error("scale set " + std::to_string(serial) + " is missing");
-    return scale_set(serial);
-  };
-  for (Definition& definition : records.definitions) {
-    ScaleSet& set = scale_sets_[definition.serial];
-    static_cast<Definition&>(set) = std::move(definition);
-    set.tally.serial = set.serial;
-    index_names(set, true);
-  }
-  for (const Tally& tally : records.tallies) {
-    owner(tally.serial).tally = tally;
-    if (tally.paused_until_ms != 0) pause_timers_.emplace(tally.paused_until_ms, tally.serial);
-  }
+  for (Definition& definition : records.definitions) load_scale_set(std::move(definition));
+  for (const ScaleSetActivity& activity : records.activities) loaded_scale_set(activity.serial).activity = activity;
   machines_.reserve(records.machines.size());
-  for (Machine& record : records.machines) {
-    if (record.serial > counters_.last_machine)
-      throw std::runtime_error("a machine is newer than the count of machines");
-    const Machine& machine = machines_[record.serial] = std::move(record);
-    index(owner(machine.scale_set), machine, true);
+  for (Machine& record : records.machines) load_machine(std::move(record));
+  require_distinct_names();
+  for (auto& [serial, set] : scale_sets_) {
+    if (set.activity.paused_until_ms != 0 && !set.has_pool)
+      refuse_record("scale set", serial, "is paused but has no pool");
+    set_timer(pause_timers_, set.activity.paused_until_ms, serial, true);
+    offer_zones(set);
   }
-  for (auto& entry : scale_sets_) offer_zones(entry.second);
 }
 
-void Books::set_prices(const Prices& prices) {
+void FleetState::load_scale_set(Definition definition) {
+  const uint64_t serial = definition.serial;
+  const auto refuse = [serial](const char* fault) { refuse_record("scale set", serial, fault); };
+  if (serial == 0 || scale_sets_.contains(serial)) refuse("has no serial of its own");
+  if (const char* fault = contradiction_in(definition)) refuse(fault);
+  if (!definition.deleted && scale_set_named(definition.spec.id) != nullptr) refuse("has the name of another");
+  if (definition.has_pool && scale_set_with_pool(definition.pool.id) != nullptr) refuse("has the pool of another");
+  // A counter that lags behind the records is raised, so that no serial is used twice.
+  counters_.last_scale_set = std::max(counters_.last_scale_set, serial);
+  ScaleSet& set = scale_sets_[serial];
+  static_cast<Definition&>(set) = std::move(definition);
+  set.activity.serial = serial;
+  index_definition(set, true);
+}
+
+void FleetState::load_machine(Machine record) {
+  const uint64_t serial = record.serial;
+  if (serial > counters_.last_machine) throw std::runtime_error("a machine is newer than the count of machines");
+  ScaleSet& set = loaded_scale_set(record.scale_set);
+  const Instance& instance = record.instance;
+  const auto refuse = [serial](const char* fault) { refuse_record("machine", serial, fault); };
+  if (serial == 0 || machines_.contains(serial)) refuse("has no serial of its own");
+  if (const char* fault = contradiction_in(record)) refuse(fault);
+  if (set.claims.contains(instance.claim_key)) refuse("has the claim's key of another");
+  if (record.role == Role::instance) {
+    if (set.instances.contains(instance.name_serial)) refuse("has the name of another instance");
+    if (set.instances_by_id.contains(instance.id)) refuse("has the id of another instance");
+  }
+  set.activity.last_instance_id = std::max(set.activity.last_instance_id, instance.id);
+  index(set, machines_[serial] = std::move(record), true);
+}
+
+// This fault would clash in an index only later, when the pooled machine is claimed.
+void FleetState::require_distinct_names() const {
+  for (const auto& entry : scale_sets_) {
+    for (const auto& [name_serial, member] : entry.second.instances) {
+      if (const Machine* same_name = machine(name_serial); same_name != nullptr && same_name->role == Role::pooled) {
+        refuse_record("machine", member->serial, "has the name of a pooled machine");
+      }
+    }
+  }
+}
+
+ScaleSet& FleetState::loaded_scale_set(uint64_t serial) {
+  if (!scale_sets_.contains(serial)) refuse_record("scale set", serial, "is missing");
+  return scale_set(serial);
+}
+
+void FleetState::set_prices(const Prices& prices) {
   if (prices == prices_) return;
-  for (auto& entry : scale_sets_) edit_tally(entry.second);
+  for (auto& entry : scale_sets_) edit_activity(entry.second);
   prices_ = prices;
 }
 
-bool Books::is_registered(std::string_view subscription) const { return subscriptions_.contains(folded(subscription)); }
+bool FleetState::is_registered(std::string_view subscription) const {
+  return subscriptions_.contains(lower_case(subscription));
+}
 
-void Books::register_subscription(std::string_view subscription) {
-  const auto added = subscriptions_.insert(folded(subscription));
+void FleetState::register_subscription(std::string_view subscription) {
+  const auto added = subscriptions_.insert(lower_case(subscription));
   if (added.second && note_changes_) new_subscriptions_.push_back(*added.first);
 }
 
-ScaleSet* Books::scale_set_named(const ResourceId& id) const { return entry_or_null(by_name_, id.key()); }
+ScaleSet* FleetState::scale_set_named(const ResourceId& id) const { return entry_or_null(by_name_, id.key()); }
 
-ScaleSet* Books::scale_set_with_pool(const ResourceId& pool_id) const {
+ScaleSet* FleetState::scale_set_with_pool(const ResourceId& pool_id) const {
   return entry_or_null(by_pool_name_, pool_id.key());
 }
 
-std::vector<const ScaleSet*> Books::pools_by_name() const {
-  std::vector<const ScaleSet*> sets;
-  sets.reserve(by_pool_name_.size());
-  for (const auto& entry : by_pool_name_) sets.push_back(entry.second);
-  return sets;
-}
-
-const Machine* Books::machine(uint64_t serial) const {
+const Machine* FleetState::machine(uint64_t serial) const {
   const auto found = machines_.find(serial);
   return found == machines_.end() ? nullptr : &found->second;
 }
 
-ScaleSet& Books::define(Definition definition) {
-  if (definition.serial == 0) definition.serial = ++counters_.last_scale_set;
+ScaleSet& FleetState::define(Definition definition) {
+  assert(contradiction_in(definition) == nullptr);
+  const bool is_new = definition.serial == 0;
+  if (is_new) definition.serial = ++counters_.last_scale_set;
   const auto added = scale_sets_.try_emplace(definition.serial);
+  assert(added.second == is_new);
   ScaleSet& set = added.first->second;
-  if (!added.second) index_names(set, false);
+  if (!added.second) index_definition(set, false);
 
-  // Their places in the indexes depend on the definition.
+  // Where a machine is indexed depends on the pool's power state and on the scale-in rule. If either changes, the
+  // machines that it affects are taken out under the old definition and put back under the new one.
   std::vector<const Machine*> moved;
   if (definition.pool.power != set.pool.power) moved = set.pooled_machines();
   if (definition.spec.scale_in != set.spec.scale_in) {
@@ -127,116 +178,141 @@ ScaleSet& Books::define(Definition definition) {
   for (const Machine* machine : moved) index(set, *machine, true);
 
   offer_zones(set);
-  index_names(set, true);
-  for (Lane& lane : set.lanes) lane.throttled_until_ms = 0;
-  edit_tally(set).serial = set.serial;
+  index_definition(set, true);
+  for (OrderQueue& queue : set.queues) queue.throttled_until_ms = 0;
+  edit_activity(set).serial = set.serial;
   if (note_changes_) changed_definitions_.insert(set.serial);
   return set;
 }
 
-void Books::forget_if_finished(ScaleSet& set) {
+void FleetState::forget_if_finished(ScaleSet& set) {
   if (!set.deleted || set.machine_count != 0) return;
+  // The rotations point to every queue in which an order waits.
+  assert(
+      std::all_of(set.queues.begin(), set.queues.end(), [](const OrderQueue& queue) { return queue.waiting.empty(); }));
+  assert(set.instances.empty() && set.claims.empty() && set.pooled_count() == 0);
   const uint64_t serial = set.serial;
   pause(set, 0);
+  index_definition(set, false);
   if (note_changes_) changed_definitions_.insert(serial);
   scale_sets_.erase(serial);
 }
 
-Tally& Books::edit_tally(ScaleSet& set) {
-  set.tally.usage = set.usage_at(now_ms(), prices_);
-  if (note_changes_) changed_tallies_.insert(set.serial);
-  return set.tally;
+ScaleSetActivity& FleetState::edit_activity(ScaleSet& set) {
+  set.activity.usage = set.usage_at(now_ms(), prices_);
+  if (note_changes_) changed_activities_.insert(set.serial);
+  return set.activity;
 }
 
-void Books::pause(ScaleSet& set, uint64_t until_ms) {
-  pause_timers_.erase({set.tally.paused_until_ms, set.serial});
-  edit_tally(set).paused_until_ms = until_ms;
-  if (until_ms != 0) pause_timers_.emplace(until_ms, set.serial);
+void FleetState::pause(ScaleSet& set, uint64_t until_ms) {
+  assert(until_ms == 0 || (set.has_pool && until_ms > now_ms()));
+  set_timer(pause_timers_, set.activity.paused_until_ms, set.serial, false);
+  edit_activity(set).paused_until_ms = until_ms;
+  set_timer(pause_timers_, until_ms, set.serial, true);
 }
 
-const Machine& Books::add(ScaleSet& set, Machine machine) {
+const Machine& FleetState::add(ScaleSet& set, Machine machine) {
   const uint64_t serial = machine.serial = ++counters_.last_machine;
   machine.scale_set = set.serial;
   if (machine.instance.id != 0 && machine.instance.name_serial == 0) machine.instance.name_serial = serial;
-  const Machine& added = machines_.emplace(serial, std::move(machine)).first->second;
+  assert(contradiction_in(machine) == nullptr && machine.instance.id <= set.activity.last_instance_id);
+  const auto [place, is_new] = machines_.emplace(serial, std::move(machine));
+  assert(is_new);
+  const Machine& added = place->second;
   note_change(set, added);
   index(set, added, true);
   return added;
 }
 
-void Books::forget(ScaleSet& set, const Machine& machine) {
+void FleetState::forget(ScaleSet& set, const Machine& machine) {
+  // Forgetting a machine that may still exist would leave it running, with nothing to delete it.
+  assert(machine.role == Role::deleted || machine.order_count == 0);
   const uint64_t serial = machine.serial;
   note_change(set, machine);
   index(set, machine, false);
   machines_.erase(serial);
 }
 
-void Books::send_to_back(LaneId id) {
-  Lane& lane = id.scale_set->lanes[static_cast<size_t>(id.kind)];
-  Rotation& rotation = rotation_of(id.kind);
-  rotation.erase(lane.turn);
-  lane.turn = ++last_turn_;
-  if (!lane.waiting.empty()) rotation.emplace_hint(rotation.end(), lane.turn, id);
+MachineProgress FleetState::begin_edit(ScaleSet& set, const Machine& machine) {
+  note_change(set, machine);
+  index(set, machine, false);
+  return MachineProgress(machine);
 }
 
-void Books::index(ScaleSet& set, const Machine& machine, bool present) {
-  const uint64_t step = present ? 1 : ~uint64_t{0};
-  set.machine_count += step;
-  if (const uint64_t wake_ms = next_wake_ms(machine); wake_ms != 0 && present) {
-    machine_timers_.emplace(wake_ms, machine.serial);
-  } else if (wake_ms != 0) {
-    machine_timers_.erase({wake_ms, machine.serial});
-  }
+void FleetState::end_edit(ScaleSet& set, const Machine& machine, [[maybe_unused]] const MachineProgress& before) {
+  assert(before.has_same_identity(machine));
+  assert(before.is_handed_out_at_most_once(machine));
+  assert(before.has_orders_in_sequence(machine));
+  assert(contradiction_in(machine) == nullptr);
+  index(set, machine, true);
+}
+
+void FleetState::send_to_back(OrderQueueId id) {
+  OrderQueue& queue = id.scale_set->queues[static_cast<size_t>(id.kind)];
+  Rotation& rotation = rotation_of(id.kind);
+  rotation.erase(queue.turn);
+  queue.turn = ++last_turn_;
+  if (!queue.waiting.empty()) rotation.emplace_hint(rotation.end(), queue.turn, id);
+}
+
+void FleetState::index(ScaleSet& set, const Machine& machine, bool present) {
+  assert(machine.scale_set == set.serial);
+  count(set.machine_count, present);
+  count(details_bytes_, present, machine.details.size());
+  set_timer(machine_timers_, first_timer_ms(machine), machine.serial, present);
   const Instance& instance = machine.instance;
   if (!instance.claim_key.empty()) set_entry(set.claims, instance.claim_key, &machine, present);
   if (machine.role == Role::deleted) return;
 
-  index_lane(set, machine, present);
+  index_queue(set, machine, present);
   if (machine.role == Role::instance) {
     Zone& zone = zone_named(set, machine.zone);
-    zone.instance_count += step;
+    count(zone.instance_count, present);
     set_entry(set.instances, instance.name_serial, &machine, present);
+    set_entry(set.instances_by_id, instance.id, &machine, present);
     if (instance.claimed) {
-      set.claimed_count += step;
+      count(set.claimed_count, present);
     } else {
       set_entry(zone.unclaimed, set.scale_in_rank(machine), &machine, present);
     }
   } else if (instance.id == 0) {
     Zone& zone = zone_named(set, machine.zone);
-    zone.pool_states[static_cast<size_t>(set.state_of(machine))] += step;
+    count(zone.pool_states[static_cast<size_t>(set.state_of(machine))], present);
     if (machine.power != Power::absent)
-      (machine.power == Power::running ? set.running_count : set.stopped_count) += step;
+      count(machine.power == Power::running ? set.running_count : set.stopped_count, present);
     if (machine.role != Role::pooled) return;
     const Readiness readiness = set.readiness_of(machine);
     set_entry(zone.pooled, std::pair(readiness, ~machine.serial), &machine, present);
-    if (readiness == Readiness::ready) zone.ready_count += step;
+    if (readiness == Readiness::ready) count(zone.ready_count, present);
   }
 }
 
-void Books::index_lane(ScaleSet& set, const Machine& machine, bool present) {
-  const LaneKind kind = set.lane_of(machine);
-  if (kind == LaneKind::none) return;
-  Lane& lane = set.lanes[static_cast<size_t>(kind)];
-  set_entry(lane.waiting, machine.serial, &machine, present);
-  if (lane.waiting.size() == (present ? 1 : 0)) send_to_back({&set, kind});
+void FleetState::index_queue(ScaleSet& set, const Machine& machine, bool present) {
+  const OrderQueueKind kind = set.queue_of(machine);
+  if (kind == OrderQueueKind::none) return;
+  OrderQueue& queue = set.queues[static_cast<size_t>(kind)];
+  set_entry(queue.waiting, machine.serial, &machine, present);
+  if (queue.waiting.empty()) queue.stalled_by.reset();
+  if (queue.waiting.size() == (present ? 1 : 0)) send_to_back({&set, kind});
 }
 
-void Books::index_names(ScaleSet& set, bool present) {
+void FleetState::index_definition(ScaleSet& set, bool present) {
+  count(document_bytes_, present, set.spec.document.size() + set.pool.document.size());
   if (!set.deleted) set_entry(by_name_, set.spec.id.key(), &set, present);
   if (set.has_pool) set_entry(by_pool_name_, set.pool.id.key(), &set, present);
 }
 
-void Books::note_change(ScaleSet& set, const Machine& machine) {
-  edit_tally(set);  // the cost so far, before its rate changes
+void FleetState::note_change(ScaleSet& set, const Machine& machine) {
+  edit_activity(set);  // adds up the cost so far, before this change alters the hourly rate
   if (note_changes_) changed_machines_.insert(machine.serial);
 }
 
-bool Books::has_changes() const {
-  // Every other change touches a tally.
-  return !new_subscriptions_.empty() || !changed_tallies_.empty();
+bool FleetState::has_changes() const {
+  // Any change other than a new subscription also marks its scale set's activity as changed.
+  return !new_subscriptions_.empty() || !changed_activities_.empty();
 }
 
-Records Books::take_changes() {
+Records FleetState::take_changes() {
   Records changes{.counters = counters_, .subscriptions = std::exchange(new_subscriptions_, {})};
   for (const uint64_t serial : std::exchange(changed_definitions_, {})) {
     if (scale_sets_.contains(serial)) {
@@ -245,8 +321,8 @@ Records Books::take_changes() {
       changes.forgotten_scale_sets.push_back(serial);
     }
   }
-  for (const uint64_t serial : std::exchange(changed_tallies_, {})) {
-    if (scale_sets_.contains(serial)) changes.tallies.push_back(scale_set(serial).tally);
+  for (const uint64_t serial : std::exchange(changed_activities_, {})) {
+    if (scale_sets_.contains(serial)) changes.activities.push_back(scale_set(serial).activity);
   }
   for (const uint64_t serial : std::exchange(changed_machines_, {})) {
     if (const Machine* found = machine(serial)) {

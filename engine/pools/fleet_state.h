@@ -7,25 +7,31 @@
 #include <unordered_map>
 #include <vector>
 
+#include "engine/pools/invariants.h"
 #include "engine/pools/scale_set.h"
 
 namespace sluice::pools {
 
-// Owns the records and keeps every index true to them. It has no rules of its own: those are the Fleet's.
-// Records change only through these methods, so a fleet that is read back from its ledger is the same fleet.
-class Books {
+// Owns the records and keeps every index in step with them. The rules of what should change are in Fleet. Records
+// change only through these methods, which note each change for the ledger, so a fleet that is read back from its
+// ledger equals the one that was saved.
+class FleetState {
  public:
-  struct LaneId {
+  struct OrderQueueId {
     ScaleSet* scale_set;
-    LaneKind kind;
+    OrderQueueKind kind;
   };
-  using Rotation = std::map<uint64_t, LaneId>;             // the lanes in which orders wait, by turn
-  using Timers = std::set<std::pair<uint64_t, uint64_t>>;  // when, and whose serial
+  // The queues that have orders waiting, in round-robin order. The key is OrderQueue::turn.
+  using Rotation = std::map<uint64_t, OrderQueueId>;
+  // Scale sets by ResourceId::key.
+  using Names = std::map<std::string, ScaleSet*>;
+  // Pairs of a due time and the serial of a machine or a scale set, earliest first.
+  using Timers = std::set<std::pair<uint64_t, uint64_t>>;
 
   // Throws std::runtime_error if the records contradict each other.
-  Books(Records records, const Prices& prices, bool note_changes);
-  Books(const Books&) = delete;
-  Books& operator=(const Books&) = delete;
+  FleetState(Records records, const Prices& prices, bool note_changes);
+  FleetState(const FleetState&) = delete;
+  FleetState& operator=(const FleetState&) = delete;
 
   [[nodiscard]] uint64_t now_ms() const { return counters_.now_ms; }
   void set_time(uint64_t now_ms) { counters_.now_ms = std::max(counters_.now_ms, now_ms); }
@@ -35,46 +41,62 @@ class Books {
   [[nodiscard]] bool is_registered(std::string_view subscription) const;
   void register_subscription(std::string_view subscription);
 
-  // These return null for what does not exist. By name, a deleted scale set or pool is not found.
+  // These three return null for what does not exist. The lookups by name do not find a deleted scale set or pool.
   [[nodiscard]] ScaleSet* scale_set_named(const ResourceId& id) const;
   [[nodiscard]] ScaleSet* scale_set_with_pool(const ResourceId& pool_id) const;
   [[nodiscard]] const Machine* machine(uint64_t serial) const;
   [[nodiscard]] ScaleSet& scale_set(uint64_t serial) { return scale_sets_.at(serial); }
   [[nodiscard]] const std::unordered_map<uint64_t, ScaleSet>& scale_sets() const { return scale_sets_; }
-  [[nodiscard]] std::vector<const ScaleSet*> pools_by_name() const;
+  [[nodiscard]] const Names& scale_sets_by_name() const { return by_name_; }
+  [[nodiscard]] const Names& pools_by_name() const { return by_pool_name_; }
+
+  // What FleetLimits bounds.
+  [[nodiscard]] uint64_t subscription_count() const { return subscriptions_.size(); }
+  [[nodiscard]] uint64_t machine_count() const { return machines_.size(); }
+  [[nodiscard]] uint64_t document_bytes() const { return document_bytes_; }
+  [[nodiscard]] uint64_t details_bytes() const { return details_bytes_; }
 
   // Adds a scale set if the serial is 0, or else changes one.
   ScaleSet& define(Definition definition);
+  // Drops a deleted scale set once its last machine has been forgotten.
   void forget_if_finished(ScaleSet& set);
-  Tally& edit_tally(ScaleSet& set);
+  ScaleSetActivity& edit_activity(ScaleSet& set);
   void pause(ScaleSet& set, uint64_t until_ms);  // 0 ends the pause
 
-  // Gives the machine its serial, and its name to an instance that has none.
+  // Gives the machine the next serial. If it is an instance with no name yet, the instance is named after it.
   const Machine& add(ScaleSet& set, Machine machine);
   void forget(ScaleSet& set, const Machine& machine);
+  // Applies `change` to the machine, and files it again in every index.
   template <class Change>
   void edit(ScaleSet& set, const Machine& machine, const Change& change) {
-    note_change(set, machine);
-    index(set, machine, false);
+    const MachineProgress before = begin_edit(set, machine);
     change(const_cast<Machine&>(machine));
-    index(set, machine, true);
+    end_edit(set, machine, before);
   }
 
   [[nodiscard]] const Timers& machine_timers() const { return machine_timers_; }
   [[nodiscard]] const Timers& pause_timers() const { return pause_timers_; }
-  // Scale-outs, then all the rest.
+  // The first rotation holds the queues whose orders bring up an instance, and the second holds all the others.
   [[nodiscard]] const std::array<Rotation, 2>& rotations() const { return rotations_; }
-  void send_to_back(LaneId id);
+  void send_to_back(OrderQueueId id);
 
   [[nodiscard]] bool has_changes() const;
   [[nodiscard]] Records take_changes();
 
  private:
+  void load_scale_set(Definition definition);
+  void load_machine(Machine record);
+  void require_distinct_names() const;
+  ScaleSet& loaded_scale_set(uint64_t serial);
+
+  MachineProgress begin_edit(ScaleSet& set, const Machine& machine);
+  void end_edit(ScaleSet& set, const Machine& machine, const MachineProgress& before);
+  // Each adds its subject to the indexes if `present` is set, and otherwise removes it.
   void index(ScaleSet& set, const Machine& machine, bool present);
-  void index_lane(ScaleSet& set, const Machine& machine, bool present);
-  void index_names(ScaleSet& set, bool present);
+  void index_queue(ScaleSet& set, const Machine& machine, bool present);
+  void index_definition(ScaleSet& set, bool present);
   void note_change(ScaleSet& set, const Machine& machine);
-  Rotation& rotation_of(LaneKind kind) { return rotations_[kind < LaneKind::again ? 0 : 1]; }
+  Rotation& rotation_of(OrderQueueKind kind) { return rotations_[kind < OrderQueueKind::other_reoffered ? 0 : 1]; }
 
   Counters counters_;
   Prices prices_;
@@ -82,8 +104,10 @@ class Books {
   std::unordered_map<uint64_t, ScaleSet> scale_sets_;
   std::unordered_map<uint64_t, Machine> machines_;
 
-  std::unordered_map<std::string, ScaleSet*> by_name_;
-  std::map<std::string, ScaleSet*> by_pool_name_;
+  Names by_name_;
+  Names by_pool_name_;
+  uint64_t document_bytes_ = 0;
+  uint64_t details_bytes_ = 0;
   Timers machine_timers_;
   Timers pause_timers_;
   std::array<Rotation, 2> rotations_;
@@ -92,7 +116,7 @@ class Books {
   bool note_changes_;
   std::vector<std::string> new_subscriptions_;
   std::set<uint64_t> changed_definitions_;
-  std::set<uint64_t> changed_tallies_;
+  std::set<uint64_t> changed_activities_;
   std::set<uint64_t> changed_machines_;
 };
 

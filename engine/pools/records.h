@@ -1,4 +1,4 @@
-// Everything that a fleet knows, as plain values. The ledger saves these; all else is derived from them.
+// Everything that a fleet knows, as plain values. The ledger saves these records, and every index is derived from them.
 #pragma once
 
 #include <array>
@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tables/ascii_case.h"
+
 namespace sluice::pools {
 
 inline constexpr uint64_t kMaxPoolSize = 10'000;
@@ -14,22 +16,23 @@ inline constexpr uint64_t kMaxInstances = 100'000;
 inline constexpr size_t kMaxZones = 16;
 inline constexpr uint64_t kLeaseMs = 60'000;
 inline constexpr uint64_t kRetryMs = 30'000;
-inline constexpr uint64_t kRememberMs = 3'600'000;  // a deleted machine, for late results and retried claims
+// How long a deleted machine is remembered, so that late results and retried claims still find it.
+inline constexpr uint64_t kRememberMs = 3'600'000;
 inline constexpr double kHourMs = 3'600'000;
 
-// The ledger holds the numbers of these enumerations: add only at the end.
+// The ledger stores these enumerations as numbers, so add new values only at the end.
 enum class Power : uint8_t { running, deallocated, hibernated, absent };
 enum class Action : uint8_t { create, start, deallocate, hibernate, remove, none };
 enum class ScaleInRule : uint8_t { highest_id, newest, oldest };
+// A retired machine is out of use and waits for its delete order to succeed. It then counts as deleted.
 enum class Role : uint8_t { pooled, instance, retired, deleted };
+// Whether a ledger's machines exist. A ledger of version 1 did not record it.
+enum class MachineKind : uint8_t { unknown, real, simulated };
 
 inline constexpr std::array<std::string_view, 3> kPowerNames = {"Running", "Deallocated", "Hibernated"};
 inline constexpr std::array<std::string_view, 5> kActionNames = {"create", "start", "deallocate", "hibernate",
                                                                  "delete"};
 inline constexpr std::array<std::string_view, 3> kScaleInRuleNames = {"Default", "NewestVM", "OldestVM"};
-
-// ASCII lower case.
-std::string folded(std::string_view text);
 
 // Compared without regard to case, as Azure Resource Manager does.
 struct ResourceId {
@@ -37,7 +40,7 @@ struct ResourceId {
   std::string group = {};
   std::string name = {};
 
-  [[nodiscard]] std::string key() const { return folded(subscription + '/' + group + '/' + name); }
+  [[nodiscard]] std::string key() const { return lower_case(subscription + '/' + group + '/' + name); }
   bool operator==(const ResourceId&) const = default;
 };
 
@@ -52,7 +55,7 @@ struct ScaleSetSpec {
   bool hibernation = false;
   bool ephemeral_disk = false;
   bool pace_orders = true;
-  // The fleet only compares and keeps these. A new model or size replaces the pooled machines.
+  // The fleet stores these three without interpreting them. A new model or size replaces the pooled machines.
   std::string model = {};
   std::string size = {};
   std::string document = {};
@@ -76,14 +79,14 @@ struct PoolSpec {
 struct Definition {
   uint64_t serial = 0;
   ScaleSetSpec spec = {};
-  PoolSpec pool = {};  // the latest, even if since deleted
+  PoolSpec pool = {};  // the most recent pool, which is kept after it is deleted
   bool has_pool = false;
   bool deleted = false;
 
   bool operator==(const Definition&) const = default;
 };
 
-// What a pool's machines have used up to `until_ms`.
+// The machine hours and the cost that a pool has run up, as of `until_ms`.
 struct Usage {
   uint64_t until_ms = 0;
   double machine_hours = 0;
@@ -92,24 +95,25 @@ struct Usage {
   bool operator==(const Usage&) const = default;
 };
 
-// The part of a scale set that changes with every claim. All but the first two belong to its pool.
-struct Tally {
+// The part of a scale set that changes with every claim. The fields from `warm` on are reset when it gets a new pool.
+struct ScaleSetActivity {
   uint64_t serial = 0;
   uint64_t last_instance_id = 0;
-  uint64_t warm = 0;
-  uint64_t cold = 0;
+  uint64_t warm = 0;  // instances that got a ready machine from the pool
+  uint64_t cold = 0;  // instances that needed a new machine
   Usage usage = {};
-  Action failed_action = Action::none;  // none: healthy
+  Action failed_action = Action::none;  // Action::none while the pool is healthy
   std::string failure = {};
-  uint64_t paused_until_ms = 0;
+  uint64_t paused_until_ms = 0;  // after a failed order, the pool adds no machines until then
 
-  bool operator==(const Tally&) const = default;
+  bool operator==(const ScaleSetActivity&) const = default;
 };
 
-// A place in a scale set. It outlives a machine that fails to start.
+// A member of a scale set. If its machine fails to start, the instance moves to a new machine and keeps its id and
+// name.
 struct Instance {
-  uint64_t id = 0;           // 0: the machine has never left the pool
-  uint64_t name_serial = 0;  // an instance is named after its first machine
+  uint64_t id = 0;           // 0 if the machine has never been an instance
+  uint64_t name_serial = 0;  // the serial of the instance's first machine, which gives it its name
   bool warm = false;
   bool claimed = false;
   uint64_t expires_ms = 0;
@@ -118,8 +122,10 @@ struct Instance {
   bool operator==(const Instance&) const = default;
 };
 
-// An order exists from its first lease. Until then it is only what the machine's state calls for, so one that is no
-// longer wanted needs no withdrawing. Each time below is 0 when nothing is awaited.
+// An order is recorded only when it is first leased. Before that it is derived from the machine's state
+// (ScaleSet::next_action), so an order that is no longer wanted never has to be withdrawn.
+//
+// Each of the four times is a timer, and is 0 when it is not set.
 struct Machine {
   uint64_t serial = 0;  // never reused; lower is older
   uint64_t scale_set = 0;
@@ -130,16 +136,21 @@ struct Machine {
   std::string details = {};
   Action open_order = Action::none;
   uint64_t order_count = 0;   // orders are numbered from 1
-  uint64_t create_count = 0;  // its first so many orders were creates
-  bool delete_again = false;  // a create may have finished after the open delete looked
+  uint64_t create_count = 0;  // orders 1 to create_count were creates
+  bool delete_again = false;  // a late order may have remade the machine during the open delete
+  // The latest order that was leased more than once. Only up to it can a second result be more than a repeat.
+  uint64_t last_reoffered_order = 0;
+  bool power_in_doubt = false;  // a provisioner that had lost its lease may have stopped or started the machine
+  uint64_t lease_holder = 0;    // who leased the open order last; 0 if that provisioner gave no name
   uint64_t lease_until_ms = 0;
-  uint64_t retry_at_ms = 0;
-  uint64_t settle_at_ms = 0;
-  uint64_t forget_at_ms = 0;
+  uint64_t retry_at_ms = 0;   // after a failed or throttled order, none is offered until then
+  uint64_t settle_at_ms = 0;  // the end of the pool's delay after a create
+  uint64_t forget_at_ms = 0;  // when a deleted machine's record is dropped
 
   bool operator==(const Machine&) const = default;
 };
 
+// The fleet's time, and the last serials that it gave out. None of them ever goes back.
 struct Counters {
   uint64_t now_ms = 0;
   uint64_t last_scale_set = 0;
@@ -151,10 +162,11 @@ struct Records {
   Counters counters = {};
   std::vector<std::string> subscriptions = {};  // registered, in lower case
   std::vector<Definition> definitions = {};
-  std::vector<Tally> tallies = {};
+  std::vector<ScaleSetActivity> activities = {};
   std::vector<Machine> machines = {};
   std::vector<uint64_t> forgotten_scale_sets = {};
   std::vector<uint64_t> forgotten_machines = {};
+  MachineKind machine_kind = MachineKind::unknown;  // the fleet itself neither reads nor sets this
 };
 
 }  // namespace sluice::pools

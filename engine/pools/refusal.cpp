@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "tables/hash.h"
-
 namespace sluice::pools {
 namespace {
 
@@ -17,10 +15,10 @@ bool is_name(std::string_view name, size_t shortest, size_t longest, std::string
 
 }  // namespace
 
-std::string folded(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = fold_case(c);
-  return lower;
+void require_room(uint64_t held, uint64_t added, uint64_t limit, const char* what) {
+  if (added == 0 || held + added <= limit) return;
+  throw Refusal("ServerLimitReached", "a server holds at most " + std::to_string(limit) + ' ' + what + "; it has " +
+                                          std::to_string(held) + ", and this needs " + std::to_string(added) + " more");
 }
 
 void require_valid(const ScaleSetSpec& scale_set) {

@@ -19,6 +19,9 @@ struct Refusal : std::runtime_error {
   Kind kind;
 };
 
+// Throws a Refusal if `held` would grow past `limit` when `added` more come. `what` names the things that are counted.
+void require_room(uint64_t held, uint64_t added, uint64_t limit, const char* what);
+
 // Each throws a Refusal for the first rule that is broken.
 void require_valid(const ScaleSetSpec& scale_set);
 void require_valid(const PoolSpec& pool);

@@ -4,10 +4,11 @@
 
 namespace sluice::pools {
 
-uint64_t ScaleSet::target() const {
-  if (!has_pool) return 0;
-  return std::max(pool.min_ready, pool.max_ready - std::min<uint64_t>(pool.max_ready, instances.size()));
+uint64_t target_of(const PoolSpec& pool, uint64_t instance_count) {
+  return std::max(pool.min_ready, pool.max_ready - std::min(pool.max_ready, instance_count));
 }
+
+uint64_t ScaleSet::target() const { return has_pool ? target_of(pool, instances.size()) : 0; }
 
 uint64_t ScaleSet::ready_count() const {
   uint64_t count = 0;
@@ -27,7 +28,7 @@ double ScaleSet::cost_per_hour(const Prices& prices) const {
 }
 
 Usage ScaleSet::usage_at(uint64_t now_ms, const Prices& prices) const {
-  const Usage& usage = tally.usage;
+  const Usage& usage = activity.usage;
   if (now_ms <= usage.until_ms) return usage;
   const double hours = static_cast<double>(now_ms - usage.until_ms) / kHourMs;
   return {.until_ms = now_ms,
@@ -53,6 +54,8 @@ Action ScaleSet::next_action(const Machine& machine) const {
   if (machine.role == Role::deleted) return Action::none;
   if (machine.role == Role::retired) return Action::remove;
   if (machine.power == Power::absent) return Action::create;
+  // A start succeeds from every state, so it is the one order after which the state is certain.
+  if (machine.power_in_doubt) return Action::start;
   const Power wanted = machine.role == Role::instance ? Power::running : pool.power;
   if (machine.power == wanted || machine.settle_at_ms != 0) return Action::none;
   if (machine.power != Power::running) return Action::start;
@@ -61,10 +64,10 @@ Action ScaleSet::next_action(const Machine& machine) const {
 
 State ScaleSet::state_of(const Machine& machine) const {
   if (machine.role == Role::retired || machine.role == Role::deleted) return State::deleting;
-  constexpr State kInPassing[] = {State::creating, State::starting, State::deallocating, State::hibernating,
-                                  State::deleting};
+  constexpr State kStateDuring[] = {State::creating, State::starting, State::deallocating, State::hibernating,
+                                    State::deleting};
   const Action action = next_action(machine);
-  return action == Action::none ? static_cast<State>(machine.power) : kInPassing[static_cast<size_t>(action)];
+  return action == Action::none ? static_cast<State>(machine.power) : kStateDuring[static_cast<size_t>(action)];
 }
 
 Readiness ScaleSet::readiness_of(const Machine& machine) const {
@@ -75,16 +78,18 @@ Readiness ScaleSet::readiness_of(const Machine& machine) const {
   return action == Action::start ? Readiness::created : Readiness::stopping;
 }
 
-LaneKind ScaleSet::lane_of(const Machine& machine) const {
+OrderQueueKind ScaleSet::queue_of(const Machine& machine) const {
   const Action action = next_action(machine);
-  if (action == Action::none || machine.lease_until_ms != 0 || machine.retry_at_ms != 0) return LaneKind::none;
-  if (machine.open_order == Action::remove) return LaneKind::delete_again;
-  if (action == Action::remove) return machine.instance.id != 0 ? LaneKind::instance_delete : LaneKind::pool_delete;
+  if (action == Action::none || machine.lease_until_ms != 0 || machine.retry_at_ms != 0) return OrderQueueKind::none;
+  if (machine.open_order == Action::remove) return OrderQueueKind::delete_reoffered;
+  if (action == Action::remove)
+    return machine.instance.id != 0 ? OrderQueueKind::instance_delete : OrderQueueKind::pool_delete;
   const bool scale_out = machine.role == Role::instance;
-  if (machine.open_order != Action::none) return scale_out ? LaneKind::instance_again : LaneKind::again;
-  if (action == Action::create) return scale_out ? LaneKind::instance_create : LaneKind::pool_create;
-  if (action == Action::start) return scale_out ? LaneKind::instance_start : LaneKind::pool_start;
-  return LaneKind::pool_stop;
+  if (machine.open_order != Action::none)
+    return scale_out ? OrderQueueKind::instance_reoffered : OrderQueueKind::other_reoffered;
+  if (action == Action::create) return scale_out ? OrderQueueKind::instance_create : OrderQueueKind::pool_create;
+  if (action == Action::start) return scale_out ? OrderQueueKind::instance_start : OrderQueueKind::pool_start;
+  return OrderQueueKind::pool_stop;
 }
 
 uint64_t ScaleSet::scale_in_rank(const Machine& machine) const {

@@ -9,20 +9,22 @@
 
 namespace sluice::pools {
 
-// How long a provisioner takes. A delete takes no time.
+// How long a simulated provisioner takes for each order. A delete takes no time.
 struct Durations {
   uint64_t create_ms = 0;
   uint64_t start_ms = 0;   // from Deallocated
   uint64_t resume_ms = 0;  // from Hibernated
-  uint64_t stop_ms = 0;    // to either
+  uint64_t stop_ms = 0;    // to Deallocated or Hibernated
 };
 
 // A provisioner with no machines: it takes every order, lets time pass and reports success.
-class StandIn {
+class SimulatedProvisioner {
  public:
-  StandIn(const Durations& durations, std::string details) : durations_(durations), details_(std::move(details)) {}
+  SimulatedProvisioner(const Durations& durations, std::string details)
+      : durations_(durations), details_(std::move(details)) {}
 
-  // Advances the fleet, doing each order at its own instant. What is due at `now_ms` is done on return.
+  // Advances the fleet to `now_ms`, finishing each order at the time it is due, including those due exactly at
+  // `now_ms`.
   void run_until(Fleet& fleet, uint64_t now_ms, const Throttle& throttle = {});
   [[nodiscard]] uint64_t next_due_ms() const { return due_.empty() ? UINT64_MAX : due_.begin()->first; }
 

@@ -1,0 +1,3 @@
+if(SLUICE_SERVER)
+  sluice_library(pool_sizing PUBLIC sluice::pools)
+endif()
