@@ -13,7 +13,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${SLUICE_WERROR}>:-Werror>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_compile_options(-march=x86-64-v2)
+  # -mprfchw allows the instruction that prefetches for writing. Intel processors from before 2014 ignore it.
+  add_compile_options(-march=x86-64-v2 -mprfchw)
 endif()
 if(SLUICE_LTO)
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
@@ -21,27 +22,34 @@ endif()
 if(SLUICE_SANITIZE)
   add_compile_options(-fsanitize=${SLUICE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SLUICE_SANITIZE})
+  if(SLUICE_SANITIZE MATCHES thread)
+    add_compile_definitions(SLUICE_THREAD_SANITIZER)
+  endif()
 endif()
 
-# The source root is on no include path. Each top folder is reached through a link of its own, which a target sees only
-# by depending on that layer, so an include that points the wrong way does not compile.
-function(sluice_expose_layer target)
-  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
-  string(REGEX REPLACE "/.*" "" layer ${folder})
-  set(root ${PROJECT_BINARY_DIR}/layers/${layer})
-  file(MAKE_DIRECTORY ${root})
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${layer} ${root}/${layer} SYMBOLIC)
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${root}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+# The source root is on no include path. Each library's folder is reached through a link of its own, which a target sees
+# only by depending on that library. So an include that CMake does not declare does not compile.
+# sluice_expose(TARGET SCOPE PATH...): lets TARGET, and with PUBLIC or INTERFACE its users, include these folders or files.
+function(sluice_expose target scope)
+  set(root ${PROJECT_BINARY_DIR}/exposed/${target})
+  foreach(path IN LISTS ARGN)
+    get_filename_component(parent ${root}/${path} DIRECTORY)
+    file(MAKE_DIRECTORY ${parent})
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${path} ${root}/${path} SYMBOLIC)
+  endforeach()
+  target_include_directories(${target} ${scope} $<BUILD_INTERFACE:${root}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${target} ${scope} cxx_std_20)
 endfunction()
 
-# sluice_library(NAME [PUBLIC libraries...] [PRIVATE libraries...]): the sources of this folder, as sluice::NAME.
+# sluice_library(NAME [PUBLIC libraries...] [PRIVATE libraries...]): the sources in and below this folder, as
+# sluice::NAME. A library is PUBLIC only if a header here includes one of its headers.
 function(sluice_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(sluice_${name} STATIC ${sources})
   add_library(sluice::${name} ALIAS sluice_${name})
   set_target_properties(sluice_${name} PROPERTIES EXPORT_NAME ${name})
-  sluice_expose_layer(sluice_${name})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  sluice_expose(sluice_${name} PUBLIC ${folder})
   target_link_libraries(sluice_${name} ${ARGN})
 endfunction()
 
@@ -49,7 +57,7 @@ endfunction()
 function(sluice_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name}_test ${sources})
-  sluice_expose_layer(${name}_test)
+  sluice_expose(${name}_test PRIVATE tests)
   target_compile_definitions(${name}_test PRIVATE SLUICE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${name} TIMEOUT 300)

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "io/protocol/buffer.h"
+#include "io/base/buffer.h"
 
 namespace sluice {
 namespace detail {
@@ -21,7 +21,7 @@ inline char* put(char* at, std::string_view text) {
   return at + text.size();
 }
 
-// Token counts fit 32 bits, where dividing by a constant is cheaper.
+// Most numbers fit 32 bits, and converting a 32-bit number to decimal is faster.
 inline char* put(char* at, std::integral auto number) {
   if (std::in_range<uint32_t>(number)) return std::to_chars(at, at + kMaxDigits, static_cast<uint32_t>(number)).ptr;
   return std::to_chars(at, at + kMaxDigits, number).ptr;
@@ -29,7 +29,7 @@ inline char* put(char* at, std::integral auto number) {
 
 }  // namespace detail
 
-// Appends texts, and integers in decimal, with one test for room.
+// Appends texts, and integers in decimal. It checks the buffer's capacity once for all the parts.
 template <class... Parts>
 [[gnu::always_inline]] inline void append(Buffer& out, const Parts&... parts) {
   char* at = out.extend((detail::room_for(parts) + ...));

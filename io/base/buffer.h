@@ -6,7 +6,8 @@
 
 namespace sluice {
 
-// Bytes on their way in or out. It keeps its memory when emptied, so a connection allocates only while it warms up.
+// A queue of bytes that were received or are to be sent. It keeps its memory when emptied, so a connection stops
+// allocating once its buffers have grown to fit its traffic.
 class Buffer {
  public:
   // Appends `count` bytes for the caller to fill in.
@@ -15,7 +16,7 @@ class Buffer {
     end_ += count;
     return bytes_.get() + end_ - count;
   }
-  // Gives back the part of the last extend() from `end` on, for a writer that asked for its worst case.
+  // Undoes the last extend() from `end` on, for a writer that asked for more room than it turned out to need.
   void end_at(const char* end) { end_ = static_cast<size_t>(end - bytes_.get()); }
 
   void append(std::string_view text) { std::copy(text.begin(), text.end(), extend(text.size())); }

@@ -1,4 +1,4 @@
-#include "io/server/host.h"
+#include "io/base/host.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -9,29 +9,17 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
-#include <string>
 #include <string_view>
 
-#include "engine/admission/bucket.h"
-#include "io/loop/descriptor.h"
+#include "io/base/cgroup.h"
+#include "io/base/descriptor.h"
 
 namespace sluice {
 
 uint32_t usable_cpu_count() {
   cpu_set_t allowed;
-  uint64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
-  std::ifstream memberships("/proc/self/cgroup");
-  std::string group;
-  while (std::getline(memberships, group) && !group.starts_with("0::")) continue;
-  // A quota on any group above this one holds too. Without one, the first field is "max".
-  for (group.erase(0, 3);; group.resize(group.rfind('/'))) {
-    uint64_t quota_us = 0;
-    uint64_t period_us = 0;
-    if (std::ifstream("/sys/fs/cgroup" + group + "/cpu.max") >> quota_us >> period_us) {
-      count = std::min(count, divide_up(quota_us, period_us));
-    }
-    if (!group.starts_with('/')) return count;
-  }
+  const uint64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+  return std::min(count, cgroup_cpu_count());
 }
 
 uint64_t raise_descriptor_limit() {
@@ -54,7 +42,7 @@ void announce_ready() {
   if (path == nullptr) return;
   sockaddr_un address{.sun_family = AF_UNIX};
   const size_t size = std::string_view(path).copy(address.sun_path, sizeof address.sun_path);
-  if (path[0] == '@') address.sun_path[0] = '\0';  // an abstract name
+  if (path[0] == '@') address.sun_path[0] = '\0';  // a leading @ stands for Linux's abstract socket namespace
   const Descriptor sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket");
   constexpr std::string_view kReady = "READY=1";
   sendto(sender.get(), kReady.data(), kReady.size(), 0, reinterpret_cast<const sockaddr*>(&address),

@@ -1,4 +1,4 @@
-// What the server asks of the machine, and tells it.
+// What the host allows this process, and the notice to systemd that it is ready.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ uint64_t raise_descriptor_limit();
 // The memory of this process that is in RAM; 0 without /proc.
 uint64_t resident_bytes();
 
-// Tells systemd, if it is listening, that the server answers.
+// Tells systemd that the server is ready for requests. Does nothing if NOTIFY_SOCKET is not set.
 void announce_ready();
 
 }  // namespace sluice

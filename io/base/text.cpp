@@ -1,6 +1,8 @@
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 #include <fmt/format.h>
+
+#include <stdexcept>
 
 namespace sluice {
 
@@ -8,7 +10,7 @@ std::string printable(std::string_view text) {
   const std::string quoted = fmt::format("{:?}", text);
   std::string shown;
   for (size_t at = 1; at + 1 < quoted.size(); ++at) {
-    // With no quotes around the text, those in it need no escape.
+    // fmt escapes double quotes. The surrounding quotes are dropped here, so that escape is undone.
     if (quoted[at] == '\\' && quoted[++at] != '"') shown += '\\';
     shown += quoted[at];
   }
@@ -40,18 +42,25 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& byte : lower) byte = byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte + 32) : byte;
-  return lower;
-}
-
 std::string printable_message(std::string_view message) {
   std::string text;
   for (size_t at = 0; (at = message.find_first_of("\\\"")) != std::string_view::npos; message.remove_prefix(at + 1)) {
     text += printable(message.substr(0, at)) + message[at];
   }
   return text + printable(message);
+}
+
+void require_plain_text(const std::string& name, std::string_view start) {
+  const char* cause = nullptr;
+  if (start.starts_with("\x1F\x8B")) {
+    cause = "it is compressed; unpack it first, as with zcat";
+  } else if (start.starts_with("PK\x03\x04")) {
+    cause = "it is a workbook or an archive; save it as plain text, such as CSV";
+  } else if (start.substr(0, 4).find('\0') != start.npos || start.starts_with("\xFF\xFE") ||
+             start.starts_with("\xFE\xFF")) {
+    cause = "it is UTF-16, or not text; save it as UTF-8";
+  }
+  if (cause != nullptr) throw std::runtime_error(printable(name) + ": " + cause);
 }
 
 std::string with_commas(uint64_t number) { return fmt::to_string(fmt::group_digits(number)); }

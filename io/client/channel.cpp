@@ -23,10 +23,10 @@ Channel::Channel(std::string_view server, const ClientOptions& options)
       resend_after_(options.resend_after),
       received_(wire::kMaxFrameBytes, '\0') {}
 
-Frame Channel::exchange(std::string_view request, Deadline deadline) {
-  const uint64_t id = wire::Reader(request).get<wire::Header>().id;
+wire::Frame Channel::exchange(std::string_view request, Deadline deadline) {
+  const uint64_t id = wire::read_header(request).id;
   try {
-    // An idle stream has nothing to say, unless the server has hung up since.
+    // A server sends nothing unasked, so an idle stream that is readable has been closed. Connect again.
     if (socket_ && !datagrams_ && socket_->wait_for(POLLIN, Deadline{})) socket_.reset();
     if (!socket_) socket_.emplace(address_, datagrams_, deadline);
     return datagrams_ ? exchange_datagrams(request, id, deadline) : exchange_on_stream(request, id, deadline);
@@ -36,7 +36,7 @@ Frame Channel::exchange(std::string_view request, Deadline deadline) {
   }
 }
 
-Frame Channel::exchange_datagrams(std::string_view request, uint64_t id, Deadline deadline) {
+wire::Frame Channel::exchange_datagrams(std::string_view request, uint64_t id, Deadline deadline) {
   for (int factor = 1; Deadline::clock::now() < deadline; factor = std::min(2 * factor, kLongestResendFactor)) {
     socket_->send_all(request, deadline);
     const Deadline resend_at = std::min(Deadline::clock::now() + factor * resend_after_, deadline);
@@ -44,35 +44,24 @@ Frame Channel::exchange_datagrams(std::string_view request, uint64_t id, Deadlin
       if (!socket_->wait_for(POLLIN, resend_at)) break;
       const size_t size = socket_->receive_some(received_.data(), received_.size());
       if (size < wire::kHeaderBytes) continue;
-      const Frame frame = frame_received(size);
+      const wire::Frame frame = wire::read_frame({received_.data(), size});
       if (replies_to(frame.header, id) && frame.header.length == size) return frame;
     } while (Deadline::clock::now() < resend_at);
   }
   throw std::system_error(ETIMEDOUT, std::generic_category());
 }
 
-Frame Channel::exchange_on_stream(std::string_view request, uint64_t id, Deadline deadline) {
+wire::Frame Channel::exchange_on_stream(std::string_view request, uint64_t id, Deadline deadline) {
   socket_->send_all(request, deadline);
   for (size_t size = 0;;) {
     size += socket_->receive(&received_[size], received_.size() - size, deadline);
     if (size < wire::kHeaderBytes) continue;
-    const Frame frame = frame_received(size);
+    const wire::Frame frame = wire::read_frame({received_.data(), size});
     if (!replies_to(frame.header, id) || frame.header.length < size || frame.header.length > received_.size()) {
       throw std::runtime_error("the reply is not Sluice's; is this the native port?");
     }
     if (frame.header.length == size) return frame;
   }
-}
-
-Frame Channel::frame_received(size_t size) const {
-  const std::string_view bytes(received_.data(), size);
-  return {wire::Reader(bytes).get<wire::Header>(), bytes.substr(wire::kHeaderBytes)};
-}
-
-std::string cause_of(const Frame& error) {
-  wire::Reader reader(error.body);
-  reader.get<wire::Error>();
-  return std::string(reader.text());
 }
 
 }  // namespace sluice

@@ -5,32 +5,27 @@
 #include <string>
 #include <string_view>
 
-#include "io/client/socket.h"
-#include "io/client/wire.h"
+#include "io/net/socket.h"
+#include "io/protocol/native/wire.h"
 #include "sluice/client.h"
 
 namespace sluice {
 
-struct Frame {
-  wire::Header header;
-  std::string_view body;
-};
-
-// The way to one server, one frame at a time. It connects when first used, and again after a failure.
+// A connection to one server, which carries one request at a time. It connects when first used, and again after a
+// failure.
 class Channel {
  public:
   Channel(std::string_view server, const ClientOptions& options);
 
   [[nodiscard]] bool uses_datagrams() const { return datagrams_; }
 
-  // Sends a frame and returns its reply, which lasts until the next call. Datagrams are sent again until one is
-  // answered; a stream's frame never is, since it could be charged twice. Throws std::runtime_error.
-  Frame exchange(std::string_view request, Deadline deadline);
+  // Sends a frame and returns its reply, which is valid until the next call. A datagram is resent until it is answered.
+  // On a stream the frame is sent only once, since a second copy could be charged again. Throws std::runtime_error.
+  wire::Frame exchange(std::string_view request, Deadline deadline);
 
  private:
-  Frame exchange_datagrams(std::string_view request, uint64_t id, Deadline deadline);
-  Frame exchange_on_stream(std::string_view request, uint64_t id, Deadline deadline);
-  [[nodiscard]] Frame frame_received(size_t size) const;
+  wire::Frame exchange_datagrams(std::string_view request, uint64_t id, Deadline deadline);
+  wire::Frame exchange_on_stream(std::string_view request, uint64_t id, Deadline deadline);
 
   Address address_;
   bool datagrams_;
@@ -38,8 +33,5 @@ class Channel {
   std::optional<Socket> socket_;
   std::string received_;
 };
-
-// The cause that an error frame names.
-std::string cause_of(const Frame& error);
 
 }  // namespace sluice

@@ -23,40 +23,22 @@ bool has_long_name(const Check& check) {
          kMaxNameBytes;
 }
 
-size_t route_bytes(const RouteRequest& request) {
-  size_t bytes = wire::kHeaderBytes + 2 + sizeof(uint64_t) + wire::text_bytes(request.region) +
-                 wire::text_bytes(request.method) + wire::text_bytes(request.url);
-  for (const HttpHeader& header : request.headers)
-    bytes += wire::text_bytes(header.name) + wire::text_bytes(header.value);
-  return bytes;
+using RouteBody = wire::RouteBody<HttpHeader>;
+
+RoutedAnswer copy_of(const wire::RoutedBody& routed) {
+  return {.answer = routed.answer,
+          .matched = routed.matched,
+          .overridden = routed.overridden,
+          .shadow = routed.shadow,
+          .route = std::string(routed.route),
+          .policy = std::string(routed.policy),
+          .subscription = std::string(routed.subscription),
+          .resource = std::string(routed.resource)};
 }
 
-char* put_route(char* at, const RouteRequest& request) {
-  at = wire::put<uint8_t>(at, (request.region.empty() ? 0 : wire::kHasRegion) | (request.cost ? wire::kHasCost : 0) |
-                                  (request.refund ? wire::kIsRefund : 0));
-  if (!request.region.empty()) at = wire::put_text(at, request.region);
-  at = wire::put_text(wire::put_text(at, request.method), request.url);
-  at = wire::put<uint8_t>(at, request.headers.size());
-  for (const HttpHeader& header : request.headers) at = wire::put_text(wire::put_text(at, header.name), header.value);
-  return request.cost ? wire::put(at, *request.cost) : at;
-}
-
-RoutedAnswer read_routed(wire::Reader& reader) {
-  const Answer answer = reader.answer();
-  const auto flags = reader.get<uint8_t>();
-  return {.answer = answer,
-          .matched = (flags & wire::kMatched) != 0,
-          .overridden = (flags & wire::kOverridden) != 0,
-          .shadow = (flags & wire::kShadowed) != 0,
-          .route = std::string(reader.text()),
-          .policy = std::string(reader.text()),
-          .subscription = std::string(reader.text()),
-          .resource = std::string(reader.text())};
-}
-
-void expect_reply(const Frame& reply, wire::Type type, const wire::Reader& body) {
-  if (reply.header.type == wire::Type::error) throw std::runtime_error(cause_of(reply));
-  if (reply.header.type != type || !body.finished()) throw std::runtime_error("the reply is malformed");
+void expect_reply(const wire::Frame& reply, wire::Type type, bool is_body_sound) {
+  if (reply.header.type == wire::Type::error) throw std::runtime_error(std::string(wire::read_error(reply.body).cause));
+  if (reply.header.type != type || !is_body_sound) throw std::runtime_error("the reply is malformed");
 }
 
 }  // namespace
@@ -78,7 +60,8 @@ struct Client::Parts {
     for (Node& node : nodes) node.failed_in_call = false;
   }
 
-  // A server that is being avoided is still better than none.
+  // Chooses the server for a subscription. One that failed recently is avoided, but is still chosen if no other is
+  // left.
   [[nodiscard]] std::optional<size_t> choose(std::string_view subscription) const {
     const auto healthy = placement.best_of(subscription, [this](size_t node) {
       return !nodes[node].failed_in_call && nodes[node].avoided_until <= call_began;
@@ -87,28 +70,29 @@ struct Client::Parts {
     return placement.best_of(subscription, [this](size_t node) { return !nodes[node].failed_in_call; });
   }
 
-  // Sends the body that ends at `end` in `frame`, and has `read` take the reply. Returns whether that worked.
+  // The caller has written a body into `frame`, up to `end`. This adds the header, sends the frame to server `index`,
+  // and passes the reply to `read`. Returns false if the server failed.
   template <class Read>
   bool ask(size_t index, wire::Type type, size_t count, const char* end, const Read& read) {
     Node& node = nodes[index];
     const auto length = static_cast<uint32_t>(end - frame.data());
-    wire::put(frame.data(),
-              wire::Header{.type = type, .length = length, .id = next_id++, .count = static_cast<uint16_t>(count)});
+    wire::put_header(frame.data(), type, next_id++, count, length - wire::kHeaderBytes);
     const Deadline asked_at = Clock::now();
     const bool has_spare = std::any_of(nodes.begin(), nodes.end(),
                                        [&](const Node& other) { return &other != &node && !other.failed_in_call; });
     try {
       if (asked_at >= call_deadline) throw std::runtime_error("the deadline passed");
-      const Deadline give_up_at = has_spare ? std::min(asked_at + patience, call_deadline) : call_deadline;
+      const Deadline give_up_at = has_spare ? std::min(asked_at + fail_over_after, call_deadline) : call_deadline;
       read(node.channel.exchange({frame.data(), length}, give_up_at));
       node.avoided_until = {};
       return true;
     } catch (const std::runtime_error& error) {
       last_error = options.servers[index] + ": " + error.what();
       node.failed_in_call = true;
-      // Moving a subscription gives it new buckets, so a server is not blamed for time that others used up.
+      // Avoiding a server moves its subscriptions to fresh buckets elsewhere. So a server is not avoided if it timed
+      // out only because other servers had used up most of the call's time.
       const Deadline now = Clock::now();
-      if (now < call_deadline || now >= asked_at + patience) node.avoided_until = now + options.avoid_for;
+      if (now < call_deadline || now >= asked_at + fail_over_after) node.avoided_until = now + options.avoid_for;
       return false;
     }
   }
@@ -126,26 +110,27 @@ struct Client::Parts {
       if (count > 0 && at - frame.data() + wire::check_bytes(check, with_policy) > room) break;
       at = wire::put_check(at, check, with_policy);
     }
-    const bool answered = ask(node, wire::Type::checks, count, at, [&](const Frame& reply) {
-      wire::Reader body(reply.body);
-      for (const size_t index : waiting.first(count)) answers[index] = body.answer();
-      expect_reply(reply, wire::Type::answers, body);
+    const bool answered = ask(node, wire::Type::checks, count, at, [&](const wire::Frame& reply) {
+      const auto store = [&](size_t index, const Answer& answer) { answers[waiting[index]] = answer; };
+      expect_reply(reply, wire::Type::answers, wire::read_answers(reply.body, count, store));
     });
     return answered ? count : 0;
   }
 
-  RoutedAnswer ask_route(const RouteRequest& request, std::string_view placed_by) {
+  RoutedAnswer ask_route(const RouteBody& request, std::string_view placed_by) {
     RoutedAnswer routed;
-    const auto read = [&](const Frame& reply) {
-      wire::Reader body(reply.body);
-      if (reply.header.type == wire::Type::error && body.get<wire::Error>() == wire::Error::unroutable) {
-        routed = unroutable(cause_of(reply));
-        return;
+    const auto read = [&](const wire::Frame& reply) {
+      if (reply.header.type == wire::Type::error) {
+        if (const wire::ErrorBody error = wire::read_error(reply.body); error.code == wire::Error::unroutable) {
+          routed = unroutable(std::string(error.cause));
+          return;
+        }
       }
-      routed = read_routed(body);
-      expect_reply(reply, wire::Type::routed, body);
+      const std::optional<wire::RoutedBody> body = wire::read_routed(reply.body);
+      expect_reply(reply, wire::Type::routed, body.has_value());
+      routed = copy_of(*body);
     };
-    const char* end = put_route(frame.data() + wire::kHeaderBytes, request);
+    const char* end = wire::put_route(frame.data() + wire::kHeaderBytes, request);
     while (const auto node = choose(placed_by)) {
       if (ask(*node, wire::Type::route, 1, end, read)) return routed;
     }
@@ -163,14 +148,14 @@ struct Client::Parts {
   }
 
   ClientOptions options;
-  std::chrono::microseconds patience =
+  std::chrono::microseconds fail_over_after =
       std::min<std::chrono::microseconds>(options.fail_over_after, std::chrono::microseconds(options.deadline) / 2);
   Placement placement;
   std::vector<Node> nodes;
   uint64_t next_id = 0;
   std::string frame = std::string(wire::kMaxFrameBytes, '\0');
 
-  // Of the call in progress.
+  // The state of the call in progress.
   Deadline call_began;
   Deadline call_deadline;
   std::string last_error;
@@ -189,14 +174,15 @@ void Client::decide(std::span<const Check> checks, std::span<Answer> answers) {
   parts.begin_call();
   parts.unplaced.clear();
   for (size_t index = 0; index < checks.size(); ++index) {
-    if (checks[index].operation == Operation::throttle) throw std::invalid_argument("throttles need the Redis port");
+    if (is_throttle(checks[index].operation)) throw std::invalid_argument("throttles need the Redis port");
     if (has_long_name(checks[index])) {
       answers[index] = {.verdict = Verdict::error, .fault = Fault::name_too_long};
     } else {
       parts.unplaced.push_back(index);
     }
   }
-  // What a failed server leaves is placed again. Each fails at most once in a call, so this ends.
+  // Checks that a failed server left unanswered are placed on another. A server that has failed is not chosen again in
+  // this call, so the loop ends.
   while (!parts.unplaced.empty()) {
     for (const size_t index : parts.unplaced) {
       if (const auto node = parts.choose(checks[index].subscription)) {
@@ -225,16 +211,19 @@ Answer Client::decide(const Check& check) {
 
 RoutedAnswer Client::route(const RouteRequest& request) {
   parts_->begin_call();
-  if (request.headers.size() > UINT8_MAX || route_bytes(request) > wire::kMaxDatagramBytes) {
+  const RouteBody body{request.method, request.url, request.headers, request.region, request.cost, request.refund};
+  if (body.headers.size() > wire::kMaxRouteHeaders ||
+      wire::kHeaderBytes + wire::max_route_bytes(body) > wire::kMaxDatagramBytes) {
     return parts_->unroutable("the request has over 255 headers or 16,000 bytes");
   }
-  if (parts_->nodes.size() == 1) return parts_->ask_route(request, {});
-  RouteRequest look = request;
+  if (parts_->nodes.size() == 1) return parts_->ask_route(body, {});
+  // The subscription decides which server to ask, but only a server can find it in the URL. So ask first at no cost.
+  RouteBody look = body;
   look.cost = 0;
   look.refund = false;
   RoutedAnswer found = parts_->ask_route(look, request.url);
   if (!found.matched) return found;
-  return parts_->ask_route(request, found.subscription);
+  return parts_->ask_route(body, found.subscription);
 }
 
 size_t Client::home_of(std::string_view subscription) const { return parts_->placement.home_of(subscription); }

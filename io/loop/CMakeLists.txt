@@ -1,2 +1,2 @@
 find_library(URING_LIBRARY uring REQUIRED)
-sluice_library(loop PRIVATE ${URING_LIBRARY})
+sluice_library(loop PUBLIC sluice::net PRIVATE ${URING_LIBRARY})

@@ -4,9 +4,10 @@
 
 #include <vector>
 
-#include "io/loop/descriptor.h"
+#include "io/base/descriptor.h"
 #include "io/loop/loop.h"
 #include "io/loop/messages.h"
+#include "io/net/connect.h"
 
 namespace sluice {
 namespace {
@@ -61,9 +62,15 @@ class EpollLoop final : public Loop {
 
   void wake() override { eventfd_write(wake_.get(), 1); }
 
+  int connect(const Address& address) override {
+    const int socket = start_connecting(address, SOCK_STREAM).release();
+    add_stream(socket).is_connecting = true;
+    rewatch(socket);
+    return socket;
+  }
+
   void open(int socket) override {
-    if (streams_.size() <= static_cast<size_t>(socket)) streams_.resize(socket + 1);
-    streams_[socket] = {.is_open = true};
+    add_stream(socket);
     set_receiving(socket, true);
   }
 
@@ -82,6 +89,12 @@ class EpollLoop final : public Loop {
 
   void close(int socket) override { closing_.push_back(socket); }
 
+  [[nodiscard]] bool has_news(int socket) const override { return is_ready(socket, streams_[socket].is_connecting); }
+
+  [[nodiscard]] size_t untaken_bytes(int socket) const override {
+    return streams_[socket].unsent.size() + bytes_in_send_queue(socket);
+  }
+
   void send_datagram(const Peer& peer, std::string_view bytes) override {
     if (!outbox_.has_room(bytes.size())) flush_outbox();
     outbox_.add(peer, bytes);
@@ -90,20 +103,27 @@ class EpollLoop final : public Loop {
  private:
   struct Stream {
     bool is_open = false;
+    bool is_connecting = false;
     bool wants_input = false;
     uint32_t watched = 0;
     std::string_view unsent = {};
   };
+
+  Stream& add_stream(int socket) {
+    if (streams_.size() <= static_cast<size_t>(socket)) streams_.resize(socket + 1);
+    return streams_[socket] = {.is_open = true};
+  }
 
   void watch(int change, Role role, int socket, uint32_t interest) {
     epoll_event event{interest, {.u64 = uint64_t{static_cast<uint32_t>(role)} << 32 | socket}};
     epoll_ctl(epoll_.get(), change, socket, &event);
   }
 
-  // With no interest a socket leaves the set, which would otherwise keep reporting its hang-up.
+  // epoll reports a hang-up whether or not it was asked to. So a socket that we want nothing from leaves the set.
   void rewatch(int socket) {
     Stream& stream = streams_[socket];
-    const uint32_t interest = (stream.wants_input ? +EPOLLIN : 0) | (stream.unsent.empty() ? 0 : +EPOLLOUT);
+    const bool wants_output = stream.is_connecting || !stream.unsent.empty();
+    const uint32_t interest = (stream.wants_input ? +EPOLLIN : 0) | (wants_output ? +EPOLLOUT : 0);
     if (interest == stream.watched) return;
     watch(stream.watched == 0 ? EPOLL_CTL_ADD
           : interest == 0     ? EPOLL_CTL_DEL
@@ -156,6 +176,9 @@ class EpollLoop final : public Loop {
 
   void serve_stream(int socket, uint32_t ready) {
     Stream& stream = streams_[socket];
+    if (std::exchange(stream.is_connecting, false)) {
+      events_.push_back({.kind = Event::Kind::connected, .socket = socket, .error = connect_error_of(socket)});
+    }
     bool is_sound = true;
     if (!stream.unsent.empty() && ready != EPOLLIN) {
       is_sound = write_some(socket);

@@ -8,7 +8,7 @@
 namespace sluice {
 
 void Loop::turn_away(int socket, std::string_view last_words) {
-  // Closing with input unread would send a reset, which can overtake the words.
+  // Closing a socket that has unread input sends a reset, and the client may then never see the words.
   std::array<char, kReceiveBytes> unread;
   recv(socket, unread.data(), unread.size(), MSG_DONTWAIT);
   ::send(socket, last_words.data(), last_words.size(), MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -1,42 +1,37 @@
 #pragma once
 
-#include <netinet/in.h>
-
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
 
-namespace sluice {
+#include "io/net/address.h"
+#include "io/net/peer.h"
 
-// The other end of a connection or a datagram. Unused bytes are zero, so peers can be hashed whole.
-struct Peer {
-  union {
-    sockaddr_in6 v6 = {};
-    sockaddr_in v4;
-    sockaddr any;  // AF_UNIX has no more than its family
-  };
-  in6_pktinfo local = {};  // where a datagram arrived, if the socket reports that; in_pktinfo for IPv4
-};
+namespace sluice {
 
 struct Event {
   enum class Kind : uint8_t {
-    accepted,  // `socket` came from `listener`; answer with open() or turn_away()
-    received,  // `bytes`
-    ended,     // the peer will send no more
-    sent,      // all of the last send() has gone
-    broken,    // nothing more can be sent or received
-    closed,    // close() is done: the loop has let go of the socket and its bytes
-    datagram,  // `bytes`, cut short if they are more than kReceiveBytes less a little
+    accepted,   // `socket` came from `listener`; answer with open() or turn_away()
+    connected,  // connect() is over; answer with open() if `error` is 0, and with close() if not
+    received,   // `bytes`
+    ended,      // the peer will send no more
+    sent,       // all of the last send() has gone
+    broken,     // nothing more can be sent or received
+    closed,     // close() is done: the loop has let go of the socket and its bytes
+    datagram,   // `bytes`, cut short if they come near kReceiveBytes
   };
   Kind kind;
   int socket = -1;
   int listener = -1;
   std::string_view bytes = {};
   const Peer* peer = nullptr;  // for `accepted` and `datagram`
+  int error = 0;               // for `connected`: an errno value
+  bool has_more = false;       // for `received`: the loop knows that more input is waiting
 };
 
-// One thread's sockets, as requests and completions. Only the thread that made it may call it, wake() aside.
+// One thread's sockets. The thread makes requests, and wait() returns what came of them as events. Only the thread that
+// made the loop may call it, apart from wake().
 class Loop {
  public:
   static constexpr size_t kReceiveBytes = 16 * 1024;
@@ -50,20 +45,32 @@ class Loop {
   virtual void receive_datagrams(int socket) = 0;
 
   // Carries out the requests made so far, and waits for events. They and their bytes last until the next wait. It may
-  // return early with none.
+  // return early with none. A stream gets at most one read in a wait, and those that have input take turns.
   virtual std::span<Event> wait(int timeout_ms) = 0;
   // Ends the present wait, or the next. Any thread may call it.
   virtual void wake() = 0;
 
+  // Starts a stream connection outward, and returns its socket, which may be given to close() at any time. Throws
+  // std::system_error if the attempt fails at once.
+  virtual int connect(const Address& address) = 0;
+  // Starts receiving on a socket that has been accepted or connected.
   virtual void open(int socket) = 0;
+  // Sends the words to a socket that has just been accepted, if it can at once, and closes it. No event follows.
   virtual void turn_away(int socket, std::string_view last_words);
-  // After a pause, what was already on its way still arrives.
+  // Pauses or resumes. One more read may still arrive during a pause.
   virtual void set_receiving(int socket, bool receiving) = 0;
-  // One at a time to a socket. Returns true if all has gone; otherwise the bytes must last until `sent` or `closed`.
+  // A socket has one send at a time. Returns true if all has gone; if not, the bytes must last until `sent` or
+  // `closed`.
   virtual bool send(int socket, std::string_view bytes) = 0;
   virtual void end_sending(int socket);
   // Events that wait() has already returned may still name the socket; after those, only `closed` does.
   virtual void close(int socket) = 0;
+
+  // These two cost a system call each, and are for judging a peer that seems late.
+  // Whether input, or the end of a connect, is waiting to be reported. It may be waiting because of a pause.
+  [[nodiscard]] virtual bool has_news(int socket) const = 0;
+  // About how much the peer has yet to take of all that was given to send(). It changes when the peer reads.
+  [[nodiscard]] virtual size_t untaken_bytes(int socket) const = 0;
 
   // Copies the bytes. Like any datagram, it may be lost.
   virtual void send_datagram(const Peer& peer, std::string_view bytes) = 0;

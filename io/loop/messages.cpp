@@ -1,5 +1,9 @@
 #include "io/loop/messages.h"
 
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -21,6 +25,17 @@ Peer sender_of(const msghdr& received) {
   return peer;
 }
 
+bool is_ready(int socket, bool is_connecting) {
+  pollfd asked{socket, static_cast<short>(is_connecting ? POLLOUT : POLLIN)};
+  return poll(&asked, 1, 0) > 0;
+}
+
+size_t bytes_in_send_queue(int socket) {
+  int count = 0;
+  ioctl(socket, SIOCOUTQ, &count);
+  return count;
+}
+
 void OutgoingDatagram::fill(msghdr& message, const Peer& to, std::string_view bytes) {
   const bool is_v4 = to.any.sa_family == AF_INET;
   peer = to;
@@ -31,7 +46,7 @@ void OutgoingDatagram::fill(msghdr& message, const Peer& to, std::string_view by
              .msg_iovlen = 1};
   if (IN6_IS_ADDR_UNSPECIFIED(&to.local.ipi6_addr)) return;
 
-  // Only the address: the route back may leave by another interface.
+  // This sets the source address but not the interface, since the route back may leave by another.
   const in6_pktinfo source_v6{.ipi6_addr = to.local.ipi6_addr};
   in_pktinfo source_v4;
   std::memcpy(&source_v4, &to.local, sizeof source_v4);

@@ -1,4 +1,4 @@
-// What both loops need to know about sockets' addresses and ancillary data.
+// What both loops need to know about sockets: their addresses, their queues and ancillary data.
 #pragma once
 
 #include <sys/socket.h>
@@ -18,6 +18,10 @@ struct alignas(cmsghdr) ControlBytes : std::array<char, CMSG_SPACE(sizeof(in6_pk
 
 Peer peer_of(int socket);
 Peer sender_of(const msghdr& received);
+
+// Whether the connect is over, or else whether a read would not have to wait.
+bool is_ready(int socket, bool is_connecting);
+size_t bytes_in_send_queue(int socket);
 
 // A datagram ready for sendmsg. It leaves from the address that the request came to, or the client would ignore it.
 struct OutgoingDatagram {

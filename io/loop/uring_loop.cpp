@@ -1,12 +1,15 @@
+#include <poll.h>
 #include <sys/eventfd.h>
 
-#include <deque>
+#include <utility>
 #include <vector>
 
-#include "io/loop/descriptor.h"
+#include "io/base/descriptor.h"
 #include "io/loop/loop.h"
 #include "io/loop/messages.h"
 #include "io/loop/ring.h"
+#include "io/loop/socket_queue.h"
+#include "io/net/connect.h"
 
 namespace sluice {
 namespace {
@@ -15,8 +18,15 @@ constexpr uint16_t kStreamBuffers = 128;
 constexpr uint16_t kDatagramBuffers = 64;
 constexpr size_t kMaxEvents = 512;
 
+// A stream's receive reads once, and the next wait starts another. A multishot receive would go on until its socket was
+// empty, so one client could fill every buffer of a turn. Two kinds of socket probably have input already, and a wait
+// starts only so many of each, oldest first. That keeps turns short, and leaves buffers for all the others.
+constexpr size_t kMaxStarvedPerWait = 64;
+constexpr size_t kMaxBusyPerWait = 32;
+static_assert(kMaxStarvedPerWait + kMaxBusyPerWait < kStreamBuffers);
+
 // A request's user data is its job and its socket.
-enum class Job : uint32_t { ignore, wake, accept, rest, receive, send, receive_datagram };
+enum class Job : uint32_t { ignore, wake, accept, rest, connect, receive, send, receive_datagram };
 constexpr uint64_t tag_of(Job job, int socket) { return uint64_t{static_cast<uint32_t>(job)} << 32 | socket; }
 
 class UringLoop final : public Loop {
@@ -56,9 +66,11 @@ class UringLoop final : public Loop {
     peers_.clear();
     stream_buffers_.give_back();
     datagram_buffers_.give_back();
-    feed_starved();
+    start_receives(starved_, kMaxStarvedPerWait, 0);
+    start_receives(busy_, kMaxBusyPerWait, 0);
+    start_receives(drained_, SIZE_MAX, IORING_RECVSEND_POLL_FIRST);
     finish_closing();
-    if (timeout_ms == 0 || !events_.empty() || !starved_.empty()) {
+    if (timeout_ms == 0 || !events_.empty() || !starved_.empty() || !busy_.empty()) {
       io_uring_submit_and_get_events(&ring_);
     } else if (timeout_ms == kForever) {
       io_uring_submit_and_wait(&ring_, 1);
@@ -82,20 +94,21 @@ class UringLoop final : public Loop {
 
   void wake() override { eventfd_write(wake_.get(), 1); }
 
+  int connect(const Address& address) override {
+    const int socket = start_connecting(address, SOCK_STREAM).release();
+    add_stream(socket).is_connecting = true;
+    io_uring_prep_poll_add(request(Job::connect, socket), socket, POLLOUT);
+    return socket;
+  }
+
   void open(int socket) override {
-    if (streams_.size() <= static_cast<size_t>(socket)) streams_.resize(socket + 1);
-    streams_[socket] = {.is_open = true};
+    add_stream(socket);
     set_receiving(socket, true);
   }
 
   void set_receiving(int socket, bool receiving) override {
-    Stream& stream = streams_[socket];
-    stream.wants_input = receiving;
-    if (receiving) {
-      receive(socket);
-    } else if (stream.is_receiving) {
-      io_uring_prep_cancel64(request(Job::ignore, socket), tag_of(Job::receive, socket), 0);
-    }
+    streams_[socket].wants_input = receiving;
+    queue_receive(socket, drained_);
   }
 
   bool send(int socket, std::string_view bytes) override {
@@ -112,6 +125,20 @@ class UringLoop final : public Loop {
     closing_.push_back(socket);
   }
 
+  // The kernel may have done the reading already, in a completion that no wait has taken yet.
+  [[nodiscard]] bool has_news(int socket) const override {
+    unsigned head = 0;
+    const io_uring_cqe* completion = nullptr;
+    io_uring_for_each_cqe(&ring_, head, completion) {
+      if (completion->user_data == tag_of(Job::receive, socket)) return true;
+    }
+    return io_uring_cq_has_overflow(&ring_) || is_ready(socket, streams_[socket].is_connecting);
+  }
+
+  [[nodiscard]] size_t untaken_bytes(int socket) const override {
+    return streams_[socket].unsent.size() + bytes_in_send_queue(socket);
+  }
+
   // MSG_DONTWAIT makes the send succeed or fail during submission, which frees the outbox.
   void send_datagram(const Peer& peer, std::string_view bytes) override {
     if (!outbox_.has_room(bytes.size())) {
@@ -126,17 +153,24 @@ class UringLoop final : public Loop {
  private:
   struct Stream {
     bool is_open = false;
+    bool is_connecting = false;
     bool is_closing = false;
     bool wants_input = false;
-    bool is_receiving = false;
+    bool is_receiving = false;     // it has a receive in flight, or stands in a queue for one
     std::string_view unsent = {};  // not empty while a send is in flight
   };
+
+  Stream& add_stream(int socket) {
+    if (streams_.size() <= static_cast<size_t>(socket)) streams_.resize(socket + 1);
+    for (SocketQueue* queue : {&starved_, &busy_, &drained_}) queue->make_room_for(socket);
+    return streams_[socket] = {.is_open = true};
+  }
 
   void submit() {
     while (io_uring_sq_ready(&ring_) > 0) io_uring_submit(&ring_);
   }
 
-  // liburing's io_uring_prep_… leave the user data alone.
+  // The caller prepares the request afterwards, which is safe because liburing's io_uring_prep_… keep the user data.
   io_uring_sqe* request(Job job, int socket) {
     if (io_uring_sq_space_left(&ring_) == 0) submit();
     io_uring_sqe* const next = io_uring_get_sqe(&ring_);
@@ -146,20 +180,21 @@ class UringLoop final : public Loop {
 
   void await_wake() { io_uring_prep_read(request(Job::wake, 0), wake_.get(), &wake_count_, sizeof wake_count_, 0); }
 
-  void receive(int socket) {
+  void queue_receive(int socket, SocketQueue& queue) {
     Stream& stream = streams_[socket];
-    if (!stream.wants_input || stream.is_receiving) return;
-    stream.is_receiving = true;
-    io_uring_sqe* const receive = request(Job::receive, socket);
-    io_uring_prep_recv_multishot(receive, socket, nullptr, 0, 0);
-    stream_buffers_.select_for(*receive);
+    if (stream.wants_input && !std::exchange(stream.is_receiving, true)) queue.push(socket);
   }
 
-  // Those that found no buffer take turns, and only as many as can now be served.
-  void feed_starved() {
-    for (size_t fed = 0; fed < kStreamBuffers / 2 && !starved_.empty(); ++fed) {
-      receive(starved_.front());
-      starved_.pop_front();
+  void start_receives(SocketQueue& queue, size_t max_count, uint16_t receive_flags) {
+    for (size_t count = 0; count < max_count && !queue.empty(); ++count) {
+      const int socket = queue.pop();
+      Stream& stream = streams_[socket];
+      stream.is_receiving = stream.wants_input;
+      if (!stream.is_receiving) continue;
+      io_uring_sqe* const receive = request(Job::receive, socket);
+      io_uring_prep_recv(receive, socket, nullptr, kReceiveBytes, 0);
+      receive->ioprio = receive_flags;
+      stream_buffers_.select_for(*receive);
     }
   }
 
@@ -169,7 +204,7 @@ class UringLoop final : public Loop {
     submit();
     std::erase_if(closing_, [&](int socket) {
       Stream& stream = streams_[socket];
-      if (stream.is_receiving || !stream.unsent.empty()) return false;
+      if (stream.is_connecting || stream.is_receiving || !stream.unsent.empty()) return false;
       stream = {};
       ::close(socket);
       events_.push_back({Event::Kind::closed, socket});
@@ -188,6 +223,8 @@ class UringLoop final : public Loop {
         return complete_datagram(completion);
       case Job::accept:
         return complete_accept(socket, completion);
+      case Job::connect:
+        return complete_connect(socket, completion.res);
       case Job::rest:
         return accept_from(socket);
       case Job::wake:
@@ -210,21 +247,30 @@ class UringLoop final : public Loop {
     io_uring_prep_timeout(request(Job::rest, listener), &accept_rest_, 0, 0);
   }
 
+  void complete_connect(int socket, int result) {
+    streams_[socket].is_connecting = false;
+    if (streams_[socket].is_closing) return;
+    const int error = result < 0 ? -result : connect_error_of(socket);
+    events_.push_back({.kind = Event::Kind::connected, .socket = socket, .error = error});
+  }
+
   void complete_receive(int socket, const io_uring_cqe& completion) {
     Stream& stream = streams_[socket];
     const char* const bytes = has_buffer(completion) ? stream_buffers_.take(completion) : nullptr;
     const int result = completion.res;
-    if (is_last(completion)) stream.is_receiving = false;
+    stream.is_receiving = false;
     if (stream.is_closing) return;
     if (result > 0) {
-      events_.push_back({.kind = Event::Kind::received, .socket = socket, .bytes = {bytes, size_t(result)}});
+      const bool has_more = size_t(result) == kReceiveBytes && (completion.flags & IORING_CQE_F_SOCK_NONEMPTY) != 0;
+      events_.push_back(
+          {.kind = Event::Kind::received, .socket = socket, .bytes = {bytes, size_t(result)}, .has_more = has_more});
+      queue_receive(socket, has_more ? busy_ : drained_);
     } else if (result == -ENOBUFS) {
-      return starved_.push_back(socket);
-    } else if (result != -ECANCELED) {
+      queue_receive(socket, starved_);
+    } else {
       stream.wants_input = false;
       events_.push_back({result == 0 ? Event::Kind::ended : Event::Kind::broken, socket});
     }
-    receive(socket);
   }
 
   void complete_send(int socket, int result) {
@@ -264,7 +310,9 @@ class UringLoop final : public Loop {
   int datagram_socket_ = -1;
   msghdr datagram_shape_{.msg_namelen = CMSG_ALIGN(sizeof(sockaddr_in6)), .msg_controllen = sizeof(ControlBytes)};
   std::vector<Stream> streams_;  // by socket
-  std::deque<int> starved_;
+  SocketQueue starved_;          // their last receive found no buffer
+  SocketQueue busy_;             // their last receive left input behind
+  SocketQueue drained_;          // the rest of those that need a receive
   std::vector<int> closing_;
   std::vector<Event> events_;
   std::vector<Peer> peers_;

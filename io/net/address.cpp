@@ -1,4 +1,4 @@
-#include "io/client/address.h"
+#include "io/net/address.h"
 
 #include <netdb.h>
 #include <netinet/in.h>
@@ -38,6 +38,8 @@ uint16_t Address::port() const {
   if (family() == AF_INET) return ntohs(reinterpret_cast<const sockaddr_in*>(&storage)->sin_port);
   return family() == AF_INET6 ? ntohs(reinterpret_cast<const sockaddr_in6*>(&storage)->sin6_port) : 0;
 }
+
+const char* Address::path() const { return reinterpret_cast<const sockaddr_un*>(&storage)->sun_path; }
 
 Address resolve_address(std::string_view text) {
   if (text.starts_with(kUnixPrefix)) return unix_address(text);

@@ -17,7 +17,8 @@ struct Address {
   [[nodiscard]] const sockaddr* data() const { return reinterpret_cast<const sockaddr*>(&storage); }
   [[nodiscard]] sockaddr* data() { return reinterpret_cast<sockaddr*>(&storage); }
   [[nodiscard]] int family() const { return storage.ss_family; }
-  [[nodiscard]] uint16_t port() const;  // 0 for a Unix socket
+  [[nodiscard]] uint16_t port() const;     // 0 for a Unix socket
+  [[nodiscard]] const char* path() const;  // only for a Unix socket
 };
 
 // Resolves "HOST:PORT", "[::1]:PORT" or "unix:PATH". Of a name's addresses it prefers IPv4, which is what a server

@@ -1,17 +1,16 @@
-#include "io/server/listeners.h"
+#include "io/net/listeners.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include <charconv>
 #include <chrono>
 #include <stdexcept>
 #include <thread>
 
-#include "io/formats/text.h"
-#include "io/server/networks.h"
+#include "io/base/text.h"
+#include "io/net/networks.h"
 
 namespace sluice {
 namespace {
@@ -19,7 +18,7 @@ namespace {
 constexpr int kBacklog = 4096;
 constexpr int kDatagramQueueBytes = 4 << 20;  // the kernel caps it at net.core.rmem_max
 constexpr int kPortAttempts = 32;
-// A killed server's sockets outlive it for a moment, until the kernel has taken its io_uring apart.
+// A killed server's sockets stay bound briefly, until the kernel has torn down its io_uring, so binding is retried.
 constexpr int kInUseAttempts = 50;
 constexpr std::chrono::milliseconds kInUsePause(20);
 
@@ -35,10 +34,9 @@ Descriptor open_socket(const Address& address, int type) {
   return {socket(address.family(), type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"};
 }
 
-const char* path_of(const Address& address) { return reinterpret_cast<const sockaddr_un&>(address.storage).sun_path; }
-
-// With SO_REUSEPORT from the start, a second server would silently take half the traffic. So the first socket binds
-// without it, which fails if anyone has the port, and only then lets its siblings in.
+// Binds `count` sockets to one port. If all had SO_REUSEPORT from the start, a second server could bind too, and would
+// silently take half the traffic. So the first socket binds without that option, which fails if the port is in use, and
+// only then sets it so that the others can join.
 std::vector<Descriptor> bind_group(Address& address, int type, uint32_t count) {
   std::vector<Descriptor> group;
   while (group.size() < count) {
@@ -81,12 +79,14 @@ Listeners::Listeners(const Options& options) : address_(address_for(options)) {
   if (address_.size == 0) return;
   for (int attempt = 1;; ++attempt) {
     try {
-      address_.family() == AF_UNIX ? open_unix() : open_internet(options);
+      address_.family() == AF_UNIX ? open_unix(options.access) : open_internet(options);
       return;
     } catch (const std::system_error& error) {
       const std::string where = printable(to_string(address_));
       if (error.code() != std::errc::address_in_use) {
-        throw std::runtime_error("cannot listen on " + where + " for " + options.flag + ": " + error.what());
+        const bool is_absent = error.code() == std::errc::address_not_available;
+        throw std::runtime_error("cannot listen on " + where + " for " + options.flag + ": " + error.what() +
+                                 (is_absent ? "; no network interface has that address yet" : ""));
       }
       if (attempt == kInUseAttempts) {
         throw std::runtime_error(where + " is in use; stop what has it, or choose another " + options.flag);
@@ -98,19 +98,27 @@ Listeners::Listeners(const Options& options) : address_(address_for(options)) {
 }
 
 Listeners::~Listeners() {
-  if (is_on() && address_.family() == AF_UNIX) unlink(path_of(address_));
+  if (is_on() && address_.family() == AF_UNIX) unlink(address_.path());
 }
 
-void Listeners::open_unix() {
-  // A killed server leaves its socket file behind.
+void Listeners::open_unix(const SocketAccess& access) {
+  // A killed server leaves its socket file behind. Remove the file if nothing listens on it.
   struct stat file {};
-  if (lstat(path_of(address_), &file) == 0 && S_ISSOCK(file.st_mode) &&
+  if (lstat(address_.path(), &file) == 0 && S_ISSOCK(file.st_mode) &&
       connect(open_socket(address_, SOCK_STREAM).get(), address_.data(), address_.size) != 0 && errno == ECONNREFUSED) {
-    unlink(path_of(address_));
+    unlink(address_.path());
   }
   const Descriptor& listener = streams_.emplace_back(open_socket(address_, SOCK_STREAM));
+  // Linux creates the file with the socket's own mode, so it is closed to other users until it has its group.
+  if (access.mode) check(fchmod(listener.get(), *access.mode & S_IRWXU));
   check(bind(listener.get(), address_.data(), address_.size));
-  check(listen(listener.get(), kBacklog));
+  try {
+    grant_socket_access(address_.path(), access);
+    check(listen(listener.get(), kBacklog));
+  } catch (const std::exception&) {
+    unlink(address_.path());
+    throw;
+  }
 }
 
 void Listeners::open_internet(const Options& options) {
@@ -121,7 +129,8 @@ void Listeners::open_internet(const Options& options) {
       if (options.with_datagrams) datagrams_ = bind_group(address_, SOCK_DGRAM, options.count);
       return;
     } catch (const std::system_error&) {
-      if (wanted.port() != 0 || attempt == kPortAttempts) throw;  // a free TCP port may be taken for UDP
+      // The port that the kernel chose for TCP may be in use for UDP.
+      if (wanted.port() != 0 || attempt == kPortAttempts) throw;
     }
   }
 }

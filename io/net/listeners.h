@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "io/client/address.h"
-#include "io/loop/descriptor.h"
+#include "io/base/descriptor.h"
+#include "io/net/address.h"
+#include "io/net/socket_access.h"
 
 namespace sluice {
 
@@ -13,20 +14,21 @@ namespace sluice {
 class Listeners {
  public:
   struct Options {
-    std::string flag;  // to name in errors
+    std::string flag;  // the command-line flag, which error messages name
     std::string host;
     std::string port;  // a number, "off" or "unix:PATH"
     uint32_t count = 1;
     bool with_datagrams = false;
+    SocketAccess access = {};  // for a Unix socket
   };
 
-  // Throws, naming the cause and the cure.
+  // Binds and listens. Throws an exception whose message says what is wrong and what to do.
   explicit Listeners(const Options& options);
   Listeners(const Listeners&) = delete;
   Listeners& operator=(const Listeners&) = delete;
   ~Listeners();
 
-  // Where it would listen; of size 0 if it is off.
+  // The address that these options ask for. Its size is 0 if the port is "off".
   static Address address_for(const Options& options);
 
   [[nodiscard]] bool is_on() const { return !streams_.empty(); }
@@ -37,7 +39,7 @@ class Listeners {
   [[nodiscard]] int datagrams(uint32_t worker) const { return datagrams_[worker].get(); }
 
  private:
-  void open_unix();
+  void open_unix(const SocketAccess& access);
   void open_internet(const Options& options);
 
   Address address_;

@@ -1,4 +1,4 @@
-#include "io/server/networks.h"
+#include "io/net/networks.h"
 
 #include <arpa/inet.h>
 
@@ -6,7 +6,7 @@
 #include <charconv>
 #include <stdexcept>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 namespace {

@@ -5,18 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "io/loop/loop.h"
+#include "io/net/peer.h"
 
 namespace sluice {
 
 // Who may use the decision ports.
 class AllowedNetworks {
  public:
-  AllowedNetworks() = default;  // everyone who can reach them
+  AllowedNetworks() = default;  // allows every peer
   // Each is like "10.0.0.0/8", "fd00::/8" or one address. Throws std::invalid_argument, naming the one at fault.
   explicit AllowedNetworks(const std::vector<std::string>& networks);
 
-  // A Unix socket is guarded by its file's permissions instead.
+  // A peer on a Unix socket is always allowed, because the socket file's permissions control who can connect.
   [[nodiscard]] bool allows(const Peer& peer) const;
 
  private:

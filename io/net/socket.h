@@ -2,9 +2,9 @@
 
 #include <chrono>
 #include <string_view>
-#include <utility>
 
-#include "io/client/address.h"
+#include "io/base/descriptor.h"
+#include "io/net/address.h"
 
 namespace sluice {
 
@@ -14,11 +14,8 @@ using Deadline = std::chrono::steady_clock::time_point;
 class Socket {
  public:
   Socket(const Address& server, bool datagrams, Deadline deadline);
-  Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  Socket& operator=(Socket&&) = delete;
-  ~Socket();
 
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
 
   // Whether one of poll's `events`, or an error, came before the deadline.
   [[nodiscard]] bool wait_for(short events, Deadline deadline) const;
@@ -28,13 +25,13 @@ class Socket {
   [[nodiscard]] size_t receive_some(char* into, size_t room) const;
 
   void send_all(std::string_view bytes, Deadline deadline) const;
-  // At least one byte of a stream.
+  // Waits for at least one byte of a stream, and returns how many were read.
   [[nodiscard]] size_t receive(char* into, size_t room, Deadline deadline) const;
+  // Like receive(), but returns 0 when the peer has closed the stream in an orderly way.
+  [[nodiscard]] size_t receive_or_end(char* into, size_t room, Deadline deadline) const;
 
  private:
-  explicit Socket(int descriptor);
-
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 }  // namespace sluice

@@ -1,0 +1,1 @@
+sluice_library(net PUBLIC sluice::base)
