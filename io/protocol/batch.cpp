@@ -5,7 +5,7 @@ namespace sluice {
 Batch::Batch()
     : checks_(std::make_unique<Check[]>(kMaxChecks)),
       answers_(std::make_unique<Answer[]>(kMaxChecks)),
-      replies_(std::make_unique<Reply[]>(kMaxReplies)),
+      replies_(std::make_unique<ReplySlot[]>(kMaxReplies)),
       kept_(std::make_unique_for_overwrite<char[]>(kFullAtBytes + kMaxRequestBytes)) {}
 
 void Batch::reset(const Rules& new_rules) {

@@ -6,31 +6,32 @@
 #include <span>
 #include <string_view>
 
-#include "io/protocol/buffer.h"
+#include "io/base/buffer.h"
 #include "sluice/check.h"
 #include "tables/rules.h"
 
 namespace sluice {
 
 inline constexpr size_t kMaxChecksPerRequest = 1024;
-inline constexpr size_t kMaxRequestBytes = 128 * 1024;  // what a codec may hold unread, and keep() for one request
+inline constexpr size_t kMaxRequestBytes =
+    128 * 1024;  // the most that a codec may leave unread, or keep() for one request
 
 class Batch;
 
 // A slot for one reply. Slots are written in the order they were added, once the batch has its answers.
-struct Reply {
-  using Writer = void (*)(const Reply& reply, const Batch& batch, Buffer& out);
+struct ReplySlot {
+  using Writer = void (*)(const ReplySlot& reply, const Batch& batch, Buffer& out);
 
   Writer write = nullptr;      // null: send `text` as it is
   std::string_view text = {};  // static, or from Batch::keep
-  uint64_t tag = 0;            // the codec's own
+  uint64_t tag = 0;            // for the codec's own use
   uint32_t first_check = 0;
   uint32_t check_count = 0;
   bool close = false;  // hang up after this reply; the rest of the input is dropped
 };
 
-// What one wake-up brought: checks, the bytes that they point into, and the replies that wait for their answers.
-// Codecs fill it, the worker has it decided, and then each Reply writes itself. It allocates only when constructed.
+// Requests that are decided together: their checks, the bytes that those point into, and a slot for each reply.
+// Codecs fill it, the worker has it decided, and then each ReplySlot writes itself. It allocates only when constructed.
 class Batch {
  public:
   static constexpr size_t kFullAtCount = 512;
@@ -56,19 +57,22 @@ class Batch {
     kept_bytes_ += bytes.size();
     return {copy, bytes.size()};
   }
+  // Takes back the copy that starts at `first`, and all later ones.
+  void drop_kept_from(const char* first) { kept_bytes_ = static_cast<size_t>(first - kept_.get()); }
 
-  // Returns the check's index. Its names are kept, static, or part of the rules.
+  // Returns the check's index. Its names must outlive the batch: they come from keep(), are static, or are in the
+  // rules.
   uint32_t add(const Check& check) {
     assert(check_count_ < kMaxChecks);
     checks_[check_count_] = check;
     return check_count_++;
   }
-  // A default check, to be filled in where it lies. Copying one that has just been written stalls the processor.
+  // Adds a default check for the caller to fill in. That is faster than copying one whose fields were just written.
   Check& add_check() { return checks_[add(Check{})]; }
   // Takes back the checks from `first` on, for a request that turned out to be malformed.
   void drop_checks_from(uint32_t first) { check_count_ = first; }
 
-  void add(const Reply& reply) {
+  void add(const ReplySlot& reply) {
     assert(reply_count_ < kMaxReplies);
     replies_[reply_count_++] = reply;
   }
@@ -76,25 +80,25 @@ class Batch {
   [[nodiscard]] std::span<const Check> checks() const { return {checks_.get(), check_count_}; }
   [[nodiscard]] std::span<const Answer> answers() const { return {answers_.get(), check_count_}; }
   [[nodiscard]] std::span<Answer> answers() { return {answers_.get(), check_count_}; }
-  [[nodiscard]] std::span<const Reply> replies() const { return {replies_.get(), reply_count_}; }
+  [[nodiscard]] std::span<const ReplySlot> replies() const { return {replies_.get(), reply_count_}; }
 
   const Rules* rules = nullptr;
   uint64_t wall_ms = 0;          // Unix time at which it was decided
-  uint64_t time_scale = 1;       // the answers' waits are already in real time; the rules' periods are not
+  uint64_t time_scale = 1;       // for converting the rules' periods; the answers' waits are in real time already
   uint32_t unmatched_count = 0;  // codecs count the requests that no route fitted
   uint32_t malformed_count = 0;  // and those that they refused to read
 
  private:
   std::unique_ptr<Check[]> checks_;
   std::unique_ptr<Answer[]> answers_;
-  std::unique_ptr<Reply[]> replies_;
+  std::unique_ptr<ReplySlot[]> replies_;
   std::unique_ptr<char[]> kept_;
   uint32_t check_count_ = 0;
   uint32_t reply_count_ = 0;
   size_t kept_bytes_ = 0;
 };
 
-inline void write_reply(const Reply& reply, const Batch& batch, Buffer& out) {
+inline void write_reply(const ReplySlot& reply, const Batch& batch, Buffer& out) {
   if (reply.write != nullptr) return reply.write(reply, batch, out);
   out.append(reply.text);
 }

@@ -1,4 +1,4 @@
-#include "io/protocol/caller.h"
+#include "io/protocol/http/caller.h"
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@ bool has_only(std::string_view text, std::string_view alphabet) {
   return text.find_first_not_of(alphabet) == std::string_view::npos;
 }
 
-// Without the port, or the final dot of a fully qualified name.
+// The name in a Host header, without the port and without the final dot of a fully qualified name.
 std::string_view name_in(std::string_view host) {
   const size_t colon = host.rfind(':');
   if (colon != std::string_view::npos && has_only(host.substr(colon + 1), "0123456789")) host = host.substr(0, colon);
@@ -19,7 +19,8 @@ std::string_view name_in(std::string_view host) {
   return host;
 }
 
-// A browser never looks up a name of either form, so it need not be a valid address.
+// Whether the name looks like an IP address. It need not be a valid one: a browser never sends a name of either form to
+// DNS, so a web page cannot point it at this machine.
 bool is_address(std::string_view name) {
   return has_only(name, "0123456789.") || (name.starts_with('[') && name.ends_with(']'));
 }

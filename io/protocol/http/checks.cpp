@@ -1,71 +1,65 @@
-#include "io/protocol/http_checks.h"
+#include "io/protocol/http/checks.h"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
+#include <array>
+#include <optional>
 #include <string>
+
+#include "io/protocol/http/json_events.h"
 
 namespace sluice {
 namespace {
 
-using nlohmann::json;
-
-// Takes the parser's events, so that no document is built, however deep or long the body is.
-class CheckReader final : public nlohmann::json_sax<json> {
+// Turns the events of json_events.h into checks, and adds them to a batch. The body is one check, or an array of them.
+class CheckReader {
  public:
   explicit CheckReader(Batch& batch) : batch_(batch) {}
 
-  bool is_array = false;
-  std::string flaws;  // a CheckFlaw for each check added
-  uint16_t failure_status = 0;
-  std::string failure;
+  [[nodiscard]] bool is_array() const { return is_array_; }
+  [[nodiscard]] bool has_too_many() const { return has_too_many_; }
+  // A CheckFlaw for each check that was added.
+  [[nodiscard]] std::string_view flaws() const { return {flaws_.data(), check_count_}; }
 
-  bool null() override {
-    return take_value([] { return true; });  // as if left out
+  bool on_null() {
+    return take_value([] { return true; });  // as if the key were left out
   }
-  bool boolean(bool value) override {
+  bool on_bool(bool value) {
     return take_value([&] {
       check_.operation = value ? Operation::refund : Operation::charge;
       return key_ == Key::refund;
     });
   }
-  bool number_unsigned(uint64_t value) override {
+  bool on_count(uint64_t value) {
     return take_value([&] {
       check_.cost = value;
       return key_ == Key::cost;
     });
   }
-  bool number_float(double value, const std::string&) override {
-    constexpr double kExactUpTo = 0x1p53;
-    const bool is_count = value >= 0 && value <= kExactUpTo && std::floor(value) == value;
-    return is_count ? number_unsigned(static_cast<uint64_t>(value)) : take_unfit_value();
-  }
-  bool number_integer(int64_t) override { return take_unfit_value(); }  // negative
-  bool binary(json::binary_t&) override { return take_unfit_value(); }
-  bool string(std::string& value) override {
+  bool on_other_number() { return take_unfit_value(); }
+  bool on_string(std::string_view value) {
     return take_value([&] {
       std::string_view* const name = name_for_key();
-      // One byte too many is enough for the engine to refuse it.
-      if (name != nullptr) *name = batch_.keep(std::string_view(value).substr(0, kMaxNameBytes + 1));
+      // A name that is too long is cut to one byte over the limit, which is enough for the engine to refuse it.
+      if (name != nullptr) *name = batch_.keep(value.substr(0, kMaxNameBytes + 1));
       return name != nullptr;
     });
   }
 
-  bool key(std::string& name) override {
-    constexpr std::string_view kKeys[] = {"policy", "subscription", "resource", "region", "cost", "refund"};
+  bool on_key(std::string_view name) {
+    static constexpr std::string_view kKeys[] = {"policy", "subscription", "resource", "region", "cost", "refund"};
     if (depth_ != check_depth() + 1) return true;
     key_ = static_cast<Key>(std::find(std::begin(kKeys), std::end(kKeys), name) - std::begin(kKeys));
     if (key_ == Key::unknown) note(CheckFlaw::unknown_key);
     return true;
   }
 
-  bool start_object(size_t) override {
+  bool on_begin_object() {
     if (depth_ != check_depth()) take_unfit_value();
     ++depth_;
     return true;
   }
-  bool start_array(size_t) override {
+  bool on_begin_array() {
     if (depth_ == 0) {
-      is_array = true;
+      is_array_ = true;
     } else if (depth_ == check_depth()) {
       note(CheckFlaw::not_an_object);
     } else {
@@ -74,24 +68,20 @@ class CheckReader final : public nlohmann::json_sax<json> {
     ++depth_;
     return true;
   }
-  bool end_object() override { return --depth_ != check_depth() || finish_check(); }
-  bool end_array() override { return --depth_ != check_depth() || finish_check(); }
-
-  bool parse_error(size_t position, const std::string&, const json::exception&) override {
-    return fail(400, "the body is not valid JSON, at byte " + std::to_string(position));
-  }
+  bool on_end() { return --depth_ != check_depth() || finish_check(); }
 
  private:
   enum class Key { policy, subscription, resource, region, cost, refund, unknown };
 
-  [[nodiscard]] size_t check_depth() const { return is_array ? 1 : 0; }
+  [[nodiscard]] size_t check_depth() const { return is_array_ ? 1 : 0; }
 
   std::string_view* name_for_key() {
     std::string_view* const names[] = {&check_.policy, &check_.subscription, &check_.resource, &check_.region};
     return key_ <= Key::region ? names[static_cast<size_t>(key_)] : nullptr;
   }
 
-  // `store` says whether the value suits the key. A check that has a flaw is never used, so it may store regardless.
+  // Handles any value that is not itself a check. `store` puts the value into the current check, and returns whether
+  // its type suits the key. It may store a value that does not, because a check that has a flaw is never used.
   template <class Store>
   bool take_value(Store store) {
     if (depth_ == check_depth()) {
@@ -113,19 +103,14 @@ class CheckReader final : public nlohmann::json_sax<json> {
 
   // A flawed check keeps its place as an empty one, which the engine answers with an error.
   bool finish_check() {
-    if (flaws.size() == kMaxChecksPerRequest) return fail(413, "the array has more than 1024 checks");
+    has_too_many_ = check_count_ == kMaxChecksPerRequest;
+    if (has_too_many_) return false;
     if (check_.policy.empty()) note(CheckFlaw::no_policy);
     batch_.add(flaw_ == CheckFlaw::none ? check_ : Check{});
-    flaws.push_back(static_cast<char>(flaw_));
+    flaws_[check_count_++] = static_cast<char>(flaw_);
     check_ = {};
     flaw_ = CheckFlaw::none;
     return true;
-  }
-
-  bool fail(uint16_t status, std::string cause) {
-    failure_status = status;
-    failure = std::move(cause);
-    return false;
   }
 
   Batch& batch_;
@@ -133,6 +118,10 @@ class CheckReader final : public nlohmann::json_sax<json> {
   Key key_ = Key::unknown;
   Check check_;
   CheckFlaw flaw_ = CheckFlaw::none;
+  bool is_array_ = false;
+  bool has_too_many_ = false;
+  size_t check_count_ = 0;
+  std::array<char, kMaxChecksPerRequest> flaws_;
 };
 
 }  // namespace
@@ -144,14 +133,23 @@ void add_json_checks(std::string_view body, HttpStyle style, Batch& batch) {
     ++batch.malformed_count;
     batch.add(http_error(style, status, cause));
   };
-  CheckReader reader(batch);
-  if (!json::sax_parse(body, &reader)) return refuse(reader.failure_status, batch.keep(reader.failure));
-  if (reader.is_array) {
-    Reply reply = http_reply(write_http_answers, style, first, static_cast<uint32_t>(reader.flaws.size()));
-    reply.text = batch.keep(reader.flaws);
+  const char* const first_kept = batch.keep({}).data();
+  std::optional<CheckReader> reader(batch);
+  if (!read_ordinary_json(body, *reader) && !reader->has_too_many()) {
+    // The body is odd or, far more likely, not JSON. The slower reader starts over, and says which.
+    batch.drop_checks_from(first);
+    batch.drop_kept_from(first_kept);
+    if (const auto error_at_byte = read_any_json(body, reader.emplace(batch))) {
+      return refuse(400, batch.keep("the body is not valid JSON, at byte " + std::to_string(*error_at_byte)));
+    }
+  }
+  if (reader->has_too_many()) return refuse(413, "the array has more than 1024 checks");
+  if (reader->is_array()) {
+    ReplySlot reply = http_reply(write_http_answers, style, first, static_cast<uint32_t>(reader->flaws().size()));
+    reply.text = batch.keep(reader->flaws());
     return batch.add(reply);
   }
-  if (const auto flaw = static_cast<CheckFlaw>(reader.flaws[0]); flaw != CheckFlaw::none)
+  if (const auto flaw = static_cast<CheckFlaw>(reader->flaws()[0]); flaw != CheckFlaw::none)
     return refuse(400, describe(flaw));
   batch.add(http_reply(write_http_one_answer, style, first, 1));
 }

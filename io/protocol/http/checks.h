@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "io/protocol/batch.h"
-#include "io/protocol/http_reply.h"
+#include "io/protocol/http/reply.h"
 
 namespace sluice {
 
@@ -23,7 +23,7 @@ constexpr std::string_view describe(CheckFlaw flaw) {
   return kCauses[static_cast<size_t>(flaw)];
 }
 
-// Adds the checks of a /v1/admit body, which has at most kMaxRequestBytes, and one reply.
+// Adds the checks of a /v1/admit body to the batch, with one reply for them all. The body has at most kMaxRequestBytes.
 void add_json_checks(std::string_view body, HttpStyle style, Batch& batch);
 
 }  // namespace sluice

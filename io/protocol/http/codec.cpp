@@ -1,6 +1,7 @@
-// One HTTP connection: where its requests begin and end.
-#include "io/protocol/codec.h"
-#include "io/protocol/http_routes.h"
+// The codec of one HTTP connection. It finds where each request begins and ends; routes.cpp says what a request means.
+#include "io/protocol/http/codec.h"
+
+#include "io/protocol/http/routes.h"
 
 namespace sluice {
 namespace {
@@ -9,11 +10,30 @@ constexpr uint64_t kMaxDroppedBodyBytes = 64 * 1024 * 1024;
 constexpr HttpError kDroppedBodyTooLong{413, "the body is longer than 67108864 bytes"};
 constexpr HttpError kJsonBodyTooLong{413, "the body is longer than 131072 bytes"};
 
-// An ordinary request's memory is kept for the next one. A large request's is not.
+constexpr size_t kMaxIdleBufferBytes = 4096;
+
+// Empties a buffer. A small one keeps its memory for the next request; a large one must not stay with an idle
+// connection.
 void recycle(Buffer& buffer) {
-  constexpr size_t kOrdinaryBytes = 4096;
-  if (buffer.capacity() > kOrdinaryBytes) buffer = {};
+  if (buffer.capacity() > kMaxIdleBufferBytes) buffer = {};
   buffer.clear();
+}
+
+// The connections of a thread take turns with this one large buffer, so that long bodies need no allocation either.
+thread_local Buffer spare_body;
+
+void borrow_spare_if_needed(Buffer& body, uint64_t needed_bytes) {
+  // A buffer grows by doubling, so one that never needs more than half of the limit stays within it.
+  if (needed_bytes <= kMaxIdleBufferBytes / 2 || needed_bytes <= body.capacity()) return;
+  if (spare_body.capacity() <= body.capacity()) return;
+  spare_body.clear();
+  spare_body.append(body.view());
+  std::swap(body, spare_body);
+}
+
+void recycle_body(Buffer& body) {
+  if (body.capacity() > kMaxIdleBufferBytes && body.capacity() > spare_body.capacity()) std::swap(body, spare_body);
+  recycle(body);
 }
 
 class HttpCodec final : public Codec {
@@ -45,13 +65,13 @@ class HttpCodec final : public Codec {
 
  private:
   size_t read_head(std::string_view input, Batch& batch) {
-    if (input.front() == '\r' || input.front() == '\n') return 1;  // some clients end a body with a spare line
+    if (input.front() == '\r' || input.front() == '\n') return 1;  // some clients send an extra line end after a body
     HttpHead head;
     const HttpProgress progress = parser_.read_head(input, head);
     if (!progress.done && progress.error == nullptr) return 0;
     const HttpRequest request(head);
     if (progress.error != nullptr) {
-      give_up(*progress.error, request.style, batch);
+      give_up(*progress.error, request.endpoint, request.style, batch);
     } else if (head.has_body) {
       await_body(request, input.substr(0, progress.used), batch);
     } else {
@@ -60,32 +80,36 @@ class HttpCodec final : public Codec {
     return progress.used;
   }
 
-  // Nothing is charged until the whole request has come. The input will have moved on by then, so its head is copied.
+  // Nothing is charged until the whole request has arrived. By then the head will no longer be in the input, so its
+  // bytes are copied now, and parsed again after the body.
   void await_body(const HttpRequest& request, std::string_view head_bytes, Batch& batch) {
     waiting_style_ = request.style;
-    wants_body_ = request.endpoint == HttpRequest::Endpoint::admit;
-    if (const HttpError* error = body_limit_error()) return give_up(*error, waiting_style_, batch);
+    waiting_endpoint_ = request.endpoint;
+    if (const HttpError* error = body_limit_error()) return give_up(*error, waiting_endpoint_, waiting_style_, batch);
     waiting_head_.append(head_bytes);
     if (request.head.expects_continue && !request.head.is_http_10)
-      batch.add(Reply{.text = "HTTP/1.1 100 Continue\r\n\r\n"});
+      batch.add(ReplySlot{.text = "HTTP/1.1 100 Continue\r\n\r\n"});
   }
 
   size_t read_body(std::string_view input, Batch& batch) {
-    const HttpProgress progress = parser_.read_body(input, wants_body_ ? &body_ : nullptr);
+    if (wants_body()) borrow_spare_if_needed(body_, parser_.body_bytes());
+    const HttpProgress progress = parser_.read_body(input, wants_body() ? &body_ : nullptr);
     if (const HttpError* error = progress.error != nullptr ? progress.error : body_limit_error()) {
-      give_up(*error, waiting_style_, batch);
+      give_up(*error, waiting_endpoint_, waiting_style_, batch);
     } else if (progress.done) {
       HttpHead head;
       parser_.read_head(waiting_head_.view(), head);
       answer(HttpRequest(head), batch);
       recycle(waiting_head_);
-      recycle(body_);
+      recycle_body(body_);
     }
     return progress.used;
   }
 
+  [[nodiscard]] bool wants_body() const { return waiting_endpoint_ == HttpRequest::Endpoint::admit; }
+
   [[nodiscard]] const HttpError* body_limit_error() const {
-    if (wants_body_) return parser_.body_bytes() > kMaxRequestBytes ? &kJsonBodyTooLong : nullptr;
+    if (wants_body()) return parser_.body_bytes() > kMaxRequestBytes ? &kJsonBodyTooLong : nullptr;
     return parser_.body_bytes() > kMaxDroppedBodyBytes ? &kDroppedBodyTooLong : nullptr;
   }
 
@@ -94,10 +118,9 @@ class HttpCodec final : public Codec {
     is_closing_ = request.style.close;
   }
 
-  void give_up(const HttpError& error, HttpStyle style, Batch& batch) {
+  void give_up(const HttpError& error, HttpRequest::Endpoint endpoint, HttpStyle style, Batch& batch) {
     is_closing_ = style.close = true;
-    ++batch.malformed_count;
-    batch.add(http_error(style, error.status, error.cause));
+    add_unreadable_request(error, endpoint, style, batch);
   }
 
   const std::vector<std::string>& allowed_hosts_;
@@ -108,7 +131,7 @@ class HttpCodec final : public Codec {
   Buffer waiting_head_;
   Buffer body_;
   HttpStyle waiting_style_;
-  bool wants_body_ = false;
+  HttpRequest::Endpoint waiting_endpoint_ = HttpRequest::Endpoint::unknown;
 };
 
 }  // namespace

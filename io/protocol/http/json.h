@@ -1,10 +1,11 @@
-// The JSON that the HTTP port writes. It is all printable ASCII, so it can also stand in a header.
+// The JSON that the HTTP port writes. With JsonEscapes::bytewise it is all printable ASCII, so it can also be sent as
+// the value of a header.
 #pragma once
 
 #include <cstdint>
 #include <string_view>
 
-#include "io/protocol/buffer.h"
+#include "io/base/json_writer.h"
 #include "sluice/check.h"
 
 namespace sluice {
@@ -21,9 +22,9 @@ struct RefusingBucket {
   uint32_t capacity;
 };
 
-// Each appends members, for the caller to put in braces.
-void append_answer_members(Buffer& out, const Answer& answer);
-void append_error_member(Buffer& out, std::string_view code, std::string_view message);
-void append_throttled_member(Buffer& out, const RefusingBucket& bucket, const Answer& answer, uint64_t wall_ms);
+// Each writes members into an object that the caller has begun.
+void write_answer_members(JsonWriter& json, const Answer& answer);
+void write_error_member(JsonWriter& json, std::string_view code, std::string_view message);
+void write_throttled_member(JsonWriter& json, const RefusingBucket& bucket, const Answer& answer, uint64_t wall_ms);
 
 }  // namespace sluice

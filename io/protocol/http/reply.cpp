@@ -1,13 +1,14 @@
-#include "io/protocol/http_reply.h"
+#include "io/protocol/http/reply.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
 
-#include "io/protocol/append.h"
-#include "io/protocol/http_checks.h"
-#include "io/protocol/http_json.h"
+#include "io/base/append.h"
+#include "io/protocol/http/checks.h"
+#include "io/protocol/http/date.h"
+#include "io/protocol/http/json.h"
 
 namespace sluice {
 namespace {
@@ -38,8 +39,7 @@ const Status& status_numbered(uint32_t number) {
   return *found;
 }
 
-constexpr std::string_view kOverloadedCause =
-    "The limiter has no room for a new bucket, or a queue is full. Nothing was charged.";
+constexpr std::string_view kOverloadedCause = "The limiter has no room for a new bucket. Nothing was charged.";
 
 void start_response(Buffer& out, HttpStyle style, uint32_t status) {
   if (status == 200) {
@@ -56,9 +56,12 @@ void start_response(Buffer& out, HttpStyle style, uint32_t status) {
   }
 }
 
-void finish_without_body(Buffer& out) { append(out, "Content-Length: 0\r\n\r\n"); }
+void finish_without_body(Buffer& out, std::string_view date_line) {
+  append(out, date_line, "Content-Length: 0\r\n\r\n");
+}
 
-// Puts the length of all that was written from `start` on, and the blank line, in front of it.
+// The body was written from offset `start` on, before its length was known. This moves it up, and inserts the value of
+// Content-Length and the blank line in front of it. A response to HEAD then drops the body.
 void insert_length(Buffer& out, size_t start, bool keep_body) {
   const size_t body_bytes = out.size() - start;
   std::array<char, 32> line;
@@ -70,40 +73,41 @@ void insert_length(Buffer& out, size_t start, bool keep_body) {
 }
 
 template <class WriteJson>
-void finish_with_json(Buffer& out, HttpStyle style, WriteJson write_json) {
+void finish_with_json(Buffer& out, HttpStyle style, std::string_view date_line, WriteJson write_json) {
+  JsonWriter json(out, JsonEscapes::bytewise);
   if (style.is_403_form) {
     out.append("X-Sluice-Body: ");
-    write_json();
+    write_json(json);
     out.append("\r\n");
-    return finish_without_body(out);
+    return finish_without_body(out, date_line);
   }
-  out.append("Content-Type: application/json\r\nContent-Length: ");
+  append(out, date_line, "Content-Type: application/json\r\nContent-Length: ");
   const size_t start = out.size();
-  write_json();
+  write_json(json);
   out.append("\n");
   insert_length(out, start, !style.is_head);
 }
 
-void write_failure(Buffer& out, HttpStyle style, uint32_t status, std::string_view cause) {
+void write_failure(Buffer& out, HttpStyle style, uint32_t status, std::string_view cause, std::string_view date_line) {
   start_response(out, style, status);
   if (status == 405) out.append("Allow: POST\r\n");
-  finish_with_json(out, style, [&] {
-    out.append("{");
-    append_error_member(out, status_numbered(status).code, cause);
-    out.append("}");
+  finish_with_json(out, style, date_line, [&](JsonWriter& json) {
+    json.begin_object();
+    write_error_member(json, status_numbered(status).code, cause);
+    json.end_object();
   });
 }
 
-void write_error(const Reply& reply, const Batch&, Buffer& out) {
-  write_failure(out, style_of(reply), style_of(reply).error_status, reply.text);
+void write_error(const ReplySlot& reply, const Batch& batch, Buffer& out) {
+  write_failure(out, style_of(reply), style_of(reply).error_status, reply.text, http_date_line(batch.wall_ms));
 }
 
-void write_bad_header(const Reply& reply, const Batch&, Buffer& out) {
+void write_bad_header(const ReplySlot& reply, const Batch& batch, Buffer& out) {
   std::array<char, 256> cause;
   char* end = detail::put(cause.data(), "the header ");
   end = detail::put(end, reply.text.substr(0, 128));
   end = detail::put(end, " is missing, empty or repeated");
-  write_failure(out, style_of(reply), 400, {cause.data(), end});
+  write_failure(out, style_of(reply), 400, {cause.data(), end}, http_date_line(batch.wall_ms));
 }
 
 void append_azure_header(Buffer& out, std::string_view policy, const Answer& answer) {
@@ -118,24 +122,25 @@ void append_azure_header(Buffer& out, std::string_view policy, const Answer& ans
   append(out, "\r\n");
 }
 
-// A bucket's quota is its capacity, and its window the time that it takes to gain as much.
-void append_ietf_headers(Buffer& out, std::string_view policy, const Plan& plan, const Answer& answer,
+// Writes the IETF's RateLimit headers. The quota `q` is the bucket's capacity, and the window `w` is the time that an
+// empty bucket takes to fill.
+void append_ietf_headers(Buffer& out, std::string_view policy, const SubscriptionLimits& limits, const Answer& answer,
                          uint64_t time_scale) {
   const auto append_header = [&](std::string_view lead, auto append_parameters) {
-    const auto append_item = [&](uint8_t level, const LevelAnswer& left, const Tariff* tariff) {
+    const auto append_item = [&](uint8_t level, const LevelAnswer& left, const LimitVersion* version) {
       if (left.remaining < 0) return;
       append(out, std::exchange(lead, ", "), "\"", policy, bucket_suffix(level), "\"");
-      append_parameters(left, *tariff);
+      append_parameters(left, *version);
     };
-    append_item(kSubscriptionLevel, answer.subscription, plan.subscription);
-    append_item(kResourceLevel, answer.resource, plan.resource);
+    append_item(kSubscriptionLevel, answer.subscription, limits.subscription);
+    append_item(kResourceLevel, answer.resource, limits.resource);
     append(out, "\r\n");
   };
-  append_header("RateLimit-Policy: ", [&](const LevelAnswer&, const Tariff& tariff) {
-    const uint64_t fill_ms = uint64_t{tariff.capacity} * tariff.period_ms / tariff.refill / time_scale;
-    append(out, ";q=", tariff.capacity, ";w=", std::max<uint64_t>(1, whole_seconds(fill_ms)));
+  append_header("RateLimit-Policy: ", [&](const LevelAnswer&, const LimitVersion& version) {
+    const uint64_t fill_ms = uint64_t{version.capacity} * version.period_ms / version.refill / time_scale;
+    append(out, ";q=", version.capacity, ";w=", std::max<uint64_t>(1, whole_seconds(fill_ms)));
   });
-  append_header("RateLimit: ", [&](const LevelAnswer& left, const Tariff&) {
+  append_header("RateLimit: ", [&](const LevelAnswer& left, const LimitVersion&) {
     append(out, ";r=", left.remaining, ";t=", whole_seconds(left.refill_in_ms));
   });
 }
@@ -146,95 +151,105 @@ void append_limit_headers(Buffer& out, const Batch& batch, const PolicyEntry& po
   const Rules& rules = *batch.rules;
   if (rules.headers != LimitHeaders::ietf) append_azure_header(out, policy.name, answer);
   if (rules.headers != LimitHeaders::azure) {
-    append_ietf_headers(out, policy.name, rules.policies.plan_for(policy, check.subscription), answer,
+    append_ietf_headers(out, policy.name, rules.policies.limits_for(policy, check.subscription), answer,
                         batch.time_scale);
   }
 }
 
 RefusingBucket refusing_bucket(const Rules& rules, const PolicyEntry& policy, const Check& check,
                                const Answer& answer) {
-  const Plan plan = rules.policies.plan_for(policy, check.subscription);
-  const Tariff& tariff = answer.longest_wait == kResourceLevel ? *plan.resource : *plan.subscription;
-  return {policy.name, answer.longest_wait, tariff.capacity};
+  const SubscriptionLimits limits = rules.policies.limits_for(policy, check.subscription);
+  const LimitVersion& version = answer.longest_wait == kResourceLevel ? *limits.resource : *limits.subscription;
+  return {policy.name, answer.longest_wait, version.capacity};
 }
 
-void write_verdict(const Reply& reply, const Batch& batch, Buffer& out, bool with_answer) {
+void write_verdict(const ReplySlot& reply, const Batch& batch, Buffer& out, bool with_answer) {
   const HttpStyle style = style_of(reply);
   const Check& check = batch.checks()[reply.first_check];
   const Answer& answer = batch.answers()[reply.first_check];
-  if (answer.verdict == Verdict::error) return write_failure(out, style, 400, describe(answer.fault));
+  const std::string_view date_line = http_date_line(batch.wall_ms);
+  if (answer.verdict == Verdict::error) {
+    if (!with_answer && is_in_shadow(*batch.rules, check.policy)) return write_http_pass(reply, batch, out);
+    return write_failure(out, style, 400, describe(answer.fault), date_line);
+  }
 
   const PolicyEntry& policy = *batch.rules->policies.find(check.policy);
   const bool is_overloaded = answer.verdict == Verdict::overloaded;
   start_response(out, style, answer.admitted() ? 200 : is_overloaded ? 503 : 429);
   append_limit_headers(out, batch, policy, check, answer);
-  if (answer.admitted() && !with_answer) return finish_without_body(out);
+  if (answer.admitted() && !with_answer) return finish_without_body(out, date_line);
 
   if (answer.verdict == Verdict::throttled) {
     append(out, "Retry-After: ", std::max<uint64_t>(1, whole_seconds(answer.retry_after_ms)), "\r\n");
   }
-  finish_with_json(out, style, [&] {
-    out.append("{");
-    if (with_answer) append_answer_members(out, answer);
-    if (with_answer && !answer.admitted()) out.append(",");
+  finish_with_json(out, style, date_line, [&](JsonWriter& json) {
+    json.begin_object();
+    if (with_answer) write_answer_members(json, answer);
     if (is_overloaded) {
-      append_error_member(out, status_numbered(503).code, kOverloadedCause);
+      write_error_member(json, status_numbered(503).code, kOverloadedCause);
     } else if (!answer.admitted()) {
-      append_throttled_member(out, refusing_bucket(*batch.rules, policy, check, answer), answer, batch.wall_ms);
+      write_throttled_member(json, refusing_bucket(*batch.rules, policy, check, answer), answer, batch.wall_ms);
     }
-    out.append("}");
+    json.end_object();
   });
 }
 
-void append_element(Buffer& out, CheckFlaw flaw, const Answer& answer) {
-  out.append("{");
+void write_element(JsonWriter& json, CheckFlaw flaw, const Answer& answer) {
+  json.begin_object();
   if (answer.verdict == Verdict::error) {
-    out.append(R"("verdict":"error",)");
-    append_error_member(out, status_numbered(400).code,
-                        flaw != CheckFlaw::none ? describe(flaw) : describe(answer.fault));
+    json.member("verdict", json_plain("error"));
+    write_error_member(json, status_numbered(400).code,
+                       flaw != CheckFlaw::none ? describe(flaw) : describe(answer.fault));
   } else {
-    append_answer_members(out, answer);
+    write_answer_members(json, answer);
   }
-  out.append("}");
+  json.end_object();
 }
 
 }  // namespace
 
-Reply http_error(HttpStyle style, uint16_t status, std::string_view cause) {
+ReplySlot http_error(HttpStyle style, uint16_t status, std::string_view cause) {
   style.error_status = status;
-  Reply reply = http_reply(write_error, style);
+  ReplySlot reply = http_reply(write_error, style);
   reply.text = cause;
   return reply;
 }
 
-Reply http_bad_header(HttpStyle style, std::string_view name) {
-  Reply reply = http_reply(write_bad_header, style);
+ReplySlot http_bad_header(HttpStyle style, std::string_view name) {
+  ReplySlot reply = http_reply(write_bad_header, style);
   reply.text = name;
   return reply;
 }
 
-void write_http_refusal(std::string_view cause, Buffer& out) { write_failure(out, {.close = true}, 503, cause); }
-
-void write_http_pass(const Reply& reply, const Batch&, Buffer& out) {
-  start_response(out, style_of(reply), 200);
-  finish_without_body(out);
+bool is_in_shadow(const Rules& rules, std::string_view policy_name) {
+  const PolicyEntry* const policy = rules.policies.find(policy_name);
+  return rules.shadow || (policy != nullptr && policy->shadow);
 }
 
-void write_http_gate(const Reply& reply, const Batch& batch, Buffer& out) { write_verdict(reply, batch, out, false); }
+// No batch is at hand to tell the time, and a 5xx needs no Date (RFC 9110, section 6.6.1).
+void write_http_refusal(std::string_view cause, Buffer& out) { write_failure(out, {.close = true}, 503, cause, ""); }
 
-void write_http_one_answer(const Reply& reply, const Batch& batch, Buffer& out) {
+void write_http_pass(const ReplySlot& reply, const Batch& batch, Buffer& out) {
+  start_response(out, style_of(reply), 200);
+  finish_without_body(out, http_date_line(batch.wall_ms));
+}
+
+void write_http_gate(const ReplySlot& reply, const Batch& batch, Buffer& out) {
+  write_verdict(reply, batch, out, false);
+}
+
+void write_http_one_answer(const ReplySlot& reply, const Batch& batch, Buffer& out) {
   write_verdict(reply, batch, out, true);
 }
 
-void write_http_answers(const Reply& reply, const Batch& batch, Buffer& out) {
+void write_http_answers(const ReplySlot& reply, const Batch& batch, Buffer& out) {
   start_response(out, style_of(reply), 200);
-  finish_with_json(out, style_of(reply), [&] {
-    out.append("[");
+  finish_with_json(out, style_of(reply), http_date_line(batch.wall_ms), [&](JsonWriter& json) {
+    json.begin_array();
     for (uint32_t index = 0; index < reply.check_count; ++index) {
-      if (index > 0) out.append(",");
-      append_element(out, static_cast<CheckFlaw>(reply.text[index]), batch.answers()[reply.first_check + index]);
+      write_element(json, static_cast<CheckFlaw>(reply.text[index]), batch.answers()[reply.first_check + index]);
     }
-    out.append("]");
+    json.end_array();
   });
 }
 

@@ -1,8 +1,9 @@
-#include "io/protocol/http_routes.h"
+#include "io/protocol/http/routes.h"
 
-#include "io/protocol/caller.h"
-#include "io/protocol/http_checks.h"
+#include "io/protocol/http/caller.h"
+#include "io/protocol/http/checks.h"
 #include "tables/hash.h"
+#include "tables/routes/url_path.h"
 
 namespace sluice {
 namespace {
@@ -13,7 +14,7 @@ constexpr std::string_view kUnknownEndpointCause =
     "no such route; use /v1/gate/<path>, /v1/auth, /v1/auth/403, each also under /v1/regions/<region>/, or /v1/admit; "
     "health, metrics, reloads and pools are on the admin port";
 
-// Takes these whole segments off the front of `rest`.
+// If `rest` starts with these whole path segments, removes them and returns true.
 bool take_segments(std::string_view& rest, std::string_view segments) {
   if (!rest.starts_with(segments)) return false;
   if (rest.size() > segments.size() && rest[segments.size()] != '/' && rest[segments.size()] != '?') return false;
@@ -29,10 +30,10 @@ std::string_view from_first_of(std::string_view text, std::string_view bytes, si
   return text.substr(std::min(text.find_first_of(bytes, start), text.size()));
 }
 
-// A client that takes us for a proxy puts these in front.
-std::string_view without_scheme_and_host(std::string_view target) {
+// A client that takes us for a proxy sends an absolute URL. All that precedes its first "://" counts as the scheme.
+std::string_view path_and_query_of(std::string_view target) {
   const size_t scheme_end = target.starts_with('/') ? std::string_view::npos : target.find("://");
-  return scheme_end == std::string_view::npos ? target : from_first_of(target, "/?", scheme_end + 3);
+  return scheme_end == std::string_view::npos ? target : without_scheme_and_host(target.substr(scheme_end));
 }
 
 struct HeaderValue {
@@ -50,9 +51,14 @@ HeaderValue find_header(const HttpHead& head, std::string_view name) {
   return found;
 }
 
-void refuse(const Reply& reply, Batch& batch) {
+void refuse(const ReplySlot& reply, Batch& batch) {
   ++batch.malformed_count;
   batch.add(reply);
+}
+
+// For a request to a proxy route that cannot be decided. Shadow mode admits it, and it still counts as an error.
+void refuse_unless_in_shadow(const ReplySlot& refusal, std::string_view policy_name, Batch& batch) {
+  refuse(is_in_shadow(*batch.rules, policy_name) ? http_reply(write_http_pass, style_of(refusal)) : refusal, batch);
 }
 
 void add_routed(const HttpRequest& request, std::string_view method, std::string_view url, Batch& batch) {
@@ -67,15 +73,15 @@ void add_routed(const HttpRequest& request, std::string_view method, std::string
       return batch.add(http_reply(write_http_gate, style, batch.add(match.check), 1));
     case RouteMatch::Status::unmatched:
       ++batch.unmatched_count;
-      return batch.add(batch.rules->unmatched == Unmatched::admit
+      return batch.add(batch.rules->unmatched == Unmatched::admit || batch.rules->shadow
                            ? http_reply(write_http_pass, style)
                            : http_error(style, 403, "no route matches this request, and such requests are denied"));
     case RouteMatch::Status::url_too_long:
-      return refuse(http_error(style, 414, "the URL's path is longer than 8192 bytes"), batch);
+      return refuse_unless_in_shadow(http_error(style, 414, "the URL's path is longer than 8192 bytes"), {}, batch);
     case RouteMatch::Status::name_too_long:
-      return refuse(http_error(style, 400, describe(Fault::name_too_long)), batch);
+      return refuse_unless_in_shadow(http_error(style, 400, describe(Fault::name_too_long)), match.check.policy, batch);
     case RouteMatch::Status::bad_header:
-      return refuse(http_bad_header(style, match.bad_header), batch);
+      return refuse_unless_in_shadow(http_bad_header(style, match.bad_header), match.check.policy, batch);
   }
 }
 
@@ -83,9 +89,9 @@ void add_forwarded(const HttpRequest& request, Batch& batch) {
   constexpr std::string_view kMethodHeader = "X-Forwarded-Method";
   constexpr std::string_view kUriHeader = "X-Forwarded-Uri";
   const HeaderValue method = find_header(request.head, kMethodHeader);
-  if (!method.is_usable()) return refuse(http_bad_header(request.style, kMethodHeader), batch);
+  if (!method.is_usable()) return refuse_unless_in_shadow(http_bad_header(request.style, kMethodHeader), {}, batch);
   const HeaderValue uri = find_header(request.head, kUriHeader);
-  if (!uri.is_usable()) return refuse(http_bad_header(request.style, kUriHeader), batch);
+  if (!uri.is_usable()) return refuse_unless_in_shadow(http_bad_header(request.style, kUriHeader), {}, batch);
   add_routed(request, method.text, uri.text, batch);
 }
 
@@ -93,7 +99,7 @@ void add_admit(const HttpRequest& request, std::string_view body, std::span<cons
                Batch& batch) {
   const HeaderValue host = find_header(request.head, "Host");
   const HeaderValue origin = find_header(request.head, "Origin");
-  if (host.count > 1 || origin.count > 1 || !is_trusted_caller(host.text, origin.text, allowed_hosts)) {
+  if (origin.count > 1 || !is_trusted_caller(host.text, origin.text, allowed_hosts)) {
     return refuse(http_error(request.style, 403, kUntrustedCallerCause), batch);
   }
   if (request.head.method != "POST") return refuse(http_error(request.style, 405, "/v1/admit takes POST"), batch);
@@ -102,11 +108,12 @@ void add_admit(const HttpRequest& request, std::string_view body, std::span<cons
 
 }  // namespace
 
-// The target is matched raw, so no spelling of the client's own path can reach another endpoint or region.
+// The target is matched without decoding escapes or resolving dots. A proxy appends its client's path to /v1/gate, and
+// this way nothing in that path, such as "/../", can select another endpoint or region.
 HttpRequest::HttpRequest(const HttpHead& request_head)
     : head(request_head),
       style{.is_head = head.method == "HEAD", .is_http_10 = head.is_http_10, .close = !head.keep_alive} {
-  std::string_view rest = without_scheme_and_host(head.target);
+  std::string_view rest = path_and_query_of(head.target);
   if (!take_segments(rest, "/v1")) return;
   if (take_segments(rest, "/regions")) {
     const std::string_view after = from_first_of(rest, "/?", 1);
@@ -125,6 +132,14 @@ HttpRequest::HttpRequest(const HttpHead& request_head)
   } else if (is_path(rest, "/admit") && region.empty()) {
     endpoint = Endpoint::admit;
   }
+}
+
+void add_unreadable_request(const HttpError& error, Endpoint endpoint, HttpStyle style, Batch& batch) {
+  const ReplySlot refusal = http_error(style, error.status, error.cause);
+  // A proxy passes on the sizes that its client chose, and may pass on a control character in a header too.
+  const bool is_from_end_client = endpoint == Endpoint::gate || endpoint == Endpoint::auth;
+  if (is_from_end_client) return refuse_unless_in_shadow(refusal, {}, batch);
+  refuse(refusal, batch);
 }
 
 void add_http_request(const HttpRequest& request, std::string_view body, std::span<const std::string> allowed_hosts,

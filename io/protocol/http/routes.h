@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "io/protocol/batch.h"
-#include "io/protocol/http_parser.h"
-#include "io/protocol/http_reply.h"
+#include "io/protocol/http/parser.h"
+#include "io/protocol/http/reply.h"
 
 namespace sluice {
 
@@ -24,8 +24,11 @@ struct HttpRequest {
   HttpStyle style;
 };
 
-// Adds the request's checks, and one reply.
+// Adds the request's checks to the batch, and exactly one reply.
 void add_http_request(const HttpRequest& request, std::string_view body, std::span<const std::string> allowed_hosts,
                       Batch& batch);
+
+// Adds the reply to a request that is malformed or past a limit.
+void add_unreadable_request(const HttpError& error, HttpRequest::Endpoint endpoint, HttpStyle style, Batch& batch);
 
 }  // namespace sluice

@@ -1,15 +1,19 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 
-#include "io/protocol/batch.h"
+#include "io/protocol/codec.h"
 
 namespace sluice {
 
-// Whether a datagram gets an answer. Answering scraps or replies would let two servers be set on each other.
+std::unique_ptr<Codec> make_native_codec();
+
+// Whether a datagram should be answered. Replies and datagrams shorter than a header are not: otherwise one datagram
+// with a forged sender could make two servers send each other errors forever.
 bool deserves_answer(std::string_view datagram);
 
-// Adds exactly one reply for such a datagram to a batch that is not full.
+// Reads a datagram that deserves an answer, and adds exactly one reply for it. The batch must not be full.
 void read_datagram(std::string_view datagram, Batch& batch);
 
 }  // namespace sluice

@@ -1,9 +1,10 @@
 // One Redis connection: its stream of commands, and its transaction.
+#include "io/protocol/redis/codec.h"
+
 #include <optional>
 
-#include "io/protocol/append.h"
-#include "io/protocol/codec.h"
-#include "io/protocol/redis_commands.h"
+#include "io/base/append.h"
+#include "io/protocol/redis/commands.h"
 #include "tables/hash.h"
 
 namespace sluice {
@@ -11,12 +12,12 @@ namespace {
 
 constexpr size_t kMaxTransactionBytes = 4 * 1024 * 1024;
 
-void write_array_header(const Reply& reply, const Batch&, Buffer& out) { append(out, "*", reply.tag, "\r\n"); }
+void write_array_header(const ReplySlot& reply, const Batch&, Buffer& out) { append(out, "*", reply.tag, "\r\n"); }
 
 struct Transaction {
-  Buffer commands;  // as they came
+  Buffer commands;  // the queued commands, still in their wire form
   uint64_t count = 0;
-  bool is_spoiled = false;  // a command was refused, so EXEC runs none
+  bool is_aborted = false;  // a command was refused, so EXEC runs none
 };
 
 class RedisCodec final : public Codec {
@@ -34,7 +35,7 @@ class RedisCodec final : public Codec {
       }
       if (parse.status != RedisParse::Status::complete) {
         ++batch.malformed_count;
-        batch.add(Reply{.text = parse.error, .close = true});
+        batch.add(ReplySlot{.text = parse.error, .close = true});
         return input.size();
       }
       needed_bytes_ = 1;
@@ -53,16 +54,16 @@ class RedisCodec final : public Codec {
   }
 
  private:
-  // False if the connection is to close.
+  // Runs or queues one command, whose wire form is `bytes`. Returns false if the connection is to close.
   bool take(RedisCommand& command, std::string_view bytes, Batch& batch) {
-    // Nearly all of the traffic, so it skips the search by name.
+    // Nearly all traffic is a plain ADMIT, so that skips the search of the table of commands.
     if (command.words[0] == "ADMIT" && command.count == 4 && !open_) {
       redis_admit(command, session_, batch);
       return true;
     }
     const auto is = [&](std::string_view name) { return equal_folded(command.words[0], name); };
     if (is("QUIT")) {
-      batch.add(Reply{.text = "+OK\r\n", .close = true});
+      batch.add(ReplySlot{.text = "+OK\r\n", .close = true});
       return false;
     }
     if (is("MULTI")) {
@@ -72,6 +73,8 @@ class RedisCodec final : public Codec {
       run_executed(command, batch);
     } else if (is("DISCARD")) {
       discard(batch);
+    } else if (is("RESET")) {
+      reset(command, batch);
     } else if (open_) {
       enqueue(command, bytes, batch);
     } else {
@@ -87,28 +90,28 @@ class RedisCodec final : public Codec {
   void begin(Batch& batch) {
     if (open_) return add_redis_error("-ERR MULTI calls can not be nested\r\n", batch);
     open_.emplace();
-    batch.add(Reply{.text = "+OK\r\n"});
+    batch.add(ReplySlot{.text = "+OK\r\n"});
   }
 
   void enqueue(const RedisCommand& command, std::string_view bytes, Batch& batch) {
     if (find_redis_handler(command, batch) == nullptr) {
-      open_ = Transaction{.is_spoiled = true};
+      open_ = Transaction{.is_aborted = true};
     } else if (open_->commands.size() + bytes.size() > kMaxTransactionBytes) {
-      open_ = Transaction{.is_spoiled = true};
+      open_ = Transaction{.is_aborted = true};
       add_redis_error("-ERR a transaction is longer than 4194304 bytes; pipeline without MULTI instead\r\n", batch);
     } else {
-      if (!open_->is_spoiled) open_->commands.append(bytes);
+      if (!open_->is_aborted) open_->commands.append(bytes);
       ++open_->count;
-      batch.add(Reply{.text = "+QUEUED\r\n"});
+      batch.add(ReplySlot{.text = "+QUEUED\r\n"});
     }
   }
 
   void execute(Batch& batch) {
     if (!open_) return add_redis_error("-ERR EXEC without MULTI\r\n", batch);
-    if (open_->is_spoiled) {
-      batch.add(Reply{.text = "-EXECABORT Transaction discarded because of previous errors.\r\n"});
+    if (open_->is_aborted) {
+      batch.add(ReplySlot{.text = "-EXECABORT Transaction discarded because of previous errors.\r\n"});
     } else {
-      batch.add(Reply{.write = write_array_header, .tag = open_->count});
+      batch.add(ReplySlot{.write = write_array_header, .tag = open_->count});
       executed_ = std::move(open_->commands);
     }
     open_.reset();
@@ -117,10 +120,21 @@ class RedisCodec final : public Codec {
   void discard(Batch& batch) {
     if (!open_) return add_redis_error("-ERR DISCARD without MULTI\r\n", batch);
     open_.reset();
-    batch.add(Reply{.text = "+OK\r\n"});
+    batch.add(ReplySlot{.text = "+OK\r\n"});
   }
 
-  // Leaves the batch full if any commands remain, so that nothing overtakes them.
+  void reset(const RedisCommand& command, Batch& batch) {
+    if (command.count > 1) {
+      if (open_) open_ = Transaction{.is_aborted = true};
+      return add_redis_error("-ERR wrong number of arguments; use RESET\r\n", batch);
+    }
+    open_.reset();
+    session_ = {};
+    batch.add(ReplySlot{.text = "+RESET\r\n"});
+  }
+
+  // Runs the commands of a transaction after its EXEC. It stops early only when the batch is full, and a full batch
+  // also stops read(), so no later command can overtake them.
   void run_executed(RedisCommand& command, Batch& batch) {
     while (!executed_.empty() && !batch.full()) {
       const size_t bytes = parse_redis_command(executed_.view(), command).bytes;
@@ -130,10 +144,10 @@ class RedisCodec final : public Codec {
     }
   }
 
-  size_t needed_bytes_ = 1;  // before the next command is worth another look
+  size_t needed_bytes_ = 1;  // the input must be this long before parsing is tried again
   RedisSession session_;
   std::optional<Transaction> open_;
-  Buffer executed_;  // commands that EXEC has released and no batch has had room for yet
+  Buffer executed_;  // the commands of an executed transaction that have not yet fitted into a batch
 };
 
 }  // namespace

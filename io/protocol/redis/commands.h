@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "io/protocol/batch.h"
-#include "io/protocol/redis_parser.h"
+#include "io/protocol/redis/parser.h"
 
 namespace sluice {
 
@@ -18,19 +18,20 @@ struct RedisSession {
 // Adds exactly one reply to the batch.
 using RedisHandler = void (*)(const RedisCommand& command, RedisSession& session, Batch& batch);
 
-// The commands that Sluice adds, in redis_limits.cpp. Their words have been counted.
+// The commands on buckets, defined in limits.cpp. The caller has already checked the number of words.
 void redis_admit(const RedisCommand& command, RedisSession& session, Batch& batch);
 void redis_refund(const RedisCommand& command, RedisSession& session, Batch& batch);
 void redis_throttle(const RedisCommand& command, RedisSession& session, Batch& batch);
+void redis_delete(const RedisCommand& command, RedisSession& session, Batch& batch);
 
-// The handler for any command but those that steer the connection: MULTI, EXEC, DISCARD and QUIT. Null, with an error
-// added to the batch, if the command is unknown or has too many or too few words.
+// Finds the handler of a command other than MULTI, EXEC, DISCARD, RESET and QUIT, which the codec handles itself. If
+// the command is unknown, or has too many or too few words, adds an error to the batch and returns null.
 RedisHandler find_redis_handler(const RedisCommand& command, Batch& batch);
 
-// `error` is a whole reply, static or kept.
+// `error` is a complete RESP reply. It must outlive the batch: a literal, or a copy from Batch::keep().
 inline void add_redis_error(std::string_view error, Batch& batch) {
   ++batch.malformed_count;
-  batch.add(Reply{.text = error});
+  batch.add(ReplySlot{.text = error});
 }
 
 }  // namespace sluice

@@ -1,4 +1,4 @@
-#include "io/protocol/redis_parser.h"
+#include "io/protocol/redis/parser.h"
 
 #include <charconv>
 
@@ -56,20 +56,21 @@ RedisParse parse_array(std::string_view input, RedisCommand& command) {
     if (end > kMaxRedisCommandBytes) return kTooLong;
     if (end > input.size()) return {Status::incomplete, end};
     if (input[end - 2] != '\r' || input[end - 1] != '\n') return kBadBulkEnd;
-    if (index < command.words.size()) command.words[index] = {input.data() + at, length};
+    command.words[index] = {input.data() + at, length};
     at = end;
   }
   command.count = count;
   return {Status::complete, at};
 }
 
-// A web page can have a browser post commands to this port. The request line, or else the Host header, gives it away.
+// A web page can make a browser POST to this port, with commands in the body. Such a request is recognised by its
+// request line or, failing that, by its Host header.
 bool looks_like_http(std::string_view line) {
   return line.substr(line.rfind(' ') + 1).starts_with("HTTP/") || equal_folded(line.substr(0, 5), "POST ") ||
          equal_folded(line.substr(0, 5), "Host:");
 }
 
-// Takes what follows a backslash in double quotes off the front of `rest`, which is not empty.
+// Decodes the escape that follows a backslash, and removes it from the front of `rest`, which must not be empty.
 char take_escape(std::string_view& rest) {
   const char letter = rest.front();
   rest.remove_prefix(1);

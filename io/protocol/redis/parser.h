@@ -10,18 +10,19 @@ inline constexpr size_t kMaxRedisCommandBytes = 64 * 1024;
 inline constexpr size_t kMaxRedisInlineBytes = 8 * 1024;
 inline constexpr size_t kMaxRedisWords = 64;
 
-// A command's name and arguments. They lie in order in one piece of memory: the input, or `unquoted`.
+// A command's name and arguments. The words lie in order in one piece of memory: in the input, or for an inline command
+// in `unquoted`.
 struct RedisCommand {
-  std::array<std::string_view, 8> words;  // the first eight, which is all that any of our commands takes
-  size_t count = 0;                       // of all its words; 0 for an empty line
+  std::array<std::string_view, kMaxRedisWords> words;
+  size_t count = 0;  // of its words; 0 for an empty line
   std::array<char, kMaxRedisInlineBytes> unquoted;
 };
 
 struct RedisParse {
   enum class Status : unsigned char { complete, incomplete, malformed, http };
   Status status;
-  size_t bytes = 0;             // complete: the command's length. incomplete: the least that it can have
-  std::string_view error = {};  // malformed: the reply, after which the stream cannot be read on
+  size_t bytes = 0;             // if complete, the command's length; if incomplete, its least possible length
+  std::string_view error = {};  // if malformed, the reply to send before closing the connection
 };
 
 // Reads the first command of a non-empty input: an array of bulk strings, or a line of words as typed into a terminal.
