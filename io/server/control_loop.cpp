@@ -7,6 +7,8 @@
 #include <array>
 #include <csignal>
 
+#include "io/base/contain.h"
+
 namespace sluice {
 
 ControlLoop::ControlLoop() : wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd") {
@@ -15,7 +17,7 @@ ControlLoop::ControlLoop() : wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "even
   for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&wanted, number);
   pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
   signals_ = {signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"};
-  // Both would end the server for what is only a failed write.
+  // By default these two end the process, though all that has happened is that a write failed.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 }
@@ -36,7 +38,7 @@ int ControlLoop::wait(int timeout_ms) {
     eventfd_read(wake_.get(), &count);
     jobs.swap(jobs_);
   }
-  for (const auto& job : jobs) job();
+  for (const auto& job : jobs) run_contained("a job of the control thread", job);
   signalfd_siginfo signal{};
   return read(signals_.get(), &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_signo) : 0;
 }

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "io/loop/descriptor.h"
+#include "io/base/descriptor.h"
 
 namespace sluice {
 
@@ -17,7 +17,8 @@ class ControlLoop {
   // Any thread may call it.
   void post(std::function<void()> job);
 
-  // Waits at most that long, runs the posted jobs, and returns a signal that has come, or 0.
+  // Waits at most that long, runs the posted jobs, and returns a signal that has come, or 0. A job that throws is
+  // logged, and the others still run.
   int wait(int timeout_ms);
 
  private:

@@ -5,23 +5,42 @@
 
 #include <csignal>
 
-#include "io/admin/status_pages.h"
-#include "io/formats/log.h"
-#include "io/server/host.h"
+#include "io/base/contain.h"
+#include "io/base/host.h"
+#include "io/base/json_writer.h"
+#include "io/base/log.h"
+#include "io/state/file_format.h"
+#include "io/state/saved_rules.h"
+#include "io/stats/status_pages.h"
 
 namespace sluice {
 namespace {
 
 constexpr int kTickMs = 50;
+constexpr int kLargeBlockBytes = 512 << 10;  // malloc gives a block of this size back to the kernel when it is freed
 constexpr uint64_t kPassEveryMs = 60'000;
 constexpr uint64_t kNoteTimeEveryMs = 1'000;
 
-uint64_t swept_ms_of(const BucketStore& store, uint32_t shard_count) {
-  uint64_t oldest_ms = UINT64_MAX;
-  for (uint32_t shard = 0; shard < shard_count; ++shard) {
-    oldest_ms = std::min(oldest_ms, store.table(shard).header().swept_ms);
-  }
-  return oldest_ms;
+// The instant that a clock under --time-scale may not pass. In memory it has only to stay clear of wrapping.
+uint64_t latest_time_ns(const ServerOptions& options) {
+  if (options.workers.time_scale == 1) return UINT64_MAX;
+  return options.state_dir.empty() ? UINT64_MAX - 2 * kMaxThrottleSpanNs : kLatestScaledNs;
+}
+
+DecisionPorts open_decision_ports(const ServerOptions& options) {
+  DecisionPorts ports;
+  for (const Protocol& protocol : protocols()) ports.emplace_back(protocol, options.decision_ports[ports.size()]);
+  return ports;
+}
+
+std::string reloaded_page(const std::vector<std::string>& warnings) {
+  return json_object([&](JsonWriter& json) {
+    json.member("reloaded", true);
+    if (warnings.empty()) return;
+    json.begin_array("warnings");
+    for (const std::string& warning : warnings) json.value(warning);
+    json.end_array();
+  });
 }
 
 }  // namespace
@@ -31,43 +50,56 @@ Server::Server(std::string config_path, ServerSettings flags, std::string versio
       flags_(std::move(flags)),
       file_(load_config(config_path_)),
       options_(flags_, file_.server),
-      backend_(choose_backend(options_.io)),
-      ports_{Listeners(options_.native), Listeners(options_.http), Listeners(options_.redis)},
+      ports_(open_decision_ports(options_)),
       admin_port_(options_.admin),
       store_(open_bucket_store({.state_dir = options_.state_dir,
                                 .shard_count = options_.shard_count,
                                 .bucket_count = options_.bucket_count,
                                 .wall_ns = ServerClock::wall_ns(),
                                 .time_scale = options_.workers.time_scale})),
-      clock_(store_->opening_time_ns(), options_.workers.time_scale),
+      clock_(require_time_left({store_->opening_time_ns(), options_.workers.time_scale, latest_time_ns(options_)})),
       started_ms_(clock_.now().real_ms),
-      own_statistics_{std::move(version), backend_ == Backend::uring ? "uring" : "epoll", 0, store_->table_bytes()},
-      rules_(make_rules(file_, store_->opening_book(), swept_ms_of(*store_, options_.shard_count))),
-      crew_(options_.shard_count, options_.workers, *rules_),
-      workers_(crew_, backend_, *store_, ports_, clock_),
+      own_statistics_{std::move(version), "", 0, store_->table_bytes()},
+      rules_(make_first_rules(*store_, options_.shard_count, take_configuration(file_), log_warning)),
+      group_(tables_of(*store_, options_.shard_count), options_.workers, *rules_),
+      workers_(group_, options_.io, ports_, clock_),
       pools_(
           {options_.state_dir, options_.simulate_machines, static_cast<double>(options_.workers.time_scale),
            file_.prices},
           [this](std::function<void()> job) { control_.post(std::move(job)); },
           [this](std::span<const Check> checks, std::span<Answer> answers) { workers_.decide(checks, answers); }) {
+  own_statistics_.io = workers_.uses_uring() ? "uring" : "epoll";
+  for (const std::string& warning : file_.warnings) log_warning(warning);
+  // By default malloc raises this threshold whenever a large block is freed, and keeps later ones in its heap. The
+  // buffers of connections that were cut for holding too much would then stay resident.
+  mallopt(M_MMAP_THRESHOLD, kLargeBlockBytes);
   if (admin_port_.is_on()) {
-    admin_.emplace(Descriptor(fcntl(admin_port_.stream(0), F_DUPFD_CLOEXEC, 0), "fcntl").release(),
-                   options_.admin_access, [this](AdminRequest request, Respond respond) {
-                     control_.post([this, request = std::move(request), respond = std::move(respond)]() {
-                       answer(request, respond);
-                     });
-                   });
+    admin_.emplace(
+        Descriptor(fcntl(admin_port_.stream(0), F_DUPFD_CLOEXEC, 0), "fcntl").release(), options_.admin_access,
+        [this](const AdminRequest& request, const Respond& respond) { answer(request, respond); }, AdminLimits{},
+        AdminHost{.post = [this](std::function<void()> job) { control_.post(std::move(job)); },
+                  .has_stuck_worker = [this] { return group_.has_stuck_worker(); }});
   }
   malloc_trim(0);
 }
 
-std::unique_ptr<const Rules> Server::make_rules(ConfigFile& file, const LimitBook& book, uint64_t swept_ms) {
+Configuration Server::take_configuration(ConfigFile& file) const {
+  Configuration configuration = std::move(file.configuration);
   if (flags_.shadow.value_or(file.server.shadow.value_or(false))) {
-    for (Policy& policy : file.configuration.limits.policies) policy.shadow = true;
+    for (Policy& policy : configuration.limits.policies) policy.shadow = true;
+    configuration.shadow = true;
   }
-  auto rules = std::make_unique<const Rules>(std::move(file.configuration), book, now_ms(), swept_ms);
-  store_->save_book(rules->policies.book());
-  return rules;
+  return configuration;
+}
+
+// Returns its argument, so that the constructor can refuse before any port is answered.
+const ServerClock& Server::require_time_left(const ServerClock& clock) const {
+  if (!clock.has_run_out()) return clock;
+  throw std::runtime_error(
+      options_.state_dir.empty()
+          ? "--time-scale has run the clock as far as it can go; start the server again"
+          : "--time-scale has run the saved clock to the year 2230, which is as far as it can go; start without "
+            "--time-scale, or with a new --state folder");
 }
 
 void Server::run() {
@@ -76,12 +108,15 @@ void Server::run() {
   uint64_t next_note_ms = 0;
   for (int signal = 0; signal != SIGTERM && signal != SIGINT;) {
     signal = control_.wait(kTickMs);
-    if (signal == SIGHUP) reload();
-    const Moment now = clock_.now();
-    pools_.tick(now.server_ns / kNsPerMs);
+    if (signal == SIGHUP) run_contained("the reload", [&] { reload(); });
+    const ClockReading now = require_time_left(clock_).now();
+    run_contained("the upkeep of pools", [&] { pools_.tick(now.server_ns / kNsPerMs); });
+    run_contained("logging closed connections", [&] {
+      for (const std::string& line : group_.cuts.take_lines(now.real_ms)) log_warning(line);
+    });
     if (now.server_ns / kNsPerMs >= next_pass_ms) {
       next_pass_ms = now.server_ns / kNsPerMs + kPassEveryMs;
-      workers_.start_pass();
+      run_contained("starting the refill pass", [&] { workers_.start_pass(); });
     }
     if (now.real_ms >= next_note_ms) {
       next_note_ms = now.real_ms + kNoteTimeEveryMs;
@@ -91,25 +126,31 @@ void Server::run() {
   log_info("stopping");
 }
 
-void Server::reload() {
+std::vector<std::string> Server::reload() {
+  std::vector<std::string> warnings;
   try {
     ConfigFile file = load_config(config_path_);
-    std::unique_ptr<const Rules> rules = make_rules(file, rules_->policies.book(), workers_.swept_ms());
-    crew_.begin_change(*rules);
-    crew_.await_change();
+    std::unique_ptr<const Rules> rules = make_revised_rules(
+        *store_, take_configuration(file), rules_->policies.history(), now_ms(),
+        [&](LimitSurvey& survey) { workers_.take_survey(survey); }, log_warning);
+    group_.begin_reload(*rules);
+    group_.reload.await();
     rules_ = std::move(rules);
     pools_.set_prices(file.prices);
     ++own_statistics_.reloads;
     own_statistics_.reload_error.clear();
     log_info("reloaded the configuration");
+    warnings = std::move(file.warnings);
     file.server.shadow = file_.server.shadow;
-    if (file.server != file_.server) log_warning("the [server] table has changed, which takes a restart");
+    if (file.server != file_.server) warnings.emplace_back("the [server] table has changed, which takes a restart");
+    for (const std::string& warning : warnings) log_warning(warning);
   } catch (const std::exception& error) {
     ++own_statistics_.reload_failures;
     own_statistics_.reload_error = error.what();
     log_warning(own_statistics_.reload_error + "; the old configuration stays in force");
   }
   malloc_trim(0);
+  return warnings;
 }
 
 Statistics Server::statistics() {
@@ -125,14 +166,16 @@ void Server::answer(const AdminRequest& request, const Respond& respond) {
   if (!is_reload && request.path != "/v1/stats" && request.path != "/metrics") {
     return pools_.handle(request, respond, now_ms());
   }
-  const std::string method = is_reload ? "POST" : "GET";
-  if (request.method != method) return respond(admin_error(405, "MethodNotAllowed", request.path + " takes " + method));
-  if (!is_reload) {
-    return respond((request.path == "/metrics" ? metrics_page : stats_page)(statistics(), pools_.statistics(now_ms())));
+  const std::string_view method = is_reload ? "POST" : "GET";
+  if (request.method != method) return respond(method_not_allowed({method}));
+  if (request.path == "/metrics") {
+    return respond({200, metrics_page(statistics(), pools_.statistics(now_ms())), std::string(kMetricsContentType)});
   }
-  reload();
+  if (!is_reload) return respond({200, stats_page(statistics(), pools_.statistics(now_ms()))});
+  const std::vector<std::string> warnings = reload();
   const std::string& error = own_statistics_.reload_error;
-  respond(error.empty() ? AdminResponse{200, R"({"reloaded":true})"} : admin_error(400, "InvalidConfiguration", error));
+  respond(error.empty() ? AdminResponse{200, reloaded_page(warnings)}
+                        : admin_error(400, "InvalidConfiguration", error));
 }
 
 }  // namespace sluice

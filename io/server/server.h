@@ -4,12 +4,14 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "io/admin/admin_server.h"
 #include "io/pools/pool_service.h"
 #include "io/server/control_loop.h"
 #include "io/server/server_options.h"
 #include "io/server/worker_threads.h"
+#include "io/state/bucket_store.h"
 
 namespace sluice {
 
@@ -20,27 +22,29 @@ class Server {
   // It is answering when this returns. Throws, naming the cause and the cure.
   Server(std::string config_path, ServerSettings flags, std::string version);
 
-  // Until SIGTERM or SIGINT.
+  // Until SIGTERM or SIGINT. Throws if --time-scale runs the clock out.
   void run();
 
   [[nodiscard]] const ServerOptions& options() const { return options_; }
   [[nodiscard]] const DecisionPorts& ports() const { return ports_; }
   [[nodiscard]] const Listeners& admin_port() const { return admin_port_; }
   [[nodiscard]] const Rules& rules() const { return *rules_; }
+  [[nodiscard]] const ServerClock& clock() const { return clock_; }
   [[nodiscard]] Statistics statistics();
 
  private:
-  std::unique_ptr<const Rules> make_rules(ConfigFile& file, const LimitBook& book, uint64_t swept_ms);
-  void reload();
+  Configuration take_configuration(ConfigFile& file) const;
+  [[nodiscard]] const ServerClock& require_time_left(const ServerClock& clock) const;
+  // Returns the warnings about a file that it took.
+  std::vector<std::string> reload();
   void answer(const AdminRequest& request, const Respond& respond);
   [[nodiscard]] uint64_t now_ms() const { return clock_.now().server_ns / kNsPerMs; }
 
   ControlLoop control_;
   const std::string config_path_;
   const ServerSettings flags_;
-  ConfigFile file_;  // as at start-up, less its rules
+  ConfigFile file_;  // as read at start-up; its rules have been moved out
   const ServerOptions options_;
-  const Backend backend_;
   const DecisionPorts ports_;
   const Listeners admin_port_;
   const std::unique_ptr<BucketStore> store_;
@@ -48,10 +52,10 @@ class Server {
   const uint64_t started_ms_;
   Statistics own_statistics_;  // the part that no worker knows
   std::unique_ptr<const Rules> rules_;
-  Crew crew_;
+  WorkerGroup group_;
   WorkerThreads workers_;
   std::optional<AdminServer> admin_;
-  PoolService pools_;  // ends first, since it still answers the admin port's waiting requests
+  PoolService pools_;  // destroyed first, since its destructor answers requests that wait on the admin port
 };
 
 }  // namespace sluice

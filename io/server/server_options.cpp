@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "io/formats/log.h"
-#include "io/formats/text.h"
-#include "io/server/host.h"
-#include "tables/bucket_table.h"
+#include "io/base/host.h"
+#include "io/base/log.h"
+#include "io/base/text.h"
+#include "io/config/setting_ranges.h"
+#include "io/protocol/protocols.h"
+#include "tables/buckets/bucket_table.h"
 
 namespace sluice {
 namespace {
+
+static_assert(kMostShards == kMaxWorkers);
 
 // For the admin port, the state files and the workers' own use.
 constexpr uint64_t kReservedDescriptors = 512;
@@ -19,12 +23,20 @@ uint64_t in_range(const std::string& flag, uint64_t value, uint64_t most) {
   throw std::invalid_argument(flag + " takes a number from 1 to " + with_commas(most));
 }
 
+std::optional<std::string> port_in(const ServerSettings& settings, const Protocol& protocol) {
+  const auto found = settings.ports.find(protocol.setting);
+  return found != settings.ports.end() ? found->second : std::nullopt;
+}
+
 bool faces_network(const Listeners::Options& options) {
   const Address address = Listeners::address_for(options);
   return address.size != 0 && !is_loopback(*address.data());
 }
 
-// A client past the limit gets a refusal that says so; one past the descriptors would get silence.
+bool is_unix_socket(const Listeners::Options& options) { return options.port.starts_with("unix:"); }
+
+// A client past --max-connections is told why it is refused, but one that finds no descriptor free hears nothing. So
+// the limit is lowered to what the descriptors allow.
 uint64_t fit_to_descriptors(uint64_t max_connections) {
   const uint64_t descriptors = raise_descriptor_limit();
   const uint64_t room = descriptors - std::min(kReservedDescriptors, descriptors / 2);
@@ -40,29 +52,43 @@ ServerOptions::ServerOptions(const ServerSettings& flags, const ServerSettings& 
   const auto pick = [&](auto setting, auto otherwise) {
     return (flags.*setting).value_or((file.*setting).value_or(otherwise));
   };
+  const auto pick_given = [&](auto setting) { return flags.*setting ? flags.*setting : file.*setting; };
   const auto pick_list = [&](auto setting) { return (flags.*setting).empty() ? file.*setting : flags.*setting; };
 
   const uint64_t default_shards = std::min<uint64_t>(usable_cpu_count(), kMaxDefaultShards);
-  shard_count = in_range("--shards", pick(&Settings::shards, default_shards), kMaxShards);
+  shard_count = in_range("--shards", pick(&Settings::shards, default_shards), kMostShards);
   bucket_count = in_range("--buckets", pick(&Settings::buckets, 4'000'000), kMaxBuckets);
   state_dir = pick(&Settings::state, "");
   io = pick(&Settings::io, "auto");
   simulate_machines = pick(&Settings::simulate_machines, false);
-  workers.time_scale = in_range("--time-scale", pick(&Settings::time_scale, 1), kMaxTimeScale);
+  workers.time_scale = in_range("--time-scale", pick(&Settings::time_scale, 1), kMostTimeScale);
   workers.max_connections = fit_to_descriptors(
-      in_range("--max-connections", pick(&Settings::max_connections, workers.max_connections), 1'000'000));
+      in_range("--max-connections", pick(&Settings::max_connections, workers.max_connections), kMostConnections));
   workers.allowed_networks = AllowedNetworks(pick_list(&Settings::allow));
-  workers.allowed_hosts = pick_list(&Settings::allowed_hosts);
+  workers.codecs.allowed_hosts = pick_list(&Settings::allowed_hosts);
   admin_access = read_admin_access({pick(&Settings::operator_token_file, ""), pick(&Settings::reader_token_file, ""),
                                     pick(&Settings::provisioner_token_file, "")},
-                                   workers.allowed_hosts);
+                                   workers.codecs.allowed_hosts);
 
   const std::string host = pick(&Settings::bind, "127.0.0.1");
-  native = {"--port", host, pick(&Settings::port, "7429"), shard_count, true};
-  http = {"--http-port", host, pick(&Settings::http_port, "8429"), shard_count};
-  redis = {"--resp-port", host, pick(&Settings::resp_port, "6429"), shard_count};
+  const SocketAccess access =
+      parse_socket_access("--socket", pick_given(&Settings::socket_mode), pick_given(&Settings::socket_group));
+  for (const Protocol& protocol : protocols()) {
+    const std::string port =
+        port_in(flags, protocol).value_or(port_in(file, protocol).value_or(std::string(protocol.default_port)));
+    decision_ports.push_back({std::string(protocol.flag), host, port, shard_count, protocol.has_datagrams, access});
+  }
   admin = {"--admin-port", pick(&Settings::admin_bind, "127.0.0.1"), pick(&Settings::admin_port, "9429")};
-  if ((faces_network(native) || faces_network(http) || faces_network(redis)) && pick_list(&Settings::allow).empty()) {
+  // The admin socket has settings of its own, so that letting a proxy ask does not also let it reload or delete pools.
+  admin.access = parse_socket_access("--admin-socket", pick_given(&Settings::admin_socket_mode),
+                                     pick_given(&Settings::admin_socket_group));
+  if (access.mode && std::none_of(decision_ports.begin(), decision_ports.end(), is_unix_socket)) {
+    log_warning("--socket-mode and --socket-group guard nothing, because no decision port is a unix:PATH");
+  }
+  if (admin.access.mode && !is_unix_socket(admin)) {
+    log_warning("--admin-socket-mode and --admin-socket-group guard nothing, because --admin-port is no unix:PATH");
+  }
+  if (std::any_of(decision_ports.begin(), decision_ports.end(), faces_network) && pick_list(&Settings::allow).empty()) {
     throw std::invalid_argument("--bind " + printable(host) +
                                 " reaches beyond loopback; say who may connect, as in --allow 10.0.0.0/8");
   }

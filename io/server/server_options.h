@@ -2,19 +2,18 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "io/admin/admin_access.h"
 #include "io/config/config_file.h"
-#include "io/server/crew.h"
-#include "io/server/listeners.h"
+#include "io/net/listeners.h"
+#include "io/worker/worker_group.h"
 
 namespace sluice {
 
-// What a server starts with: its flags, then its file, then the defaults.
+// What a server starts with. A flag beats the file, and the file beats the default.
 struct ServerOptions {
-  static constexpr uint64_t kMaxShards = 64;
   static constexpr uint64_t kMaxDefaultShards = 8;
-  static constexpr uint64_t kMaxTimeScale = 100'000;
 
   // Throws, naming the flag at fault. That includes a port that would be open to the network with no guard.
   ServerOptions(const ServerSettings& flags, const ServerSettings& file);
@@ -26,9 +25,7 @@ struct ServerOptions {
   bool simulate_machines;
   WorkerSettings workers;
   AdminAccess admin_access;
-  Listeners::Options native;
-  Listeners::Options http;
-  Listeners::Options redis;
+  std::vector<Listeners::Options> decision_ports;  // one for each of protocols(), in that order
   Listeners::Options admin;
 };
 

@@ -2,15 +2,19 @@
 
 #include <pthread.h>
 
-#include "io/formats/log.h"
+#include "io/base/log.h"
 
 namespace sluice {
+namespace {
 
-Backend choose_backend(const std::string& wanted) {
-  if (wanted == "epoll") return Backend::epoll;
+// Returns false, or throws, if some ring could not be made.
+bool await_rings(std::span<std::future<void>> rings, const std::string& io) {
+  // Every thread finishes trying before any drops its ring. Otherwise a late ring could get the address of a dropped
+  // one, which ThreadSanitizer reports as a race, since it does not see liburing unmap memory.
+  for (const std::future<void>& ring : rings) ring.wait();
   try {
-    make_uring_loop();
-    return Backend::uring;
+    for (std::future<void>& ring : rings) ring.get();
+    return true;
   } catch (const std::system_error& error) {
     const bool is_denied = error.code() == std::errc::operation_not_permitted ||
                            error.code() == std::errc::permission_denied ||
@@ -18,24 +22,33 @@ Backend choose_backend(const std::string& wanted) {
     const std::string cause =
         std::string("io_uring is not available (") + error.what() + "); " +
         (is_denied ? "a seccomp profile, such as a container's default, or kernel.io_uring_disabled probably forbids it"
-                   : "it needs Linux 6.1, and some locked memory (ulimit -l)");
-    if (wanted == "uring") throw std::runtime_error(cause + "; allow it, or use --io epoll");
+                   : "it needs Linux 6.1, and some locked memory for each shard (ulimit -l)");
+    if (io == "uring") throw std::runtime_error(cause + "; allow it, or use --io epoll");
     log_warning(cause + "; using epoll");
-    return Backend::epoll;
+    return false;
   }
 }
 
-WorkerThreads::WorkerThreads(Crew& crew, Backend backend, const BucketStore& store, const DecisionPorts& ports,
+}  // namespace
+
+WorkerThreads::WorkerThreads(WorkerGroup& group, const std::string& io, const DecisionPorts& ports,
                              const ServerClock& clock)
-    : crew_(crew), clock_(clock), stopped_(crew.size() + 1) {
+    : group_(group), clock_(clock), stopped_(group.size() + 1) {
   try {
-    for (uint32_t index = 0; index < crew.size(); ++index) {
-      std::promise<Worker*> started;
-      std::future<Worker*> worker = started.get_future();
-      threads_.emplace_back(&WorkerThreads::run, this, index, backend, store.table(index), std::cref(ports),
-                            std::move(started));
-      workers_.push_back(worker.get());
+    const bool tries_uring = io != "epoll";
+    std::promise<bool> choice;  // an exception breaks it, which ends the threads that wait for it
+    const std::shared_future<bool> chosen = choice.get_future();
+    std::vector<std::future<void>> rings;
+    std::vector<std::future<Worker*>> workers;
+    for (uint32_t index = 0; index < group.size(); ++index) {
+      Start start{.tries_uring = tries_uring, .ring_made = {}, .uses_uring = chosen, .worker = {}};
+      rings.push_back(start.ring_made.get_future());
+      workers.push_back(start.worker.get_future());
+      threads_.emplace_back(&WorkerThreads::run, this, index, std::cref(ports), std::move(start));
     }
+    uses_uring_ = tries_uring && await_rings(rings, io);
+    choice.set_value(uses_uring_);
+    for (std::future<Worker*>& worker : workers) workers_.push_back(worker.get());
   } catch (...) {
     stop();
     throw;
@@ -46,45 +59,58 @@ WorkerThreads::~WorkerThreads() { stop(); }
 
 void WorkerThreads::stop() {
   is_stopping_ = true;
-  crew_.ring_all();
-  stopped_.count_down(crew_.size() - workers_.size() + 1);
+  group_.wake_all();
+  stopped_.count_down(group_.size() - threads_.size() + 1);
   for (std::thread& thread : threads_) thread.join();
 }
 
-void WorkerThreads::run(uint32_t index, Backend backend, BucketTable table, const DecisionPorts& ports,
-                        std::promise<Worker*> started) {
+std::unique_ptr<Loop> WorkerThreads::make_loop(Start& start) {
+  std::unique_ptr<Loop> loop;
+  try {
+    if (start.tries_uring) loop = make_uring_loop();
+    start.ring_made.set_value();
+  } catch (...) {
+    start.ring_made.set_exception(std::current_exception());
+  }
+  if (start.uses_uring.get()) return loop;
+  loop.reset();
+  return make_epoll_loop();
+}
+
+void WorkerThreads::run(uint32_t index, const DecisionPorts& ports, Start start) {
   pthread_setname_np(pthread_self(), ("sluice-shard-" + std::to_string(index)).c_str());
   std::unique_ptr<Worker> worker;  // outlives the loop, which may still be sending its bytes
   std::unique_ptr<Loop> loop;
   try {
-    loop = backend == Backend::uring ? make_uring_loop() : make_epoll_loop();
-    worker = std::make_unique<Worker>(crew_, index, table, *loop);
+    loop = make_loop(start);
+    worker = std::make_unique<Worker>(group_, index, *loop);
   } catch (...) {
-    return started.set_exception(std::current_exception());
+    start.worker.set_exception(std::current_exception());
+    return stopped_.count_down();
   }
-  if (ports.native.has_datagrams()) loop->receive_datagrams(ports.native.datagrams(index));
-  if (ports.native.is_on()) worker->connections().listen(ports.native.stream(index), Protocol::native);
-  if (ports.http.is_on()) worker->connections().listen(ports.http.stream(index), Protocol::http);
-  if (ports.redis.is_on()) worker->connections().listen(ports.redis.stream(index), Protocol::redis);
-  started.set_value(worker.get());
+  for (const auto& [protocol, listeners] : ports) {
+    if (listeners.has_datagrams()) loop->receive_datagrams(listeners.datagrams(index));
+    if (listeners.is_on()) worker->connections().listen(listeners.stream(index), protocol);
+  }
+  start.worker.set_value(worker.get());
   while (!is_stopping_) {
     worker->wait();
     worker->turn(clock_.now());
   }
-  stopped_.arrive_and_wait();  // until then, others may hold this worker's parcels, or wake its loop
+  stopped_.arrive_and_wait();  // until all have stopped, another may still write to this one's batches or wake it
 }
 
 void WorkerThreads::decide(std::span<const Check> checks, std::span<Answer> answers) {
-  TaskMaker maker(crew_.latest_rules().policies);
+  TaskMaker maker(group_.reload.in_force().policies);
   std::vector<Task> tasks(checks.size());
   for (size_t at = 0; at < checks.size(); ++at) maker.make(checks[at], tasks[at]);
-  const auto shard_at = [&](size_t at) { return shard_of(tasks[at].subscription_key, crew_.size()); };
+  const auto shard_at = [&](size_t at) { return shard_of(tasks[at].subscription_key, group_.size()); };
   for (size_t begin = 0, end = 0; begin < tasks.size(); begin = end) {
-    // Short runs, so that a large pool does not hold up the worker's own clients.
+    // Short runs, so that a large pool does not keep the shard from the clients.
     while (end < tasks.size() && end - begin < Batch::kFullAtCount && shard_at(end) == shard_at(begin)) ++end;
-    workers_[shard_at(begin)]->call([&](Worker& worker) {
-      worker.dispatcher().shard().decide(std::span(tasks).subspan(begin, end - begin),
-                                         answers.subspan(begin, end - begin), clock_.now().server_ns);
+    group_.call_on_shard(shard_at(begin), [&](Shard& shard) {
+      shard.decide(std::span(tasks).subspan(begin, end - begin), answers.subspan(begin, end - begin),
+                   clock_.now().server_ns);
     });
   }
 }
@@ -93,50 +119,65 @@ void WorkerThreads::start_pass() {
   const uint64_t asked_ms = clock_.now().server_ns / kNsPerMs;
   for (Worker* each : workers_) {
     each->call([&](Worker& worker) {
-      worker.dispatcher().shard().start_pass(asked_ms);
+      worker.dispatcher().shards().start_pass(asked_ms);
       worker.dispatcher().offenders().fade();
     });
   }
 }
 
-uint64_t WorkerThreads::swept_ms() {
-  uint64_t oldest_ms = UINT64_MAX;
-  for (Worker* each : workers_) {
-    each->call([&](Worker& worker) {
-      oldest_ms = std::min(oldest_ms, worker.dispatcher().shard().table().header().swept_ms);
-    });
+void WorkerThreads::take_survey(LimitSurvey& survey) {
+  constexpr size_t kSliceLines = 2048;  // so that no client waits long for the shard
+  bool has_more = false;
+  // Made once, since a shard points to the survey until the last slice, and nothing may throw before that.
+  const std::function<void(Shard&)> survey_slice = [&](Shard& shard) {
+    has_more = shard.continue_survey(survey, kSliceLines, clock_.now().server_ns);
+  };
+  for (uint32_t index = 0; index < group_.size(); ++index) {
+    do {
+      group_.call_on_shard(index, survey_slice);
+    } while (has_more);
   }
-  return oldest_ms;
 }
 
-// All the memory is set aside first, so that a worker only copies.
+// All the memory is allocated first, so that the workers have only to copy numbers into it.
 void WorkerThreads::add_counts_to(Statistics& statistics) {
-  const std::span<const PolicyEntry> policies = crew_.latest_rules().policies.policies();
+  const std::span<const PolicyEntry> policies = group_.reload.in_force().policies.policies();
   for (const PolicyEntry& policy : policies) statistics.policies.push_back({policy.name, policy.shadow});
-  statistics.policies.push_back({std::string(kThrottlePolicyName)});
+  const std::string throttle_name = throttle_policy_name(statistics.policies);
+  statistics.policies.push_back({throttle_name});
   statistics.shards.resize(workers_.size());
   std::vector<OffenderSketch> sketches(workers_.size());
   for (size_t index = 0; index < workers_.size(); ++index) {
+    ShardStatistics& own = statistics.shards[index];
+    group_.call_on_shard(index, [&](Shard& shard) {
+      for (const PolicyEntry& policy : policies) {
+        statistics.policies[policy.index].counts += shard.counts_of(policy);
+        statistics.policies[policy.index].buckets_live += shard.shares().live_count(policy);
+      }
+      statistics.policies.back().counts += shard.throttle_counts();
+      statistics.policies.back().buckets_live += shard.shares().throttle_live_count();
+      own = {.counts = shard.total_counts(),
+             .buckets_live = shard.table().header().live_count,
+             .buckets_promised = shard.table().header().promised_count,
+             .passes = shard.pass_count()};
+    });
     workers_[index]->call([&](Worker& worker) {
       Dispatcher& dispatcher = worker.dispatcher();
-      const Shard& shard = dispatcher.shard();
-      for (const PolicyEntry& policy : policies) statistics.policies[policy.index].counts += shard.counts_of(policy);
-      statistics.policies.back().counts += shard.throttle_counts();
-      statistics.shards[index] = {.counts = shard.total_counts(),
-                                  .buckets_live = shard.table().header().live_count,
-                                  .buckets_promised = shard.table().header().promised_count,
-                                  .forwarded = dispatcher.counts().forwarded,
-                                  .connections = worker.connections().count(),
-                                  .passes = shard.pass_count()};
+      own.forwarded = dispatcher.counts().forwarded;
+      own.connections = worker.connections().count();
       statistics.errors += dispatcher.counts().errors;
       statistics.unmatched += dispatcher.counts().unmatched;
       statistics.resent_datagrams += worker.datagrams().resent_count();
       statistics.shed += worker.datagrams().shed_count() + worker.connections().shed_count();
       sketches[index] = dispatcher.offenders();
     });
-    statistics.counts += statistics.shards[index].counts;
+    statistics.counts += own.counts;
+    statistics.removed_policy_buckets += own.buckets_live;
   }
-  OffenderSketch::report(sketches, statistics);
+  for (const PolicyStatistics& policy : statistics.policies) {
+    statistics.removed_policy_buckets -= std::min(statistics.removed_policy_buckets, policy.buckets_live);
+  }
+  OffenderSketch::report(sketches, statistics, throttle_name);
 }
 
 }  // namespace sluice

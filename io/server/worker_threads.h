@@ -1,52 +1,63 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <future>
 #include <latch>
+#include <memory>
 #include <span>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "io/server/listeners.h"
-#include "io/server/statistics.h"
-#include "io/server/worker.h"
-#include "io/state/bucket_store.h"
+#include "io/net/listeners.h"
+#include "io/stats/statistics.h"
+#include "io/worker/worker.h"
 
 namespace sluice {
 
-enum class Backend : uint8_t { uring, epoll };
+// The sockets of one protocol.
+struct DecisionPort {
+  DecisionPort(const Protocol& its_protocol, const Listeners::Options& options)
+      : protocol(its_protocol), listeners(options) {}
 
-// "auto", "uring" or "epoll". It tries io_uring; if that is refused, "auto" logs why and "uring" throws.
-Backend choose_backend(const std::string& wanted);
-
-struct DecisionPorts {
-  Listeners native;
-  Listeners http;
-  Listeners redis;
+  const Protocol& protocol;
+  Listeners listeners;
 };
+using DecisionPorts = std::deque<DecisionPort>;
 
 // The running workers, a thread each, as the control thread sees them. The arguments outlive it.
 class WorkerThreads {
  public:
-  WorkerThreads(Crew& crew, Backend backend, const BucketStore& store, const DecisionPorts& ports,
-                const ServerClock& clock);
+  // `io` is "auto", "uring" or "epoll". If the kernel refuses any worker its ring, "auto" logs why and gives them all
+  // epoll, and "uring" throws.
+  WorkerThreads(WorkerGroup& group, const std::string& io, const DecisionPorts& ports, const ServerClock& clock);
   ~WorkerThreads();
+
+  [[nodiscard]] bool uses_uring() const { return uses_uring_; }
 
   // Each returns when every worker concerned has done it.
   void decide(std::span<const Check> checks, std::span<Answer> answers);
   void start_pass();
   void add_counts_to(Statistics& statistics);
-  // When the oldest of the shards' last complete passes began.
-  [[nodiscard]] uint64_t swept_ms();
+  void take_survey(LimitSurvey& survey);
 
  private:
-  void run(uint32_t index, Backend backend, BucketTable table, const DecisionPorts& ports,
-           std::promise<Worker*> started);
+  // A ring must be made on its own thread. So each thread tries, reports, and is told whether all have succeeded.
+  struct Start {
+    bool tries_uring;
+    std::promise<void> ring_made;
+    std::shared_future<bool> uses_uring;
+    std::promise<Worker*> worker;
+  };
+
+  static std::unique_ptr<Loop> make_loop(Start& start);
+  void run(uint32_t index, const DecisionPorts& ports, Start start);
   void stop();
 
-  Crew& crew_;
+  WorkerGroup& group_;
   const ServerClock& clock_;
+  bool uses_uring_ = false;
   std::atomic<bool> is_stopping_ = false;
   std::latch stopped_;
   std::vector<Worker*> workers_;

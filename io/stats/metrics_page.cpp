@@ -3,8 +3,8 @@
 
 #include <utility>
 
-#include "io/admin/status_pages.h"
-#include "io/formats/text.h"
+#include "io/base/text.h"
+#include "io/stats/status_pages.h"
 
 namespace sluice {
 namespace {
@@ -13,7 +13,7 @@ using Labels = std::vector<prometheus::ClientMetric::Label>;
 
 class Metrics {
  public:
-  // Prometheus's naming rule tells the type: counters, and only they, end in _total.
+  // The metric's type follows from its name, since by Prometheus's convention exactly the counters end in _total.
   void start(const std::string& name, const char* help) {
     using prometheus::MetricType;
     families_.push_back({"sluice_" + name, help, name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge});
@@ -30,7 +30,8 @@ class Metrics {
     add({}, value);
   }
 
-  // Serialises what has been added, and frees it: a sample takes several times the room of its line.
+  // Turns the samples added so far into text, and frees them, because a sample takes several times the memory of its
+  // line.
   void flush() { text_ += prometheus::TextSerializer().Serialize(std::exchange(families_, {})); }
 
   std::string finish() {
@@ -49,6 +50,8 @@ void add_server(Metrics& metrics, const Statistics& server) {
   metrics.one("uptime_seconds", "Time since the server started.", server.uptime_ms / 1000.0);
   metrics.one("table_bytes", "Memory of the bucket tables.", server.table_bytes);
   metrics.one("resident_bytes", "Memory of the whole process.", server.resident_bytes);
+  metrics.one("removed_policy_buckets", "Live buckets of policies that a reload removed.",
+              server.removed_policy_buckets);
   metrics.one("errors_total", "Checks with a fault, and requests that could not be read.", server.errors);
   metrics.one("unmatched_requests_total", "Requests that no route fitted.", server.unmatched);
   metrics.one("resent_datagrams_total", "Datagrams that got their first answer again.", server.resent_datagrams);
@@ -79,6 +82,10 @@ void add_policies(Metrics& metrics, const std::vector<PolicyStatistics>& policie
   each("admitted_when_full_total", "Checks admitted with no room for their bucket.",
        &VerdictCounts::admitted_when_full);
   each("refunds_total", "Refunds made.", &VerdictCounts::refunds);
+  metrics.flush();
+  metrics.start("policy_buckets_live", "Buckets of the policy, in all shards.");
+  for (const PolicyStatistics& policy : policies)
+    metrics.add({{"policy", printable(policy.name)}}, policy.buckets_live);
 }
 
 void add_shards(Metrics& metrics, const std::vector<ShardStatistics>& shards) {
@@ -116,13 +123,13 @@ void add_pools(Metrics& metrics, const std::vector<PoolStatistics>& pools) {
 
 }  // namespace
 
-AdminResponse metrics_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools) {
+std::string metrics_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools) {
   Metrics metrics;
   add_server(metrics, statistics);
   add_policies(metrics, statistics.policies);
   add_shards(metrics, statistics.shards);
   add_pools(metrics, pools);
-  return {200, metrics.finish(), "text/plain; version=0.0.4; charset=utf-8"};
+  return metrics.finish();
 }
 
 }  // namespace sluice

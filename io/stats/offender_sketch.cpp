@@ -1,11 +1,11 @@
-#include "io/server/offender_sketch.h"
+#include "io/stats/offender_sketch.h"
 
 #include <map>
 
 namespace sluice {
 
 void OffenderSketch::count(const Check& check, const Task& task) {
-  const std::string_view policy = task.policy != nullptr ? std::string_view(task.policy->name) : kThrottlePolicyName;
+  const std::string_view policy = task.policy != nullptr ? std::string_view(task.policy->name) : std::string_view();
   count_in(subscriptions_, task.subscription_key, policy, check.subscription, {});
   if (task.resource_key != 0) count_in(resources_, task.resource_key, policy, check.subscription, check.resource);
 }
@@ -55,9 +55,13 @@ std::vector<Offender> OffenderSketch::top_of(std::span<const OffenderSketch> ske
   return top;
 }
 
-void OffenderSketch::report(std::span<const OffenderSketch> sketches, Statistics& statistics) {
+void OffenderSketch::report(std::span<const OffenderSketch> sketches, Statistics& statistics,
+                            std::string_view throttle_name) {
   statistics.top_subscriptions = top_of(sketches, &OffenderSketch::subscriptions_);
   statistics.top_resources = top_of(sketches, &OffenderSketch::resources_);
+  for (Offender& offender : statistics.top_subscriptions) {
+    if (offender.policy.empty()) offender.policy = throttle_name;
+  }
 }
 
 }  // namespace sluice

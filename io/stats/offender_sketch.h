@@ -8,21 +8,24 @@
 #include <vector>
 
 #include "engine/admission/task.h"
-#include "io/server/statistics.h"
+#include "io/stats/statistics.h"
 
 namespace sluice {
 
-// The names that are refused most, in fixed memory: Misra-Gries counters in small sets. Only refusals reach it.
+// Finds the subscriptions and resources that are refused most often, in fixed memory. It is the Misra-Gries algorithm,
+// laid out like a set-associative cache: a name's key selects a set of kWays counters. If the name has no counter there
+// and none is free, every weight in the set drops by one, and a counter whose weight is 0 is free. Only refused checks
+// are counted.
 class OffenderSketch {
  public:
   static constexpr size_t kListed = 10;
 
   void count(const Check& check, const Task& task);
-  // Lets newcomers displace names that are no longer refused.
+  // Halves every weight, so that new names can displace those that are no longer being refused.
   void fade();
 
-  // Fills in the two top lists from every worker's sketch.
-  static void report(std::span<const OffenderSketch> sketches, Statistics& statistics);
+  // Fills in the two top lists from every worker's sketch. The keys of CL.THROTTLE get `throttle_name` as a policy.
+  static void report(std::span<const OffenderSketch> sketches, Statistics& statistics, std::string_view throttle_name);
 
  private:
   static constexpr size_t kSetCount = 64;
@@ -39,9 +42,9 @@ class OffenderSketch {
 
   struct Counter {
     uint64_t key = 0;
-    uint64_t count = 0;   // since the name got this counter
-    uint64_t weight = 0;  // the count, less what rivals and time have taken off
-    Name<63> policy;
+    uint64_t count = 0;   // refusals since the name was given this counter
+    uint64_t weight = 0;  // the count, less what other names in the set and fade() have subtracted
+    Name<63> policy;      // empty for a key of CL.THROTTLE
     Name<95> subscription;
     Name<159> resource;
   };

@@ -9,29 +9,38 @@
 
 namespace sluice {
 
-// The keys of CL.THROTTLE are shown as a policy of this name.
 inline constexpr std::string_view kThrottlePolicyName = "CL.THROTTLE";
 
 struct PolicyStatistics {
   std::string name;
   bool shadow = false;
   VerdictCounts counts;
+  uint64_t buckets_live = 0;
 };
+
+// The keys of CL.THROTTLE are shown as a policy. If a real one has that name, they get a name that none can have.
+inline std::string throttle_policy_name(const std::vector<PolicyStatistics>& policies) {
+  for (const PolicyStatistics& policy : policies) {
+    if (policy.name == kThrottlePolicyName) return policy.name + " keys";
+  }
+  return std::string(kThrottlePolicyName);
+}
 
 struct ShardStatistics {
   VerdictCounts counts;
   uint64_t buckets_live = 0;
   uint64_t buckets_promised = 0;
-  uint64_t forwarded = 0;  // checks that this worker sent to other shards
+  uint64_t forwarded = 0;  // checks that this worker read for shards other than its own
   uint64_t connections = 0;
   uint64_t passes = 0;
 };
 
-// A much-throttled name. The names are users' text, and may be cut short. The count is never too high.
+// A subscription or resource that is throttled often. The names come from users, and may be cut short. The count is a
+// lower bound.
 struct Offender {
   std::string policy;
   std::string subscription;
-  std::string resource;  // empty among subscriptions
+  std::string resource;  // empty in the list of subscriptions
   uint64_t throttled = 0;
 };
 
@@ -46,7 +55,8 @@ struct Statistics {
   uint64_t errors = 0;     // checks with a fault, and requests that could not be read
   uint64_t unmatched = 0;  // requests that no route fitted
   uint64_t resent_datagrams = 0;
-  uint64_t shed = 0;  // connections and datagrams turned away or cut off at a limit
+  uint64_t shed = 0;                    // connections and datagrams turned away or cut off at a limit
+  uint64_t removed_policy_buckets = 0;  // live buckets whose policy, or its level, has left the configuration
   uint64_t reloads = 0;
   uint64_t reload_failures = 0;
   std::string reload_error;  // of the last reload; empty if it worked
@@ -54,6 +64,21 @@ struct Statistics {
   std::vector<ShardStatistics> shards;
   std::vector<Offender> top_subscriptions;  // most throttled first
   std::vector<Offender> top_resources;
+};
+
+// One standby pool, for `sluice stats` and /metrics.
+struct PoolStatistics {
+  std::string id;  // the resource id, which is unique
+  std::string name;
+  bool healthy = true;
+  uint64_t target = 0;
+  uint64_t ready = 0;
+  uint64_t pooled = 0;  // machines that are ready, or are being made ready
+  uint64_t instances = 0;
+  uint64_t warm = 0;
+  uint64_t cold = 0;
+  double cost_per_hour = 0;
+  double cost_total = 0;
 };
 
 }  // namespace sluice

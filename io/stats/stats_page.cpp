@@ -1,13 +1,15 @@
 #include <nlohmann/json.hpp>
 
-#include "io/admin/status_pages.h"
+#include "io/base/json_writer.h"
+#include "io/stats/status_pages.h"
 
 namespace sluice {
 namespace {
 
 using Json = nlohmann::json;
 
-// Each `fields` names a record's fields once, for both the Writer and the Reader.
+// Each overload of fields() lists one record's fields, for both the Writer and the Reader. `Is` lets an overload accept
+// its record either const, for writing, or not, for reading.
 template <class Record, class Type>
 concept Is = std::same_as<std::remove_const_t<Record>, Type>;
 
@@ -25,6 +27,7 @@ void fields(auto& field, Is<PolicyStatistics> auto& policy) {
   field("name", policy.name);
   field("shadow", policy.shadow);
   fields(field, policy.counts);
+  field("buckets_live", policy.buckets_live);
 }
 
 void fields(auto& field, Is<ShardStatistics> auto& shard) {
@@ -71,41 +74,32 @@ void fields(auto& field, Is<Statistics> auto& server) {
   field("reloads", server.reloads);
   field("reload_failures", server.reload_failures);
   field("reload_error", server.reload_error);
+  field("removed_policy_buckets", server.removed_policy_buckets);
   field("policies", server.policies);
   field("shards", server.shards);
   field("top_subscriptions", server.top_subscriptions);
   field("top_resources", server.top_resources);
 }
 
-// Appends one object to `text`, field by field: a tree of thousands of policies would take megabytes.
-class Writer {
- public:
-  explicit Writer(std::string& text) : text_(text) { text_ += '{'; }
-  void close() { text_ += '}'; }
+// Writes field by field, because a tree of thousands of policies would take megabytes.
+struct Writer {
+  JsonWriter& json;
 
-  // All ASCII, so that no name can steer a terminal.
-  void operator()(const char* name, const Json& value) {
-    start(name);
-    text_ += value.dump(-1, ' ', true, Json::error_handler_t::replace);
-  }
+  void operator()(const char* name, const auto& value) { json.member(name, value); }
+
+  // nlohmann's form marks a whole number as a double too: 1.0, and not 1.
+  void operator()(const char* name, double value) { json.member(name, JsonRaw{Json(value).dump()}); }
 
   template <class Record>
   void operator()(const char* name, const std::vector<Record>& records) {
-    start(name);
-    text_ += '[';
+    json.begin_array(name);
     for (const Record& record : records) {
-      if (&record != records.data()) text_ += ',';
-      Writer writer(text_);
-      fields(writer, record);
-      writer.close();
+      json.begin_object();
+      fields(*this, record);
+      json.end_object();
     }
-    text_ += ']';
+    json.end_array();
   }
-
- private:
-  void start(const char* name) { text_.append(text_.back() == '{' ? "\"" : ",\"").append(name).append("\":"); }
-
-  std::string& text_;
 };
 
 struct Reader {
@@ -127,17 +121,16 @@ struct Reader {
 
 }  // namespace
 
-AdminResponse stats_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools) {
+std::string stats_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools) {
   uint64_t buckets_live = 0;
   for (const ShardStatistics& shard : statistics.shards) buckets_live += shard.buckets_live;
-  AdminResponse response;
-  Writer writer(response.body);
-  writer("buckets_live", buckets_live);
-  fields(writer, statistics);
-  writer("pools", pools);
-  writer.close();
-  response.body += '\n';
-  return response;
+  const auto write_members = [&](JsonWriter& json) {
+    Writer writer{json};
+    writer("buckets_live", buckets_live);
+    fields(writer, statistics);
+    writer("pools", pools);
+  };
+  return json_object(write_members, JsonEscapes::ascii) + '\n';
 }
 
 std::optional<Status> read_stats_page(std::string_view body) {

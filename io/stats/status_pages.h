@@ -1,17 +1,19 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include "io/admin/exchange.h"
-#include "io/server/statistics.h"
+#include "io/stats/statistics.h"
 
 namespace sluice {
 
-// The answers to GET /v1/stats and GET /metrics.
-AdminResponse stats_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools);
-AdminResponse metrics_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools);
+inline constexpr std::string_view kMetricsContentType = "text/plain; version=0.0.4; charset=utf-8";
+
+// The bodies of GET /v1/stats and GET /metrics.
+std::string stats_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools);
+std::string metrics_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools);
 
 struct Status {
   Statistics server;

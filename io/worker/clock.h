@@ -1,27 +1,36 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 
 namespace sluice {
 
 // One reading of the time, which serves a whole turn of a worker.
-struct Moment {
-  uint64_t server_ns = 0;  // the buckets' time
+struct ClockReading {
+  uint64_t server_ns = 0;  // the buckets' time, which --time-scale speeds up
   uint64_t real_ms = 0;    // Unix time at start-up plus real time since: for time-outs and for dates in replies
 };
 
-// A saved epoch plus the monotonic clock, so that a step of the wall clock changes nothing.
+// The time at which the buckets were opened, plus the monotonic time since. So setting the wall clock changes nothing.
 class ServerClock {
  public:
-  ServerClock(uint64_t opening_ns, uint64_t time_scale) : opening_ns_(opening_ns), time_scale_(time_scale) {}
+  // The buckets' time stands still when it reaches `latest_ns`, and so never wraps.
+  ServerClock(uint64_t opening_ns, uint64_t time_scale, uint64_t latest_ns = UINT64_MAX)
+      : opening_ns_(opening_ns),
+        time_scale_(time_scale),
+        lifetime_ns_((std::max(latest_ns, opening_ns) - opening_ns) / time_scale) {}
 
   static uint64_t wall_ns() { return read_ns<std::chrono::system_clock>(); }
 
-  [[nodiscard]] Moment now() const {
+  [[nodiscard]] ClockReading now() const {
     const uint64_t elapsed_ns = read_ns<std::chrono::steady_clock>() - steady_start_ns_;
-    return {opening_ns_ + elapsed_ns * time_scale_, (wall_start_ns_ + elapsed_ns) / 1'000'000};
+    return {opening_ns_ + std::min(elapsed_ns, lifetime_ns_) * time_scale_, (wall_start_ns_ + elapsed_ns) / 1'000'000};
   }
+
+  // The real time from start-up until the buckets' time stands still.
+  [[nodiscard]] uint64_t lifetime_ns() const { return lifetime_ns_; }
+  [[nodiscard]] bool has_run_out() const { return now().server_ns == opening_ns_ + lifetime_ns_ * time_scale_; }
 
  private:
   template <class Clock>
@@ -31,6 +40,7 @@ class ServerClock {
 
   uint64_t opening_ns_;
   uint64_t time_scale_;
+  uint64_t lifetime_ns_;
   uint64_t wall_start_ns_ = wall_ns();
   uint64_t steady_start_ns_ = read_ns<std::chrono::steady_clock>();
 };

@@ -1,7 +1,9 @@
-#include "io/server/datagram_port.h"
+#include "io/worker/datagram_port.h"
 
-#include "io/client/wire.h"
-#include "io/protocol/native_codec.h"
+#include <cassert>
+
+#include "io/protocol/native/codec.h"
+#include "io/protocol/native/wire.h"
 #include "tables/hash.h"
 
 namespace sluice {
@@ -21,29 +23,34 @@ bool DatagramPort::receive(const Peer& peer, std::string_view datagram) {
   }
   Batch* const batch = dispatcher_.batch();
   if (batch == nullptr) return false;
-  // A seed makes XXH3 derive a secret for every long input, so the secret comes in with the second, short hash.
+  // The fingerprint depends on the server's secret seed, so that clients cannot predict it. XXH3 is slow to set up a
+  // seed for a long input, so the datagram is hashed without one, and that hash is hashed again with the sender and the
+  // seed.
   const struct {
     uint64_t content;
     sockaddr_in6 sender;
     uint32_t padding;
   } identity{XXH3_64bits(datagram.data(), datagram.size()), peer.v6, 0};
-  const uint64_t fingerprint = XXH3_64bits_withSeed(&identity, sizeof identity, batch->rules->policies.book().seed());
+  const uint64_t fingerprint =
+      XXH3_64bits_withSeed(&identity, sizeof identity, batch->rules->policies.history().seed());
 
   const uint64_t now_ms = dispatcher_.now().real_ms;
   const std::optional<RetryCache::Ticket> earlier = cache_.find(fingerprint, now_ms);
   if (earlier) {
     ++resent_count_;
-    batch->add(Reply{});  // it waits in line, since the first answer may still be on its way
+    batch->add(ReplySlot{});  // an empty slot keeps its place in line, as the first copy may not be answered yet
   } else {
     read_datagram(datagram, *batch);
   }
   if (answered_count_ == received_count_) answered_count_ = received_count_ = 0;
+  assert(received_count_ - answered_count_ < kMaxWaiting);
   waiting_[received_count_++ % kMaxWaiting] = {peer, earlier.has_value()};
   dispatcher_.address(*this, earlier ? *earlier : cache_.add(fingerprint, now_ms));
   return true;
 }
 
-void DatagramPort::deliver(std::span<const Reply> replies, const Batch& batch, uint64_t ticket) {
+void DatagramPort::deliver(std::span<const ReplySlot> replies, const Batch& batch, uint64_t ticket) {
+  assert(answered_count_ < received_count_ && replies.size() == 1);
   const Waiting& waiting = waiting_[answered_count_++ % kMaxWaiting];
   if (!waiting.is_resent) {
     reply_.clear();

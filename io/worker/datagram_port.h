@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "io/loop/loop.h"
-#include "io/server/dispatcher.h"
-#include "io/server/retry_cache.h"
+#include "io/worker/dispatcher.h"
+#include "io/worker/retry_cache.h"
 
 namespace sluice {
 
@@ -21,14 +21,14 @@ class DatagramPort final : private Recipient {
   [[nodiscard]] uint64_t shed_count() const { return shed_count_; }
 
  private:
-  static constexpr size_t kMaxWaiting = kMaxFlights * Batch::kMaxReplies;
+  static constexpr size_t kMaxWaiting = kMaxPendingBatches * Batch::kMaxReplies;
 
   struct Waiting {
     Peer peer;
     bool is_resent;
   };
 
-  void deliver(std::span<const Reply> replies, const Batch& batch, uint64_t ticket) override;
+  void deliver(std::span<const ReplySlot> replies, const Batch& batch, uint64_t ticket) override;
 
   Loop& loop_;
   Dispatcher& dispatcher_;

@@ -1,60 +1,51 @@
-#include "io/server/dispatcher.h"
+#include "io/worker/dispatcher.h"
 
 #include <algorithm>
-#include <numeric>
+#include <array>
+#include <cassert>
+#include <utility>
 
 namespace sluice {
 
-Dispatcher::Flight::Flight(uint32_t worker_count) : parcels(worker_count) {
-  deliveries.reserve(Batch::kMaxReplies);
-  if (worker_count == 1) return;
-  tasks.resize(Batch::kMaxChecks);
-  answers.resize(Batch::kMaxChecks);
-  positions.resize(Batch::kMaxChecks);
-}
+static_assert(Batch::kMaxChecks <= UINT16_MAX);
 
-Dispatcher::Dispatcher(Crew& crew, uint32_t index, BucketTable table)
-    : crew_(crew),
-      index_(index),
-      rules_(&crew.latest_rules()),
-      shard_(table, rules_->policies),
-      unsorted_(crew.size() == 1 ? 0 : Batch::kMaxChecks),
-      ends_(crew.size()) {
-  while (flights_.size() < (crew.size() == 1 ? 1 : kMaxFlights)) flights_.emplace_back(crew.size());
-}
-
-void Dispatcher::begin_turn(const Moment& now, bool bell_rang) {
-  now_ = now;
-  if (!bell_rang) return;
-  read_mail();
-  land_finished();
-  follow_rules();
-}
-
-void Dispatcher::read_mail() {
-  for (uint32_t from = 0; from < crew_.size(); ++from) {
-    while (Parcel* parcel = crew_.mailbox(index_).take(from)) {
-      if (parcel->sender == index_) {
-        --*parcel->awaited_count;
-        continue;
-      }
-      if (has_reported_drained_) follow_rules();  // the sender may have switched already
-      // The request may be younger than this turn, and a client that waited its time must not be early.
-      shard_.decide(parcel->tasks, parcel->answers, std::max(now_.server_ns, parcel->sent_ns));
-      counts_.decided += parcel->tasks.size();
-      crew_.mailbox(from).post(index_, *parcel);
-    }
+// With one worker no shard is ever busy and no batch is split, so it needs one batch and no tasks.
+Dispatcher::Dispatcher(WorkerGroup& group, uint32_t worker)
+    : group_(group),
+      worker_(worker),
+      rules_(&group.reload.in_force()),
+      shards_(group, worker),
+      pending_(group.size() == 1 ? 1 : kMaxPendingBatches) {
+  assert(worker < group.size());
+  for (PendingBatch& pending : pending_) {
+    pending.deliveries.reserve(Batch::kMaxReplies);
+    if (group.size() == 1) continue;
+    pending.tasks.resize(Batch::kMaxChecks);
+    pending.indexes.resize(Batch::kMaxChecks);
+    pending.requests.resize(group.size());
   }
 }
 
+void Dispatcher::begin_turn(const ClockReading& now, bool was_woken) {
+  assert(filling_ == nullptr);
+  now_ = now;
+  if (!was_woken) return;
+  shards_.do_waiting_work();
+  deliver_finished();
+  follow_rules();
+}
+
 void Dispatcher::follow_rules() {
-  if (&crew_.latest_rules() == rules_ || launched_count_ > 0) return;
-  if (!std::exchange(has_reported_drained_, true)) crew_.report_drained();
-  if (!crew_.all_are_drained()) return;
-  rules_ = &crew_.latest_rules();
-  shard_.adopt(rules_->policies);
+  ReloadBarrier& reload = group_.reload;
+  if (&reload.latest() == rules_ || launched_count_ > 0) return;
+  if (!std::exchange(has_reported_drained_, true) && reload.report_drained()) group_.wake_all();
+  if (&reload.in_force() == rules_) return;
+  rules_ = &reload.in_force();
   has_reported_drained_ = false;
-  crew_.report_switched();
+  // A shard switches when it is next borrowed, which an idle one might never be.
+  group_.shard(worker_).signal_work();
+  shards_.do_waiting_work();
+  reload.report_switched();
 }
 
 Batch* Dispatcher::batch() {
@@ -62,15 +53,17 @@ Batch* Dispatcher::batch() {
     if (!filling_->batch.full()) return &filling_->batch;
     launch();
   }
-  if (launched_count_ == flights_.size() || &crew_.latest_rules() != rules_) return nullptr;
-  if (launched_count_ == 0) oldest_ = 0;  // the one most likely to be in the cache
-  filling_ = &flight(launched_count_);
+  if (launched_count_ == pending_.size() || &group_.reload.latest() != rules_) return nullptr;
+  if (launched_count_ == 0) oldest_ = 0;  // always reusing the first batch keeps it in the cache
+  filling_ = &pending_at(launched_count_);
+  assert(filling_->queued_count == 0 && !has_reported_drained_);
   filling_->batch.reset(*rules_);
   filling_->deliveries.clear();
   return &filling_->batch;
 }
 
 bool Dispatcher::address(Recipient& recipient, uint64_t note) {
+  assert(filling_ != nullptr);
   std::vector<Delivery>& deliveries = filling_->deliveries;
   const size_t reply_count = filling_->batch.replies().size();
   if (reply_count == (deliveries.empty() ? 0 : deliveries.back().end_reply)) return false;
@@ -79,71 +72,67 @@ bool Dispatcher::address(Recipient& recipient, uint64_t note) {
 }
 
 void Dispatcher::launch() {
-  Flight* const flight = std::exchange(filling_, nullptr);
-  if (flight == nullptr) return;
+  PendingBatch* const pending = std::exchange(filling_, nullptr);
+  if (pending == nullptr || (pending->batch.checks().empty() && pending->batch.replies().empty())) return;
+  assert(pending->batch.rules == &group_.reload.in_force());
   ++launched_count_;
-  if (crew_.size() > 1) {
-    scatter(*flight);
+  if (group_.size() == 1) {
+    shards_.decide_alone(pending->batch.checks(), pending->batch.answers(), now_.server_ns);
   } else {
-    shard_.decide(flight->batch.checks(), flight->batch.answers(), now_.server_ns);
-    counts_.decided += flight->batch.checks().size();
+    shards_.decide(pending->requests, split_by_shard(*pending));
   }
-  land_finished();
+  deliver_finished();
 }
 
-// A counting sort, which keeps the order of each shard's checks.
-void Dispatcher::scatter(Flight& flight) {
-  const std::span<const Check> checks = flight.batch.checks();
-  const uint32_t shard_count = crew_.size();
+// Makes the tasks, and a request for each shard that has any. Returns a bit for each such shard.
+// It is a counting sort of the tasks' indexes, which keeps each shard's tasks in their order.
+[[gnu::flatten]] uint64_t Dispatcher::split_by_shard(PendingBatch& pending) {
+  const std::span<const Check> checks = pending.batch.checks();
+  const std::span<Task> tasks = std::span(pending.tasks).first(checks.size());
+  const std::span<Answer> answers = pending.batch.answers();
+  const uint32_t shard_count = group_.size();
+  std::array<uint8_t, Batch::kMaxChecks> shard_of_task;
+  std::array<uint16_t, kMaxWorkers> counts{};
   TaskMaker maker(rules_->policies);
-  std::fill(ends_.begin(), ends_.end(), 0);
   for (size_t at = 0; at < checks.size(); ++at) {
-    maker.make(checks[at], unsorted_[at]);
-    ++ends_[shard_of(unsorted_[at].subscription_key, shard_count)];
+    maker.make(checks, at, tasks[at]);
+    ++counts[shard_of_task[at] = shard_of(tasks[at].subscription_key, shard_count)];
+    // Each shard writes its answers here and there, in an order that the processor cannot foresee.
+    __builtin_prefetch(&answers[at], 1);
   }
-  std::exclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), 0U);
-  for (size_t at = 0; at < checks.size(); ++at) {
-    const uint32_t position = ends_[shard_of(unsorted_[at].subscription_key, shard_count)]++;
-    flight.positions[at] = position;
-    flight.tasks[position] = unsorted_[at];
-  }
+  counts_.forwarded += checks.size() - counts[worker_];
 
-  for (uint32_t shard = 0, begin = 0; shard < shard_count; begin = ends_[shard++]) {
-    const size_t count = ends_[shard] - begin;
-    flight.parcels[shard] = {std::span(flight.tasks).subspan(begin, count),
-                             std::span(flight.answers).subspan(begin, count), now_.server_ns, index_,
-                             &flight.awaited_count};
-    if (shard == index_ || count == 0) continue;
-    ++flight.awaited_count;
-    counts_.forwarded += count;
-    crew_.mailbox(shard).post(index_, flight.parcels[shard]);
+  uint64_t shard_bits = 0;
+  std::array<uint16_t*, kMaxWorkers> next_index;
+  uint16_t* begin = pending.indexes.data();
+  for (uint32_t shard = 0; shard < shard_count; begin += counts[shard++]) {
+    if (counts[shard] == 0) continue;
+    shard_bits |= uint64_t{1} << shard;
+    next_index[shard] = begin;
+    pending.requests[shard] = {tasks, answers, {begin, counts[shard]}, now_.server_ns, &pending.queued_count};
   }
-  const Parcel& own = flight.parcels[index_];
-  shard_.decide(own.tasks, own.answers, now_.server_ns);
-  counts_.decided += own.tasks.size();
+  for (size_t at = 0; at < checks.size(); ++at) *next_index[shard_of_task[at]]++ = at;
+  return shard_bits;
 }
 
-void Dispatcher::land_finished() {
-  for (; launched_count_ > 0 && flight(0).awaited_count == 0; --launched_count_, ++oldest_) {
-    Flight& landed = flight(0);
-    Batch& batch = landed.batch;
-    if (crew_.size() > 1) {
-      const uint16_t* position = landed.positions.data();
-      for (Answer& answer : batch.answers()) answer = landed.answers[*position++];
-    }
+void Dispatcher::deliver_finished() {
+  for (; launched_count_ > 0 && pending_at(0).queued_count == 0; --launched_count_, ++oldest_) {
+    PendingBatch& finished = pending_at(0);
+    Batch& batch = finished.batch;
     review_answers(batch);
     size_t begin = 0;
-    for (const Delivery& delivery : landed.deliveries) {
+    for (const Delivery& delivery : finished.deliveries) {
       delivery.recipient->deliver(batch.replies().subspan(begin, delivery.end_reply - begin), batch, delivery.note);
       begin = delivery.end_reply;
     }
+    assert(begin == batch.replies().size());
   }
 }
 
-// Counts what went wrong, and turns the buckets' time into real time.
+// Counts errors and refused names, and converts the answers' waits from the buckets' time to real time.
 void Dispatcher::review_answers(Batch& batch) {
   batch.wall_ms = now_.real_ms;
-  batch.time_scale = crew_.settings.time_scale;
+  batch.time_scale = group_.settings.time_scale;
   counts_.errors += batch.malformed_count;
   counts_.unmatched += batch.unmatched_count;
   TaskMaker maker(rules_->policies);

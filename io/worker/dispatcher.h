@@ -1,51 +1,50 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
-#include "engine/admission/shard.h"
 #include "io/protocol/batch.h"
-#include "io/server/clock.h"
-#include "io/server/crew.h"
-#include "io/server/offender_sketch.h"
+#include "io/stats/offender_sketch.h"
+#include "io/worker/clock.h"
+#include "io/worker/shard_borrower.h"
 
 namespace sluice {
 
 // Someone who waits for answers: a connection, or the datagram port.
 class Recipient {
  public:
-  // `note` is what it gave to Dispatcher::address.
-  virtual void deliver(std::span<const Reply> replies, const Batch& batch, uint64_t note) = 0;
+  // `note` is the value that it gave to Dispatcher::address.
+  virtual void deliver(std::span<const ReplySlot> replies, const Batch& batch, uint64_t note) = 0;
 
  protected:
   ~Recipient() = default;
 };
 
-// Gets one worker's batches decided, by its own shard and by the others, and delivers them in the order they were
-// filled.
+// Hands out one worker's batches, has them decided, and delivers them in the order in which they were filled.
 class Dispatcher {
  public:
-  Dispatcher(Crew& crew, uint32_t index, BucketTable table);
+  Dispatcher(WorkerGroup& group, uint32_t worker);
 
-  // Starts a turn: decides what other workers have sent, and delivers the batches that have come back.
-  void begin_turn(const Moment& now, bool bell_rang);
+  // Starts a turn. If the worker was woken, it does the shards' waiting work, delivers the batches that other workers
+  // have finished for it, and takes its next step in a reload.
+  void begin_turn(const ClockReading& now, bool was_woken);
 
-  // A batch that is not full, or null if all are away or the rules are about to change. Then the bell will ring.
+  // A batch that is not full. It is null while all are pending or the rules are about to change, and the worker is
+  // woken when that may have ended.
   [[nodiscard]] Batch* batch();
-  // Says who gets the replies added since the last call. Returns false if there are none.
+  // Says who gets the replies that were added since the last call. Returns false if there are none.
   bool address(Recipient& recipient, uint64_t note = 0);
-  // Sends off the batch being filled, and delivers it at once if it needs no other shard.
+  // Has the batch that is being filled decided. Unless a shard is busy, it is delivered before this returns.
   void launch();
 
-  [[nodiscard]] const Moment& now() const { return now_; }
-  [[nodiscard]] Shard& shard() { return shard_; }
-  [[nodiscard]] const Rules& rules() const { return *rules_; }
+  [[nodiscard]] const ClockReading& now() const { return now_; }
+  [[nodiscard]] ShardBorrower& shards() { return shards_; }
   [[nodiscard]] OffenderSketch& offenders() { return offenders_; }
 
   struct Counts {
-    uint64_t decided = 0;  // by this shard
-    uint64_t forwarded = 0;
+    uint64_t forwarded = 0;  // checks that this worker read for shards other than its own
     uint64_t errors = 0;
     uint64_t unmatched = 0;
   };
@@ -55,41 +54,36 @@ class Dispatcher {
   struct Delivery {
     Recipient* recipient;
     uint64_t note;
-    size_t end_reply;
+    size_t end_reply;  // its replies begin where those of the previous delivery end
   };
 
-  // A batch, with what it needs to visit other shards.
-  struct Flight {
-    explicit Flight(uint32_t worker_count);
-
+  // A batch from when it is handed out until it is delivered, with what the shards need to decide it.
+  struct PendingBatch {
     Batch batch;
     std::vector<Delivery> deliveries;
-    std::vector<Task> tasks;          // sorted by shard
-    std::vector<Answer> answers;      // in the same order
-    std::vector<uint16_t> positions;  // of each check among those
-    std::vector<Parcel> parcels;      // by shard
-    uint32_t awaited_count = 0;
+    std::vector<Task> tasks;             // one for each check
+    std::vector<uint16_t> indexes;       // of the tasks, sorted by shard
+    std::vector<ShardRequest> requests;  // by shard
+    std::atomic<uint32_t> queued_count = 0;
   };
 
-  [[nodiscard]] Flight& flight(size_t age_rank) { return flights_[(oldest_ + age_rank) % flights_.size()]; }
-  void read_mail();
+  // 0 is the oldest.
+  [[nodiscard]] PendingBatch& pending_at(size_t rank) { return pending_[(oldest_ + rank) % pending_.size()]; }
   void follow_rules();
-  void scatter(Flight& flight);
-  void land_finished();
+  uint64_t split_by_shard(PendingBatch& pending);
+  void deliver_finished();
   void review_answers(Batch& batch);
 
-  Crew& crew_;
-  const uint32_t index_;
+  WorkerGroup& group_;
+  const uint32_t worker_;
   const Rules* rules_;
   bool has_reported_drained_ = false;
-  Shard shard_;
-  Moment now_;
-  std::vector<Flight> flights_;  // a ring: those under way, then the one being filled
+  ShardBorrower shards_;
+  ClockReading now_;
+  std::vector<PendingBatch> pending_;  // a ring: the launched batches, then the one being filled
   size_t oldest_ = 0;
   size_t launched_count_ = 0;
-  Flight* filling_ = nullptr;
-  std::vector<Task> unsorted_;
-  std::vector<uint32_t> ends_;  // by shard
+  PendingBatch* filling_ = nullptr;
   OffenderSketch offenders_;
   Counts counts_;
 };

@@ -1,4 +1,4 @@
-#include "io/server/retry_cache.h"
+#include "io/worker/retry_cache.h"
 
 #include <algorithm>
 

@@ -7,8 +7,9 @@
 
 namespace sluice {
 
-// The replies to one worker's latest datagrams, so that a resent one is not charged again. Records and replies are both
-// rings, so the oldest go first and the bounds are exact. Memory is touched only as it is used.
+// The replies to one worker's latest datagrams, so that a resent one is not charged again. Records and replies are each
+// kept in a ring, so the oldest are overwritten first. A ticket is a datagram's serial number, and says where its
+// record is. Records with like fingerprints are linked in a chain, newest first. Memory is touched only as it is used.
 class RetryCache {
  public:
   static constexpr uint64_t kRecordCount = 65'536;
@@ -30,12 +31,13 @@ class RetryCache {
   struct Record {
     uint64_t fingerprint;
     uint64_t added_ms;
-    uint64_t reply_start;  // among all the bytes ever saved
+    uint64_t reply_start;  // an offset among all the bytes ever saved, not within the ring
     uint32_t reply_size;   // 0 until it is saved
     uint32_t next;         // the previous ticket in this chain, cut to 32 bits
   };
 
-  // `marks` has a bit for each fingerprint in the chain, which spares a new datagram the cache misses of a walk.
+  // `marks` is a small Bloom filter of the chain's fingerprints. Most new datagrams fail it, and need not walk the
+  // chain.
   struct Chain {
     uint32_t latest;  // ticket, cut to 32 bits
     uint32_t marks;
