@@ -1,1 +1,1 @@
-sluice_library(state PUBLIC sluice::engine PRIVATE sluice::formats)
+sluice_library(state PUBLIC sluice::engine PRIVATE sluice::base)

@@ -1,12 +1,13 @@
 #include "io/state/bucket_store.h"
 
+#include <cassert>
 #include <cstdio>
 #include <new>
 
 #include "engine/admission/bucket.h"
 #include "io/state/file_store.h"
 #include "io/state/free_memory.h"
-#include "tables/table_memory.h"
+#include "tables/buckets/table_memory.h"
 
 namespace sluice {
 namespace {
@@ -22,19 +23,23 @@ class MemoryStore final : public BucketStore {
 
   [[nodiscard]] BucketTable table(uint32_t shard) const override { return BucketTable(part(shard)); }
   [[nodiscard]] uint64_t table_bytes() const override { return memory_.bytes().size(); }
-  [[nodiscard]] const LimitBook& opening_book() const override { return book_; }
+  [[nodiscard]] const LimitHistory& opening_history() const override { return history_; }
   [[nodiscard]] uint64_t opening_time_ns() const override { return opening_time_ns_; }
-  void save_book(const LimitBook&) override {}
+  void save_history([[maybe_unused]] const LimitHistory& history) override {
+    assert(history.seed() == history_.seed());
+  }
+  void renumber(const LimitHistory&) override {}  // the tables are still empty
   void note_time(uint64_t, uint64_t) override {}
 
  private:
   [[nodiscard]] std::span<std::byte> part(uint32_t shard) const {
+    assert(shard * shard_bytes_ < memory_.bytes().size());
     return memory_.bytes().subspan(shard * shard_bytes_, shard_bytes_);
   }
 
   size_t shard_bytes_;
   TableMemory memory_;
-  LimitBook book_ = LimitBook::with_random_seed();
+  LimitHistory history_ = LimitHistory::with_random_seed();
   uint64_t opening_time_ns_;
 };
 
@@ -42,7 +47,14 @@ class MemoryStore final : public BucketStore {
 
 void warn_on_stderr(const std::string& message) { std::fprintf(stderr, "sluice: %s\n", message.c_str()); }
 
+std::vector<BucketTable> tables_of(const BucketStore& store, uint32_t shard_count) {
+  std::vector<BucketTable> tables;
+  while (tables.size() < shard_count) tables.push_back(store.table(tables.size()));
+  return tables;
+}
+
 std::unique_ptr<BucketStore> open_bucket_store(const StoreOptions& options) {
+  assert(options.shard_count >= 1);
   const TableShape shape{options.shard_count, divide_up(options.bucket_count, options.shard_count)};
   if (!options.state_dir.empty()) return open_file_store(options, shape);
   require_free_memory(shape.bytes(), options.bucket_count);

@@ -4,21 +4,23 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "tables/bucket_table.h"
-#include "tables/limit_book.h"
+#include "tables/buckets/bucket_table.h"
+#include "tables/limits/limit_history.h"
 
 namespace sluice {
 
+using Warn = std::function<void(const std::string&)>;
 void warn_on_stderr(const std::string& message);
 
 struct StoreOptions {
   std::string state_dir;  // empty: in memory only
   uint32_t shard_count = 1;
-  uint64_t bucket_count = 0;  // over all shards
-  uint64_t wall_ns = 0;       // Unix time now
-  uint64_t time_scale = 1;
-  std::function<void(const std::string&)> warn = warn_on_stderr;  // told of damage, and of a failure while closing
+  uint64_t bucket_count = 0;   // over all shards
+  uint64_t wall_ns = 0;        // Unix time now
+  uint64_t time_scale = 1;     // how many times faster than real time the server's clock runs
+  Warn warn = warn_on_stderr;  // told of damage, and of a failure to write the tables; any thread may call it
 };
 
 // Owns the memory of every shard's table. The control thread calls it, and it outlives the shards. Destroying it after
@@ -30,15 +32,22 @@ class BucketStore {
   [[nodiscard]] virtual BucketTable table(uint32_t shard) const = 0;
   [[nodiscard]] virtual uint64_t table_bytes() const = 0;
 
-  // The book that the tables were written under, and the server's time at start-up: no earlier than any table's clock.
-  [[nodiscard]] virtual const LimitBook& opening_book() const = 0;
+  // The limit history that the tables' entries were written under, as it was when the store was opened.
+  [[nodiscard]] virtual const LimitHistory& opening_history() const = 0;
+  // The time at which the server's clock starts. It is no earlier than any table's clock.
   [[nodiscard]] virtual uint64_t opening_time_ns() const = 0;
 
-  // Called before any shard uses a revised book, the first included. If it throws, the old book stays in force.
-  virtual void save_book(const LimitBook& book) = 0;
+  // Must be called with each revised history, including the one made at start-up, before any shard uses it. If it
+  // throws, the caller must keep the old history in force.
+  virtual void save_history(const LimitHistory& history) = 0;
+  // In place of save_history() at start-up, for a history that is no revision of the opening one. It rewrites every
+  // entry (see engine/admission/renumber.h), after which table() must be asked again.
+  virtual void renumber(const LimitHistory& history) = 0;
   // Called every second, so that a restart can tell how long the server was down.
   virtual void note_time(uint64_t server_ns, uint64_t wall_ns) = 0;
 };
+
+std::vector<BucketTable> tables_of(const BucketStore& store, uint32_t shard_count);
 
 // Throws std::runtime_error, naming the cause and the cure.
 std::unique_ptr<BucketStore> open_bucket_store(const StoreOptions& options);

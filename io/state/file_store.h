@@ -6,7 +6,7 @@
 namespace sluice {
 
 inline constexpr const char* kTableFileName = "buckets.table";
-inline constexpr const char* kBookFileName = "buckets.limits";
+inline constexpr const char* kHistoryFileName = "buckets.limits";
 
 // The store behind --state; see docs/state.md.
 std::unique_ptr<BucketStore> open_file_store(const StoreOptions& options, TableShape shape);

@@ -10,11 +10,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cassert>
 #include <csignal>
 #include <cstring>
 #include <stdexcept>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 namespace {
@@ -25,7 +26,9 @@ constexpr mode_t kFileMode = 0600;
 constexpr mode_t kFolderMode = 0700;
 
 [[noreturn]] void fail(int error, std::string_view action, const fs::path& path) {
-  const char* cure = error == ENOSPC || error == EDQUOT || error == EFBIG ? "; make room, or lower --buckets"
+  const bool is_table = path.filename().native().starts_with("buckets.table");
+  const char* const room = is_table ? "; make room, or lower --buckets" : "; make room";
+  const char* cure = error == ENOSPC || error == EDQUOT || error == EFBIG ? room
                      : error == ENOMEM                                    ? "; lower --buckets"
                                        : "; --state needs a folder that this user can write to";
   throw std::runtime_error(
@@ -50,7 +53,8 @@ int open_folder(fs::path path) {
   return checked(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open", path);
 }
 
-// Btrfs would otherwise want a new block for each write, which a full disk cannot give. Other file systems refuse this.
+// Turns off copy-on-write. Btrfs would otherwise need a new block for each write, which a full disk cannot give. Other
+// file systems refuse the request, which does no harm.
 void ask_to_overwrite_in_place(int fd) {
   long flags = 0;
   if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0) ioctl(fd, FS_IOC_SETFLAGS, &(flags |= FS_NOCOW_FL));
@@ -60,7 +64,8 @@ void ask_to_overwrite_in_place(int fd) {
 
 MappedFile::MappedFile(int fd, uint64_t byte_count, const fs::path& path) : path_(path) {
   if (byte_count == 0) return;
-  // Also for an old file, which a copy may have left with holes: a write to a hole on a full disk is a SIGBUS.
+  // Allocate every block now, because a write to a hole in a mapped file raises SIGBUS if the disk is full. An existing
+  // file needs this too, since copying it may have left holes.
   if (const int error = posix_fallocate(fd, 0, static_cast<off_t>(byte_count))) {
     fail(error, fmt::format("reserve {} bytes for", with_commas(byte_count)), path);
   }
@@ -71,7 +76,10 @@ MappedFile::MappedFile(int fd, uint64_t byte_count, const fs::path& path) : path
 
 MappedFile::~MappedFile() { munmap(bytes_.data(), bytes_.size()); }
 
-void MappedFile::flush(size_t byte_count) const { checked(msync(bytes_.data(), byte_count, MS_SYNC), "write", path_); }
+void MappedFile::flush(size_t byte_count) const {
+  assert(byte_count <= bytes_.size());
+  checked(msync(bytes_.data(), byte_count, MS_SYNC), "write", path_);
+}
 
 StateFolder::StateFolder(const std::string& path) : path_(path), fd_(open_folder(path_)) {
   std::signal(SIGXFSZ, SIG_IGN);  // so that `ulimit -f` gives an error, like any other full disk
@@ -87,7 +95,7 @@ StateFolder::~StateFolder() { close(fd_); }
 
 std::unique_ptr<MappedFile> StateFolder::open(const std::string& name) const {
   const fs::path path = path_ / name;
-  unlinkat(fd_, (name + ".new").c_str(), 0);  // from a replacement that was killed
+  remove(name + ".new");  // left behind if a kill interrupted replace()
   const int fd = openat(fd_, name.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
   if (fd < 0 && errno == ENOENT) return nullptr;
   const OpenFile file{checked(fd, "open", path)};
@@ -108,14 +116,24 @@ std::unique_ptr<MappedFile> StateFolder::replace(const std::string& name, uint64
     auto mapped = std::make_unique<MappedFile>(file.fd, byte_count, path);
     fill(mapped->bytes());
     checked(fsync(file.fd), "write", path);
-    checked(renameat(fd_, draft.c_str(), fd_, name.c_str()), "replace", path);
-    checked(fsync(fd_), "write", path_);
+    if (!rename(draft, name)) fail(ENOENT, "replace", path);
     return mapped;
   } catch (...) {
-    unlinkat(fd_, draft.c_str(), 0);
+    remove(draft);
     throw;
   }
 }
+
+bool StateFolder::rename(const std::string& name, const std::string& new_name) const {
+  if (renameat(fd_, name.c_str(), fd_, new_name.c_str()) < 0) {
+    if (errno == ENOENT) return false;
+    fail(errno, "replace", path_ / new_name);
+  }
+  if (fsync(fd_) < 0) throw UncertainWrite(fmt::format("cannot write {}: {}", shown_path(), std::strerror(errno)));
+  return true;
+}
+
+void StateFolder::remove(const std::string& name) const { unlinkat(fd_, name.c_str(), 0); }
 
 std::string StateFolder::set_aside(std::initializer_list<std::string> names) const {
   std::string suffix;

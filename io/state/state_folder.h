@@ -7,9 +7,15 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <stdexcept>
 #include <string>
 
 namespace sluice {
+
+// The file has been replaced, but the disk may hold either the old one or the new.
+struct UncertainWrite : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 // A whole file, mapped for writing, with all its blocks allocated and all its pages present. It may be empty.
 class MappedFile {
@@ -36,18 +42,23 @@ class StateFolder {
   StateFolder& operator=(const StateFolder&) = delete;
   ~StateFolder();
 
-  // Null if there is no such file.
+  // Maps the named file, or returns null if there is none.
   [[nodiscard]] std::unique_ptr<MappedFile> open(const std::string& name) const;
 
-  // `fill` gets `byte_count` zeroes. The new file takes the name only once it is whole and on the disk; until then,
-  // and if anything throws, the old one stays.
+  // Creates or replaces the named file. `fill` is given `byte_count` zero bytes to write the contents into. The new
+  // file takes the name only once it is whole and on the disk. Until then, and if anything but UncertainWrite is
+  // thrown, the old file stays.
   std::unique_ptr<MappedFile> replace(const std::string& name, uint64_t byte_count,
                                       const std::function<void(std::span<std::byte>)>& fill) const;
+
+  // Gives a file another's name, on the disk too. Returns false if there is no such file.
+  bool rename(const std::string& name, const std::string& new_name) const;  // NOLINT(modernize-use-nodiscard)
+  void remove(const std::string& name) const;
 
   // Renames those of the files that exist, overwriting nothing, and returns the suffix that they now have.
   [[nodiscard]] std::string set_aside(std::initializer_list<std::string> names) const;
 
-  // Safe to print.
+  // The folder's path, escaped so that it is safe to print.
   [[nodiscard]] std::string shown_path() const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 
 #include "engine/admission/bucket.h"
 
@@ -9,11 +10,13 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kMaxShards = uint64_t{1} << kPlacementBits;
-// A kill can fall between writing an entry and counting it, or while one is in two slots.
+// How far a table's live_count may be from the number of its entries after a kill. The kill can fall between writing an
+// entry and counting it, or while an entry is in two slots.
 constexpr uint64_t kCountSlack = 2;
 constexpr uint64_t kLongestDownTimeNs = 20 * 366 * kDayMs * kNsPerMs;
 
-// An entry that moved between two pages can be in the saved copies of both.
+// After a power cut, an entry that had moved from one page to another can be on the disk in both. This keeps the copy
+// that find() returns.
 void drop_duplicates(BucketTable table) {
   for (Line& line : table.lines()) {
     for (unsigned index = 0; index < kSlotsPerLine; ++index) {
@@ -25,10 +28,16 @@ void drop_duplicates(BucketTable table) {
 
 }  // namespace
 
+TableFile::TableFile(std::span<std::byte> bytes, Phase phase) : bytes_(bytes), phase_(phase) {
+  assert(reinterpret_cast<uintptr_t>(bytes.data()) % alignof(Line) == 0);
+}
+
 TableFile TableFile::create(std::span<std::byte> bytes, TableShape shape, uint64_t seed) {
-  const TableFile file(bytes);
+  // The next start would take any other file for a damaged one.
+  assert(shape.shard_count >= 1 && shape.shard_count <= kMaxShards && bytes.size() == bytes_for(shape));
+  const TableFile file(bytes, Phase::in_use);
   FileHeader& header = file.head().header;
-  header = {{kTableMagic, kStateVersion}, shape, seed};
+  header = {{kTableMagic, kTableFormatVersion}, shape, seed};
   header.checksum = checksum_of_record(header);
   for (uint32_t shard = 0; shard < shape.shard_count; ++shard) {
     BucketTable::create(file.shard_bytes(shard), shape.buckets_per_shard);
@@ -36,29 +45,50 @@ TableFile TableFile::create(std::span<std::byte> bytes, TableShape shape, uint64
   return file;
 }
 
-TableFile TableFile::open(std::span<std::byte> bytes, const SavedBook& saved, uint64_t boot_id) {
-  TableFile file(bytes);
+TableFile TableFile::open(std::span<std::byte> bytes, const SavedHistory& saved, uint64_t boot_id) {
+  TableFile file(bytes, Phase::opened);
   file.check_header();
   file.read_stamp();
   const Stamp& stamp = file.stamp_;
-  const bool is_coherent = !file.may_have_lost_power(boot_id);
-  // A book is saved just before the stamp that names it.
-  require_intact(file.head().header.seed == saved.book.seed() && saved.revision >= stamp.book_revision &&
-                     (!is_coherent || saved.revision - stamp.book_revision <= 1),
+  const bool has_every_write = !file.may_have_lost_power(boot_id);
+  // A history is saved just before the stamp that names it, so a kill can leave the history one revision ahead. A power
+  // cut can lose several stamps, and so leave it further ahead. It is never behind.
+  require_intact(file.head().header.seed == saved.history.seed() && saved.revision >= stamp.history_revision &&
+                     (!has_every_write || saved.revision - stamp.history_revision <= 1),
                  "the table and the limit book were not saved together");
-  require_intact(!stamp.is_closed || stamp.tables_checksum == checksum_of(file.tables()),
+  require_intact(!stamp.is_closed || stamp.tables_checksum == checksum_of(file.table_bytes()),
                  "the table fails its checksum");
   for (uint32_t shard = 0; shard < file.shape().shard_count; ++shard) {
     file.check_table_header(shard);
-    if (!stamp.is_closed) file.check_entries(shard, is_coherent);
+    if (!stamp.is_closed) file.check_entries(shard, has_every_write);
   }
   return file;
+}
+
+TableFile TableFile::copy_to(std::span<std::byte> bytes) const {
+  assert(bytes.size() == bytes_.size());
+  std::copy(bytes_.begin(), bytes_.end(), bytes.begin());
+  TableFile copy = *this;
+  copy.bytes_ = bytes;
+  return copy;
+}
+
+BucketTable TableFile::table(uint32_t shard) const {
+  assert(phase_ != Phase::closed);
+  assert(shard < shape().shard_count);
+  return BucketTable(shard_bytes(shard));
+}
+
+std::vector<BucketTable> TableFile::tables() const {
+  std::vector<BucketTable> tables;
+  for (uint32_t shard = 0; shard < shape().shard_count; ++shard) tables.push_back(table(shard));
+  return tables;
 }
 
 void TableFile::check_header() const {
   require_intact(bytes_.size() >= sizeof(TableFileHead), "the table is cut short");
   const FileHeader& header = head().header;
-  require_intact(header.preamble.magic == kTableMagic && header.preamble.version == kStateVersion,
+  require_intact(header.preamble.magic == kTableMagic && header.preamble.format_version == kTableFormatVersion,
                  "the table does not begin as one");
   require_intact(header.checksum == checksum_of_record(header), "the table's header fails its checksum");
   require_intact(shape().shard_count >= 1 && shape().shard_count <= kMaxShards &&
@@ -75,13 +105,16 @@ void TableFile::read_stamp() {
 
 void TableFile::check_table_header(uint32_t shard) const {
   const auto& header = *reinterpret_cast<const TableHeader*>(shard_bytes(shard).data());
-  require_intact(header.version == TableHeader::kVersion && header.promised_count == shape().buckets_per_shard &&
+  require_intact(header.layout_version == TableHeader::kLayoutVersion &&
+                     header.promised_count == shape().buckets_per_shard &&
                      header.line_count == shape().shard_bytes() / sizeof(Line) - 1 && header.clock_ns <= kLatestNs &&
                      header.swept_ms <= kLatestNs / kNsPerMs,
                  "a shard's header is wrong");
 }
 
-// With no checksum to go by: a key says where it may lie, so foreign bytes show, and the count shows zeroed ones.
+// Looks for damage in a table that was not closed, and so has no checksum. A key determines its shard and its two
+// lines, so bytes from elsewhere show up as keys in the wrong place. Entries that were zeroed show up as a difference
+// from the header's count.
 void TableFile::check_entries(uint32_t shard, bool is_count_reliable) const {
   const BucketTable checked = table(shard);
   const auto shard_count = static_cast<uint32_t>(shape().shard_count);
@@ -99,7 +132,9 @@ void TableFile::check_entries(uint32_t shard, bool is_count_reliable) const {
   require_intact(!is_count_reliable || more - fewer <= kCountSlack, "the table has lost or gained entries");
 }
 
-void TableFile::recover(uint64_t boot_id) const {
+void TableFile::recover(uint64_t boot_id) {
+  assert(phase_ == Phase::opened);
+  phase_ = Phase::in_use;
   if (stamp_.is_closed) return;
   for (uint32_t shard = 0; shard < shape().shard_count; ++shard) {
     if (may_have_lost_power(boot_id)) drop_duplicates(table(shard));
@@ -107,19 +142,19 @@ void TableFile::recover(uint64_t boot_id) const {
   }
 }
 
-uint64_t TableFile::resume_time_ns(const LimitBook& book, uint64_t wall_ns, uint64_t time_scale) const {
+uint64_t TableFile::resume_time_ns(const LimitHistory& history, uint64_t wall_ns, uint64_t time_scale) const {
   const __uint128_t down_ns = __uint128_t{wall_ns - std::min(wall_ns, stamp_.wall_ns)} * time_scale;
   uint64_t now_ns = stamp_.server_ns + static_cast<uint64_t>(std::min<__uint128_t>(down_ns, kLongestDownTimeNs));
+  now_ns = std::max(stamp_.server_ns, std::min(now_ns, time_scale > 1 ? kLatestScaledNs : kLatestNs));
   for (uint32_t shard = 0; shard < shape().shard_count; ++shard) {
     now_ns = std::max(now_ns, table(shard).header().clock_ns);
   }
-  for (const Tariff& tariff : book.tariffs()) {
-    now_ns = std::max(now_ns, std::max(tariff.since_ms, tariff.dropped_ms) * kNsPerMs);
-  }
-  return now_ns;
+  return std::max(now_ns, history.changed_ms() * kNsPerMs);
 }
 
 void TableFile::write_stamp(Stamp stamp) {
+  // A stamp written before recover() would erase the only sign that the tables need repair.
+  assert(phase_ == Phase::in_use);
   stamp.sequence = stamp_.sequence + 1;
   stamp.checksum = checksum_of_record(stamp);
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -130,10 +165,12 @@ void TableFile::write_stamp(Stamp stamp) {
 void TableFile::stamp_closed() {
   Stamp closed = stamp_;
   closed.is_closed = 1;
-  closed.tables_checksum = checksum_of(tables());
-  // Twice, so that damage to one copy cannot switch the checksum off.
+  closed.tables_checksum = checksum_of(table_bytes());
+  // Write both copies. Otherwise damage to the closing stamp would bring the older one into use, and the checksum would
+  // not be checked.
   write_stamp(closed);
   write_stamp(closed);
+  phase_ = Phase::closed;
 }
 
 }  // namespace sluice

@@ -1,0 +1,32 @@
+// The limit history as a file, in 64-bit words:
+//
+//   magic, format version, revision, seed, count of steps, count of assignments
+//   each step:        capacity, refill, period_ms, mode, first_code, since_ms, 1 if it begins a timeline
+//   each assignment:  level_hash, subscription_hash, timeline, 1 if the level is dropped
+//   checksum of all the above
+//
+// Format 1 has the same first line and checksum around other records; see history_format_1.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "io/state/file_format.h"
+#include "tables/limits/limit_history.h"
+
+namespace sluice {
+
+struct SavedHistory {
+  LimitHistory history;
+  uint64_t revision = 0;  // goes up by one each time the folder's history is replaced
+  uint64_t format_version = kFormatVersion;
+};
+
+std::vector<uint64_t> encode_history(const LimitHistory& history, uint64_t revision);
+
+// Reads any format up to kFormatVersion. `bytes` must be aligned to 8. Throws DamagedState.
+SavedHistory decode_history(std::span<const std::byte> bytes);
+
+}  // namespace sluice
