@@ -5,14 +5,16 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "io/pools/json_document.h"
 #include "io/pools/names.h"
+#include "io/pools/secrets.h"
+#include "tables/hash.h"
 
 namespace sluice::pools {
 namespace {
 
 using Json = nlohmann::json;
 
-constexpr size_t kMaxDepth = 64;
 constexpr size_t kMaxDocumentBytes = 256 << 10;
 constexpr size_t kMaxDetailsBytes = 16 << 10;
 constexpr size_t kMaxReasonBytes = 1000;
@@ -22,34 +24,35 @@ constexpr uint64_t kMaxLeaseCount = 100'000;
 constexpr uint64_t kMaxWaitSeconds = 3600;
 constexpr uint64_t kMaxLifetimeSeconds = 366 * 86'400;
 
-[[noreturn]] void refuse_content(const std::string& cause) { throw Refusal("InvalidRequestContent", cause); }
-
-// The library copies, merges and prints by recursion.
-void require_shallow(const Json& value, size_t depth) {
-  if (!value.is_structured()) return;
-  if (depth > kMaxDepth) refuse_content(fmt::format("the body nests more than {} levels deep", kMaxDepth));
-  for (const Json& member : value) require_shallow(member, depth + 1);
-}
-
-Json object_in(std::string_view body) {
-  if (body.find_first_not_of(" \t\r\n") == std::string_view::npos) return Json::object();
-  Json value;
-  try {
-    value = Json::parse(body.data(), body.data() + body.size());
-  } catch (const Json::exception& error) {
-    const std::string_view cause = error.what();
-    refuse_content(fmt::format("the body is not JSON: {}", cause.substr(cause.find(' ') + 1, 200)));
-  }
-  if (!value.is_object()) refuse_content("the body must be a JSON object");
-  require_shallow(value, 1);
-  return value;
-}
-
-Json document_in(std::string_view body, std::string_view patched) {
-  if (patched.empty()) return object_in(body);
-  Json document = object_in(patched);
-  document.merge_patch(object_in(body));
+JsonDocument patched_document(std::string_view text, std::string_view patch) {
+  JsonDocument document(text);
+  merge_patch(*document, *JsonDocument(patch));
   return document;
+}
+
+Json* model_in(Json& document) {
+  const auto properties = document.find("properties");
+  if (properties == document.end()) return nullptr;
+  const auto model = properties->find("virtualMachineProfile");
+  return model == properties->end() ? nullptr : &*model;
+}
+
+// The document that a PUT or a PATCH asks for, with the stored secrets that the client could not have known.
+JsonDocument document_in(std::string_view body, std::string_view stored_text, Edit edit) {
+  JsonDocument given(body);
+  JsonDocument stored(stored_text);
+  if (edit == Edit::put) {
+    keep_secrets(*given, *stored);
+    return given;
+  }
+  Json* const new_model = model_in(*given);
+  if (Json* const old_model = model_in(*stored); edit == Edit::patch_replacing_model && new_model && old_model) {
+    keep_secrets(*new_model, *old_model);
+    erase_member(stored->at("properties"), "virtualMachineProfile");
+  }
+  keep_secrets_in_arrays(*given, *stored);
+  merge_patch(*stored, *given);
+  return stored;
 }
 
 // A member of a body, which may be absent. Null counts as absent.
@@ -90,7 +93,7 @@ class Field {
     return value_->get<std::string>();
   }
 
-  // Templates write zones both as "1" and as 1.
+  // Azure's deployment templates write a zone either as "1" or as 1.
   [[nodiscard]] std::optional<std::string> zone() const {
     return present() && value_->is_number_unsigned() ? value_->dump() : text();
   }
@@ -99,7 +102,8 @@ class Field {
     if (!present()) return std::nullopt;
     const double number = value_->is_number() ? value_->get<double>() : -1;
     if (number < 0 || number != std::floor(number)) refuse("must be a whole number, 0 or more");
-    return static_cast<uint64_t>(std::min<double>(number, UINT32_MAX));  // past every limit
+    // The cap is above every limit, so a huge count is still refused.
+    return static_cast<uint64_t>(std::min<double>(number, UINT32_MAX));
   }
 
   [[nodiscard]] uint64_t seconds_as_ms(uint64_t most_seconds) const {
@@ -111,11 +115,11 @@ class Field {
     return static_cast<uint64_t>(std::ceil(seconds * 1000));
   }
 
-  // Its place among the names, of which the first is the default.
+  // The index of this field's value in `names`, ignoring case. An absent field means the first name.
   [[nodiscard]] size_t choice(std::span<const std::string_view> names) const {
     if (!present()) return 0;
     for (size_t place = 0; place < names.size(); ++place) {
-      if (folded(*text()) == folded(names[place])) return place;
+      if (equal_folded(*text(), names[place])) return place;
     }
     refuse(fmt::format("must be one of {}", fmt::join(names, ", ")));
   }
@@ -141,6 +145,12 @@ std::string location_in(const Field& body) {
   return location;
 }
 
+// The ledger keeps 63 bits of a hash of the name, which is 0 only if there is no name.
+uint64_t holder_in(const Field& body) {
+  const std::optional<std::string> name = body["holder"].text();
+  return name ? (hash_bytes(*name, 0) >> 1) | 1 : 0;
+}
+
 std::string kept(const Json& document) {
   std::string text = document.dump();
   if (text.size() > kMaxDocumentBytes) refuse_content(fmt::format("a resource is at most {} bytes", kMaxDocumentBytes));
@@ -149,10 +159,10 @@ std::string kept(const Json& document) {
 
 }  // namespace
 
-ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::string_view patched) {
+ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::string_view stored, Edit edit) {
   constexpr std::string_view kModes[] = {"Flexible", "Uniform"};
-  Json document = document_in(body, patched);
-  const Field root(document);
+  const JsonDocument document = document_in(body, stored, edit);
+  const Field root(*document);
   const Field properties = root["properties"];
   const Field model = properties["virtualMachineProfile"];
   ScaleSetBody read{.spec = {.id = id, .location = location_in(root)}, .capacity = root["sku"]["capacity"].count()};
@@ -169,18 +179,19 @@ ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::st
   spec.pace_orders = properties["paceOrders"].flag(true);
   spec.model = model.json(kMaxDocumentBytes);
   spec.size = root["sku"]["name"].text().value_or("");
-  // The capacity is the count of instances. Were it kept, a later PATCH would scale back to it.
-  if (read.capacity) document.at("sku").erase("capacity");
-  spec.document = kept(document);
+  // The capacity is not stored in the document, because the number of instances changes by other means too. If it were
+  // stored, a later PATCH of another field would scale the set back to the old number.
+  if (read.capacity) erase_member(document->at("sku"), "capacity");
+  spec.document = kept(*document);
   return read;
 }
 
 PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched) {
-  const Json document = document_in(body, patched);
-  const Field root(document);
+  const JsonDocument document = patched.empty() ? JsonDocument(body) : patched_document(patched, body);
+  const Field root(*document);
   const Field properties = root["properties"];
   const Field elasticity = properties["elasticityProfile"];
-  PoolSpec spec{.id = id, .location = location_in(root), .document = kept(document)};
+  PoolSpec spec{.id = id, .location = location_in(root), .document = kept(*document)};
   spec.max_ready = *elasticity["maxReadyCapacity"].required().count();
   spec.min_ready = elasticity["minReadyCapacity"].count().value_or(0);
   spec.power = static_cast<Power>(properties["virtualMachineState"].choice(kPowerNames));
@@ -191,17 +202,17 @@ PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view
   spec.delay_ms = *delay_ms;
 
   const Field attached = properties["attachedVirtualMachineScaleSetId"].required();
-  const auto parts = match(id_text({"*", "*", "*"}, kScaleSetType), segments_of(*attached.text(), false));
-  if (!parts) attached.refuse("must be like " + id_text({"{subscription}", "{group}", "{name}"}, kScaleSetType));
-  return {std::move(spec), {(*parts)[0], (*parts)[1], (*parts)[2]}};
+  const std::optional<ResourceId> scale_set = scale_set_id_in(*attached.text());
+  if (!scale_set) attached.refuse("must be like " + id_text({"{subscription}", "{group}", "{name}"}, kScaleSetType));
+  return {std::move(spec), *scale_set};
 }
 
 ClaimBody read_claim(std::string_view body, const std::string& idempotency_key) {
   if (idempotency_key.size() > kMaxKeyBytes) {
     throw Refusal("InvalidParameter", fmt::format("Idempotency-Key is longer than {} bytes", kMaxKeyBytes));
   }
-  const Json document = object_in(body);
-  const Field root(document);
+  const JsonDocument document(body);
+  const Field root(*document);
   const Field lifetime = root["lifetimeSeconds"];
   ClaimBody read;
   read.claim.key = idempotency_key;
@@ -213,8 +224,8 @@ ClaimBody read_claim(std::string_view body, const std::string& idempotency_key) 
 }
 
 LeaseBody read_lease(std::string_view body) {
-  const Json document = object_in(body);
-  const Field root(document);
+  const JsonDocument document(body);
+  const Field root(*document);
   LeaseBody read;
   read.max = root["max"].count().value_or(1);
   if (read.max == 0 || read.max > kMaxLeaseCount)
@@ -222,23 +233,38 @@ LeaseBody read_lease(std::string_view body) {
   read.max_deletes = root["maxDeletes"].count().value_or(read.max);
   read.scale_set = root["scaleSet"].text();
   read.pool = root["pool"].text();
+  read.holder = holder_in(root);
   read.wait_ms = root["waitSeconds"].seconds_as_ms(kMaxWaitSeconds);
   return read;
 }
 
+uint64_t read_renewal(std::string_view body) {
+  // A renewal needs no body, so one that is not a JSON object is ignored.
+  try {
+    return holder_in(Field(*JsonDocument(body)));
+  } catch (const Refusal&) {
+    return 0;
+  }
+}
+
 OrderResult read_result(std::string_view body) {
-  const Json document = object_in(body);
-  const Field root(document);
+  const JsonDocument document(body);
+  const Field root(*document);
+  if (root["interrupted"].flag()) return {.ok = false, .interrupted = true};
   OrderResult result{.ok = root["ok"].required().flag()};
   result.reason = root["reason"].text().value_or("").substr(0, kMaxReasonBytes);
   result.details = root["details"].json(kMaxDetailsBytes);
   return result;
 }
 
-std::string json_string(std::string_view text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+std::string merged(std::string_view document, std::string_view patch) {
+  return patched_document(document, patch)->dump();
 }
 
-std::string merged(std::string_view document, std::string_view patch) { return document_in(patch, document).dump(); }
+std::string merged_without_secrets(std::string_view document, std::string_view patch) {
+  const JsonDocument result = patched_document(document, patch);
+  remove_secrets(*result);
+  return result->dump();
+}
 
 }  // namespace sluice::pools

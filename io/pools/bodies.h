@@ -30,18 +30,22 @@ struct LeaseBody {
   std::optional<std::string> scale_set;  // an id or a name
   std::optional<std::string> pool;
   uint64_t wait_ms = 0;
+  uint64_t holder = 0;
 };
 
+enum class Edit : uint8_t { put, patch, patch_replacing_model };
+
+// `stored` is the scale set's document, or empty if it is new.
+ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::string_view stored, Edit edit);
 // `patched` is the document to which a PATCH applies; empty for a PUT.
-ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::string_view patched);
 PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched);
 ClaimBody read_claim(std::string_view body, const std::string& idempotency_key);
 LeaseBody read_lease(std::string_view body);
+uint64_t read_renewal(std::string_view body);  // returns the holder
 OrderResult read_result(std::string_view body);
 
-// Any bytes as a JSON string.
-std::string json_string(std::string_view text);
-// A JSON merge patch (RFC 7396) applied to a document that one of the above has kept.
+// Applies a JSON merge patch (RFC 7396) to the `document` of a scale set's or a pool's spec.
 std::string merged(std::string_view document, std::string_view patch);
+std::string merged_without_secrets(std::string_view document, std::string_view patch);
 
 }  // namespace sluice::pools

@@ -1,251 +1,208 @@
 #include "io/pools/ledger.h"
 
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <sqlite3.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include <system_error>
+#include <cassert>
+#include <filesystem>
 
-#include "io/pools/ledger_columns.h"
+#include "io/base/contain.h"
+#include "io/base/log.h"
+#include "io/pools/ledger_rows.h"
 
 namespace sluice::pools {
 namespace {
 
-constexpr int kBusyTimeoutMs = 10'000;
+constexpr uint64_t kPageBytes = 4096;
+constexpr uint64_t kSmallestPageBytes = 512;
+constexpr uint64_t kLongestFirstLogBytes = 16 * kPageBytes;  // well above what creating the tables writes
 
-[[noreturn]] void throw_error_of(sqlite3* database) {
-  const int cause = errno;  // sqlite3_system_errno does not record why a commit failed
-  const int code = sqlite3_errcode(database);
-  std::string message = sqlite3_errmsg(database);
-  if (cause != 0 && code == SQLITE_IOERR) message += " (" + std::generic_category().message(cause) + ")";
-  // Our statements are fixed, so a plain error means that the tables are not as we made them.
-  const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
-  using Kind = LedgerError::Kind;
-  throw LedgerError(damaged ? Kind::damaged : code == SQLITE_FULL ? Kind::full : Kind::other, message);
+[[noreturn]] void throw_damage(const std::string& cause) { throw LedgerError(LedgerError::Kind::damaged, cause); }
+
+// 0 if there is no such file.
+uint64_t size_of(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 || errno == ENOENT) return status.st_size;
+  const int cause = errno;
+  throw LedgerError::from_errno(cause, "cannot examine it");
 }
 
-void execute(sqlite3* database, const std::string& sql) {
-  errno = 0;
-  if (sqlite3_exec(database, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) throw_error_of(database);
+// Whether the file was never written, or its first page may have been cut short by a crash. These cases must not reach
+// SQLite, which deletes the log of an empty file.
+bool is_unwritten(const std::string& path, uint64_t receipt_count) {
+  const uint64_t bytes = size_of(path);
+  // SQLite uses a rollback journal only for the first page, which turns the write-ahead log on.
+  if (receipt_count == 0 && bytes <= kPageBytes && size_of(path + "-journal") != 0) return true;
+  if (bytes >= kSmallestPageBytes) return false;
+  if (bytes != 0) throw_damage("it is not a pool ledger");
+  if (receipt_count != 0 || size_of(path + "-wal") != 0) throw_damage("it is missing or empty");
+  return true;
 }
 
-class Statement {
- public:
-  Statement(sqlite3* database, const std::string& sql) {
-    if (sqlite3_prepare_v2(database, sql.c_str(), -1, &handle_, nullptr) != SQLITE_OK) throw_error_of(database);
+// 0 if the database has no tables.
+uint64_t version_of(const Database& database) {
+  if (query<uint64_t>(database, "SELECT count(*) FROM sqlite_schema") == 0) return 0;
+  const auto version = query<uint64_t>(database, "PRAGMA user_version");
+  if (version == 0 || query<uint64_t>(database, "PRAGMA application_id") != kApplicationId) {
+    throw_damage("it is not a pool ledger");
   }
-  Statement(const Statement&) = delete;
-  Statement& operator=(const Statement&) = delete;
-  ~Statement() { sqlite3_finalize(handle_); }
+  if (version <= kSchemaVersion) return version;
+  throw LedgerError(LedgerError::Kind::other,
+                    fmt::format("its schema is version {}, and this Sluice reads up to {}; run a newer Sluice, or if "
+                                "none wrote the file, it is damaged",
+                                version, kSchemaVersion));
+}
 
-  // True if there is a row to `get`. Otherwise the statement is ready to be used again.
-  bool step() {
-    position_ = 0;
-    errno = 0;
-    if (sqlite3_step(handle_) == SQLITE_ROW) return true;
-    if (sqlite3_reset(handle_) != SQLITE_OK) throw_error_of(sqlite3_db_handle(handle_));
-    return false;
-  }
-
-  // Each binds the next parameter.
-  void put(double number) { sqlite3_bind_double(handle_, ++position_, number); }
-  void put(const std::string& text) {
-    sqlite3_bind_text64(handle_, ++position_, text.data(), text.size(), SQLITE_TRANSIENT, SQLITE_UTF8);
-  }
-  void put(const std::vector<std::string>& zones) { put(fmt::to_string(fmt::join(zones, ","))); }
-  void put(auto number) { sqlite3_bind_int64(handle_, ++position_, static_cast<int64_t>(number)); }
-
-  // Each reads the next column.
-  void get(double& number) { number = sqlite3_column_double(handle_, position_++); }
-  void get(std::string& text) {
-    const auto* bytes = static_cast<const char*>(sqlite3_column_blob(handle_, position_));
-    text.assign(bytes, bytes + sqlite3_column_bytes(handle_, position_++));
-  }
-  void get(std::vector<std::string>& zones) {
-    std::string text;
-    get(text);
-    for (size_t start = 0; start < text.size(); start += zones.back().size() + 1) {
-      zones.push_back(text.substr(start, text.find(',', start) - start));
+std::string conversion_sql(uint64_t version) {
+  std::string sql = create_sql<LedgerHeader>();
+  if (version == 0) {
+    sql += create_sql<Counters>() + create_sql<std::string>() + create_sql<Definition>() +
+           create_sql<ScaleSetActivity>() + create_sql<Machine>();
+  } else {
+    for (const std::string_view column : kColumnsOfVersion2) {
+      sql += fmt::format("ALTER TABLE machines ADD COLUMN {} INTEGER NOT NULL DEFAULT 0;", column);
     }
   }
-  template <class Number>
-  void get(Number& value) {
-    const auto number = static_cast<uint64_t>(sqlite3_column_int64(handle_, position_));
-    if (number > greatest(value)) {
-      throw LedgerError(LedgerError::Kind::damaged,
-                        fmt::format("column {} holds {}", sqlite3_column_name(handle_, position_), number));
-    }
-    value = static_cast<Number>(number);
-    ++position_;
-  }
-
- private:
-  sqlite3_stmt* handle_ = nullptr;
-  int position_ = 0;
-};
-
-template <class Value>
-Value query(sqlite3* database, const char* sql) {
-  Statement statement(database, sql);
-  Value value{};
-  if (statement.step()) statement.get(value);
-  return value;
+  return sql + fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};", kApplicationId, kSchemaVersion);
 }
 
-const char* type_of(double) { return "REAL"; }
-const char* type_of(const std::string&) { return "TEXT"; }
-const char* type_of(const std::vector<std::string>&) { return "TEXT"; }
-const char* type_of(auto) { return "INTEGER"; }
-
-// The record's columns, each as `pattern` writes its name and type, with commas between.
-template <class Record>
-std::string column_list(const char* pattern) {
-  std::string list;
-  const Record record{};
-  Table<Record>::columns(record, [&](const char* name, const auto& value) {
-    list += (list.empty() ? "" : ", ") + fmt::format(fmt::runtime(pattern), name, type_of(value));
-  });
-  return list;
+void write_header(TableWriter<LedgerHeader>& writer, const LedgerHeader& header) {
+  uint64_t unused_checksum = 0;
+  writer.write({&header, 1}, unused_checksum);
 }
 
-template <class Record>
-std::string create_sql() {
-  std::string columns = column_list<Record>("{} {} NOT NULL");
-  columns.insert(columns.find(" NOT NULL"), " PRIMARY KEY");
-  return fmt::format("CREATE TABLE {} ({}) STRICT;", Table<Record>::kName, columns);
-}
-
-template <class Record>
-std::vector<Record> read_table(sqlite3* database) {
-  Statement select(database, fmt::format("SELECT {} FROM {}", column_list<Record>("{}"), Table<Record>::kName));
-  std::vector<Record> records;
-  while (select.step()) {
-    Table<Record>::columns(records.emplace_back(), [&](const char*, auto& value) { select.get(value); });
-  }
-  return records;
-}
-
-template <class Record>
-class Upsert {
- public:
-  explicit Upsert(sqlite3* database)
-      : statement_(database, fmt::format("REPLACE INTO {} ({}) VALUES ({})", Table<Record>::kName,
-                                         column_list<Record>("{}"), column_list<Record>(":{}"))) {}
-
-  void write(const std::vector<Record>& records) {
-    for (const Record& record : records) {
-      Table<Record>::columns(record, [&](const char*, const auto& value) { statement_.put(value); });
-      statement_.step();
-    }
-  }
-
- private:
-  Statement statement_;
-};
-
-template <class Record>
-class Erase {
- public:
-  explicit Erase(sqlite3* database)
-      : statement_(database, fmt::format("DELETE FROM {} WHERE serial = ?", Table<Record>::kName)) {}
-
-  void write(const std::vector<uint64_t>& serials) {
-    for (const uint64_t serial : serials) {
-      statement_.put(serial);
-      statement_.step();
-    }
-  }
-
- private:
-  Statement statement_;
-};
-
-// SQLite would create it readable by all. Its journals take the file's mode.
-void create_privately(const std::string& path) {
-  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (file < 0) throw LedgerError(LedgerError::Kind::other, std::generic_category().message(errno));
-  fchmod(file, S_IRUSR | S_IWUSR);
-  close(file);
+// SQLite keeps its log beside the file that a symbolic link points to.
+std::string without_links(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path resolved = std::filesystem::weakly_canonical(path, error);
+  return error ? path : resolved.string();
 }
 
 }  // namespace
 
-struct Ledger::Statements {
-  sqlite3* database;
-  Upsert<Counters> counters{database};
-  Upsert<std::string> subscriptions{database};
-  Upsert<Definition> definitions{database};
-  Upsert<Tally> tallies{database};
-  Upsert<Machine> machines{database};
-  Erase<Definition> forgotten_definitions{database};
-  Erase<Tally> forgotten_tallies{database};
-  Erase<Machine> forgotten_machines{database};
+struct Ledger::Writers {
+  const Database& database;
+  TableWriter<LedgerHeader> header{database};
+  TableWriter<Counters> counters{database};
+  TableWriter<std::string> subscriptions{database};
+  TableWriter<Definition> definitions{database};
+  TableWriter<ScaleSetActivity> activities{database};
+  TableWriter<Machine> machines{database};
 };
 
-Ledger::Ledger(const std::string& path) : database_(nullptr, sqlite3_close) {
-  create_privately(path);
-  sqlite3* database = nullptr;
-  const int opened = sqlite3_open_v2(path.c_str(), &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
-  database_.reset(database);
-  if (opened != SQLITE_OK) throw_error_of(database);
-  sqlite3_busy_timeout(database, kBusyTimeoutMs);
-  prepare_schema();
-  statements_.reset(new Statements{database});
-}
+Ledger::Ledger(const std::string& path)
+    : path_(without_links(path)), receipt_(std::filesystem::path(path).replace_extension(".receipt")) {}
 
 Ledger::~Ledger() = default;
 
-void Ledger::prepare_schema() {
-  sqlite3* database = database_.get();
-  const bool is_new = query<uint64_t>(database, "SELECT count(*) FROM sqlite_schema") == 0;
-  if (!is_new && query<uint64_t>(database, "PRAGMA application_id") != kApplicationId) {
-    throw LedgerError(LedgerError::Kind::damaged, "it is not a pool ledger");
+Records Ledger::read() {
+  version_.reset();
+  if (database_) {
+    try {
+      return read_from(*database_);
+    } catch (const LedgerError& error) {
+      if (error.kind == LedgerError::Kind::damaged) database_->leave_files_on_closing();
+      throw;
+    }
   }
-  if (const auto version = query<uint64_t>(database, "PRAGMA user_version"); version > kSchemaVersion) {
-    throw LedgerError(LedgerError::Kind::other,
-                      fmt::format("its schema is version {}, and this Sluice reads up to {}; run a newer Sluice",
-                                  version, kSchemaVersion));
+  if (is_unwritten(path_, receipt_.read())) {
+    version_ = 0;
+    return {};
   }
-  if (const auto verdict = query<std::string>(database, "PRAGMA quick_check(1)"); verdict != "ok") {
-    throw LedgerError(LedgerError::Kind::damaged, verdict);
-  }
-  execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
-  if (!is_new) return;
-  execute(database, fmt::format("BEGIN; {}{}{}{}{} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
-                                create_sql<Counters>(), create_sql<std::string>(), create_sql<Definition>(),
-                                create_sql<Tally>(), create_sql<Machine>(), kApplicationId, kSchemaVersion));
+  return read_from(Database::inspect(path_));
 }
 
-Records Ledger::read() {
-  sqlite3* database = database_.get();
-  const std::vector<Counters> counters = read_table<Counters>(database);
-  return {.counters = counters.empty() ? Counters{} : counters.front(),
-          .subscriptions = read_table<std::string>(database),
-          .definitions = read_table<Definition>(database),
-          .tallies = read_table<Tally>(database),
-          .machines = read_table<Machine>(database)};
+Records Ledger::read_from(const Database& database) {
+  const uint64_t version = version_of(database);
+  if (version == 0 && size_of(path_ + "-wal") > kLongestFirstLogBytes) throw_damage("its log cannot be read");
+  if (const auto verdict = query<std::string>(database, "PRAGMA quick_check(1)"); verdict != "ok") {
+    throw_damage(verdict);
+  }
+  LedgerHeader header;
+  if (version >= 2) {
+    uint64_t unused_checksum = 0;
+    const std::vector<LedgerHeader> headers = read_table<LedgerHeader>(database, version, unused_checksum);
+    if (headers.size() != 1) throw_damage("it has no header");
+    header = headers.front();
+  }
+  if (const uint64_t answered = receipt_.read(); header.commit_count < answered) {
+    throw_damage(fmt::format("it holds {} of the {} commits that were made", header.commit_count, answered));
+  }
+
+  Records records{.machine_kind = header.machine_kind};
+  uint64_t checksum = 0;
+  if (version != 0) {
+    for (const Counters& counters : read_table<Counters>(database, version, checksum)) records.counters = counters;
+    records.subscriptions = read_table<std::string>(database, version, checksum);
+    records.definitions = read_table<Definition>(database, version, checksum);
+    records.activities = read_table<ScaleSetActivity>(database, version, checksum);
+    records.machines = read_table<Machine>(database, version, checksum);
+  }
+  // The count alone would miss a file that got only some of the log's pages before the log was lost.
+  if (version >= 2 && checksum != header.checksum) throw_damage("its rows do not match their checksum");
+  header.checksum = checksum;
+  header_ = header;
+  saved_counters_ = records.counters;
+  version_ = version;
+  return records;
+}
+
+void Ledger::open_for_writing() {
+  receipt_.open_for_writing();
+  Database database = Database::open(path_);
+  if (version_ != kSchemaVersion) {
+    database.execute("BEGIN IMMEDIATE;" + conversion_sql(version_.value_or(0)));
+    TableWriter<LedgerHeader> writer(database);
+    write_header(writer, header_);
+    database.execute("COMMIT");
+    version_ = kSchemaVersion;
+  }
+  database_ = std::make_unique<Database>(std::move(database));
 }
 
 void Ledger::write(const Records& changes) {
-  sqlite3* database = database_.get();
+  if (!version_) std::ignore = read();  // nothing is written to a ledger that may be damaged
+  // If a counter went back, a restart would reuse serials, or revive leases that had ended.
+  assert(changes.counters.now_ms >= saved_counters_.now_ms);
+  assert(changes.counters.last_scale_set >= saved_counters_.last_scale_set);
+  assert(changes.counters.last_machine >= saved_counters_.last_machine);
+  for ([[maybe_unused]] const Machine& machine : changes.machines)
+    assert(machine.serial <= changes.counters.last_machine);
+
+  if (!database_) open_for_writing();
+  const Database& database = *database_;
+  LedgerHeader header{header_.commit_count + 1, header_.checksum, changes.machine_kind};
   try {
-    execute(database, "BEGIN IMMEDIATE");
-    statements_->counters.write({changes.counters});
-    statements_->subscriptions.write(changes.subscriptions);
-    statements_->definitions.write(changes.definitions);
-    statements_->tallies.write(changes.tallies);
-    statements_->machines.write(changes.machines);
-    statements_->forgotten_definitions.write(changes.forgotten_scale_sets);
-    statements_->forgotten_tallies.write(changes.forgotten_scale_sets);
-    statements_->forgotten_machines.write(changes.forgotten_machines);
-    execute(database, "COMMIT");
-  } catch (const LedgerError&) {
-    // After some errors SQLite has rolled back already, and this one's refusal is of no interest.
-    sqlite3_exec(database, "ROLLBACK", nullptr, nullptr, nullptr);
+    if (!writers_) writers_.reset(new Writers{database});
+    database.execute("BEGIN IMMEDIATE");
+    writers_->counters.write({&changes.counters, 1}, header.checksum);
+    writers_->subscriptions.write(changes.subscriptions, header.checksum);
+    writers_->definitions.write(changes.definitions, header.checksum);
+    writers_->activities.write(changes.activities, header.checksum);
+    writers_->machines.write(changes.machines, header.checksum);
+    writers_->definitions.erase(changes.forgotten_scale_sets, header.checksum);
+    writers_->activities.erase(changes.forgotten_scale_sets, header.checksum);
+    writers_->machines.erase(changes.forgotten_machines, header.checksum);
+    write_header(writers_->header, header);
+    database.execute("COMMIT");
+  } catch (...) {
+    writers_.reset();  // a statement may be half bound, or half run
+    database.roll_back();
     throw;
   }
+  header_ = header;
+  saved_counters_ = changes.counters;
+  record_commit();
+}
+
+// The change is made, whatever happens here. A receipt that lags can only fail to show later damage.
+void Ledger::record_commit() noexcept {
+  const std::exception_ptr error = thrown_by([&] { receipt_.record(header_.commit_count); });
+  if (error && !receipt_is_failing_) {
+    run_contained("writing the pool ledger's receipt", [&] {
+      log_warning(fmt::format("the pool ledger {} could lose changes unnoticed: {}", path_, cause_of(error)));
+    });
+  }
+  receipt_is_failing_ = error != nullptr;
 }
 
 }  // namespace sluice::pools

@@ -1,42 +1,47 @@
 #pragma once
 
 #include <memory>
-#include <stdexcept>
+#include <optional>
 #include <string>
 
 #include "engine/pools/records.h"
-
-struct sqlite3;
+#include "io/pools/database.h"
+#include "io/pools/receipt.h"
 
 namespace sluice::pools {
 
 inline constexpr std::string_view kLedgerFileName = "pools.db";
 
-struct LedgerError : std::runtime_error {
-  enum class Kind : uint8_t { damaged, full, other };
-
-  LedgerError(Kind error_kind, const std::string& message) : std::runtime_error(message), kind(error_kind) {}
-
-  Kind kind;
-};
-
-// A fleet's records in an SQLite file. One thread at a time. Everything throws LedgerError.
+// A fleet's records in an SQLite file, with a Receipt beside it. Only one thread may use it at a time. A failure throws
+// LedgerError, or std::bad_alloc for want of memory.
 class Ledger {
  public:
-  // Creates the file, private to its owner, if there is none. One of a newer version is refused and left alone.
   explicit Ledger(const std::string& path);
   ~Ledger();
 
+  // Returns every change that was ever written, or throws. It changes no file, whether the ledger is sound, damaged, of
+  // another version or not there yet.
   [[nodiscard]] Records read();
-  // All or nothing, and on the disk when it returns.
+  // Writes the changes in one transaction, which is on the disk by the time this returns. The first write creates the
+  // files, or converts those of an older version.
   void write(const Records& changes);
 
  private:
-  struct Statements;
-  void prepare_schema();
+  struct Writers;
+  [[nodiscard]] Records read_from(const Database& database);
+  void open_for_writing();
+  void record_commit() noexcept;
 
-  std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_;
-  std::unique_ptr<Statements> statements_;
+  std::string path_;
+  Receipt receipt_;
+  std::unique_ptr<Database> database_;  // open from the first write on
+  std::unique_ptr<Writers> writers_;
+  bool receipt_is_failing_ = false;
+
+  // As last read or written.
+  std::optional<uint64_t> version_;  // empty until a read has found the ledger sound; 0 if it has no tables yet
+  LedgerHeader header_;
+  Counters saved_counters_;
 };
 
 }  // namespace sluice::pools

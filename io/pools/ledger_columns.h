@@ -6,11 +6,34 @@
 
 namespace sluice::pools {
 
-inline constexpr uint64_t kSchemaVersion = 1;
+inline constexpr uint64_t kSchemaVersion = 2;
 inline constexpr uint64_t kApplicationId = 0x536c506c;  // "SlPl"
+
+// Version 2 added the table `header`, and these columns of `machines`, which are 0 for an older machine.
+inline constexpr std::array<std::string_view, 3> kColumnsOfVersion2 = {"last_reoffered_order", "power_in_doubt",
+                                                                       "lease_holder"};
+
+// What the ledger knows about itself.
+struct LedgerHeader {
+  uint64_t commit_count = 0;
+  uint64_t checksum = 0;  // the XOR of the checksums of all other tables' rows
+  MachineKind machine_kind = MachineKind::unknown;
+};
 
 template <class Record>
 struct Table;
+
+template <>
+struct Table<LedgerHeader> {
+  static constexpr const char* kName = "header";
+  static void columns(auto& header, auto&& column) {
+    uint64_t only_row = 1;
+    column("only_row", only_row);
+    column("commit_count", header.commit_count);
+    column("checksum", header.checksum);
+    column("machine_kind", header.machine_kind);
+  }
+};
 
 template <>
 struct Table<Counters> {
@@ -65,19 +88,19 @@ struct Table<Definition> {
 };
 
 template <>
-struct Table<Tally> {
+struct Table<ScaleSetActivity> {
   static constexpr const char* kName = "tallies";
-  static void columns(auto& tally, auto&& column) {
-    column("serial", tally.serial);
-    column("last_instance_id", tally.last_instance_id);
-    column("warm", tally.warm);
-    column("cold", tally.cold);
-    column("usage_until_ms", tally.usage.until_ms);
-    column("machine_hours", tally.usage.machine_hours);
-    column("cost", tally.usage.cost);
-    column("failed_action", tally.failed_action);
-    column("failure", tally.failure);
-    column("paused_until_ms", tally.paused_until_ms);
+  static void columns(auto& activity, auto&& column) {
+    column("serial", activity.serial);
+    column("last_instance_id", activity.last_instance_id);
+    column("warm", activity.warm);
+    column("cold", activity.cold);
+    column("usage_until_ms", activity.usage.until_ms);
+    column("machine_hours", activity.usage.machine_hours);
+    column("cost", activity.usage.cost);
+    column("failed_action", activity.failed_action);
+    column("failure", activity.failure);
+    column("paused_until_ms", activity.paused_until_ms);
   }
 };
 
@@ -105,6 +128,9 @@ struct Table<Machine> {
     column("retry_at_ms", machine.retry_at_ms);
     column("settle_at_ms", machine.settle_at_ms);
     column("forget_at_ms", machine.forget_at_ms);
+    column("last_reoffered_order", machine.last_reoffered_order);
+    column("power_in_doubt", machine.power_in_doubt);
+    column("lease_holder", machine.lease_holder);
   }
 };
 
@@ -115,5 +141,6 @@ constexpr uint64_t greatest(Power) { return static_cast<uint64_t>(Power::absent)
 constexpr uint64_t greatest(Action) { return static_cast<uint64_t>(Action::none); }
 constexpr uint64_t greatest(ScaleInRule) { return static_cast<uint64_t>(ScaleInRule::oldest); }
 constexpr uint64_t greatest(Role) { return static_cast<uint64_t>(Role::deleted); }
+constexpr uint64_t greatest(MachineKind) { return static_cast<uint64_t>(MachineKind::simulated); }
 
 }  // namespace sluice::pools

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "tables/hash.h"
-#include "tables/url_path.h"
+#include "tables/ascii_case.h"
+#include "tables/routes/path_matcher.h"
 
 namespace sluice::pools {
 namespace {
@@ -15,21 +15,8 @@ namespace {
 constexpr size_t kMaxIdPartBytes = 128;
 constexpr double kLongestDurationMs = 366 * 24 * kHourMs;
 
-// Removes the first segment from the path, and returns it. Empty if there is none.
-std::string_view take_segment(std::string_view& path) {
-  path.remove_prefix(std::min(path.find_first_not_of('/'), path.size()));
-  const std::string_view segment = path.substr(0, path.find('/'));
-  path.remove_prefix(segment.size());
-  return segment;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded(text.size(), '\0');
-  decoded.resize(decode_percents(text, decoded.data()));
-  return decoded;
-}
-
-// Reads numbers with these units, in this order, from the front of the text.
+// Removes amounts such as "2h30m" from the front of the text, and returns their sum. Each unit is optional, but they
+// must come in the order given.
 double take_amounts_ms(std::string_view& text, std::initializer_list<std::pair<char, double>> units) {
   double total_ms = 0;
   for (const auto& [unit, unit_ms] : units) {
@@ -58,26 +45,23 @@ std::string percent_encoded(std::string_view segment) {
   return encoded;
 }
 
-std::vector<std::string> segments_of(std::string_view path, bool decode) {
-  std::vector<std::string> segments;
-  for (std::string_view segment = take_segment(path); !segment.empty(); segment = take_segment(path)) {
-    segments.push_back(decode ? percent_decoded(segment) : std::string(segment));
-  }
-  return segments;
-}
-
-std::optional<std::vector<std::string>> match(std::string_view pattern, const std::vector<std::string>& segments) {
-  std::vector<std::string> captured;
-  for (const std::string& segment : segments) {
-    const std::string_view word = take_segment(pattern);
-    if (word == "*") {
-      captured.push_back(segment);
-    } else if (!equal_folded(word, segment)) {
-      return std::nullopt;
+std::optional<std::string_view> query_value(std::string_view query, std::string_view name) {
+  while (!query.empty()) {
+    const std::string_view parameter = query.substr(0, query.find('&'));
+    query.remove_prefix(std::min(query.size(), parameter.size() + 1));
+    const std::string_view given = parameter.substr(0, parameter.find('='));
+    if (equal_folded(given, name) || equal_folded(given, percent_encoded(name))) {
+      return parameter.substr(std::min(parameter.size(), given.size() + 1));
     }
   }
-  if (!pattern.empty()) return std::nullopt;
-  return captured;
+  return std::nullopt;
+}
+
+std::optional<ResourceId> scale_set_id_in(std::string_view text) {
+  static const PathMatcher matcher({id_text({"*", "*", "*"}, kScaleSetType)});
+  const std::optional<PathMatcher::Match> found = matcher.match(segments_of(text, false));
+  if (!found) return std::nullopt;
+  return ResourceId{found->captured[0], found->captured[1], found->captured[2]};
 }
 
 ResourceId checked_id(std::string subscription, std::string group, std::string name) {
@@ -95,7 +79,7 @@ ResourceId checked_id(std::string subscription, std::string group, std::string n
 }
 
 std::string plain_location(std::string_view location) {
-  std::string plain = folded(location);
+  std::string plain = lower_case(location);
   std::erase(plain, ' ');
   return plain;
 }
@@ -111,7 +95,7 @@ OrderId order_id_in(std::string_view text) {
 }
 
 std::optional<uint64_t> duration_ms_in(std::string_view text) {
-  const std::string lower = folded(text);
+  const std::string lower = lower_case(text);
   std::string_view rest = lower;
   if (!rest.starts_with('p') || rest.ends_with('p') || rest.ends_with('t')) return std::nullopt;
   rest.remove_prefix(1);

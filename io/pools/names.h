@@ -1,4 +1,4 @@
-// How Azure Resource Manager, and our own routes, spell paths, ids and durations.
+// How ids, locations and durations are written, in Azure Resource Manager and in our own routes.
 #pragma once
 
 #include <optional>
@@ -17,22 +17,22 @@ inline constexpr std::string_view kPoolType = "Microsoft.StandbyPool/standbyVirt
 std::string id_text(const ResourceId& id, std::string_view type);
 std::string percent_encoded(std::string_view segment);
 
-// The non-empty segments of a path. A request's are percent-decoded; a resource id's are not.
-std::vector<std::string> segments_of(std::string_view path, bool decode);
+// The value of a query's parameter, still percent-encoded. Names ignore case, and may be percent-encoded too.
+std::optional<std::string_view> query_value(std::string_view query, std::string_view name);
 
-// If the segments fit the pattern, those that stand at its `*`s. Its words ignore case.
-std::optional<std::vector<std::string>> match(std::string_view pattern, const std::vector<std::string>& segments);
+// Reads a scale set's id as id_text writes it, in any letter case. An id is not a URL, so it is not percent-decoded.
+std::optional<ResourceId> scale_set_id_in(std::string_view text);
 
 // Throws a Refusal if a part is too long or holds a slash or a control character.
 ResourceId checked_id(std::string subscription, std::string group, std::string name);
 
-// "West US" is "westus".
+// Normalises a location: "West US" becomes "westus".
 std::string plain_location(std::string_view location);
 
 std::string order_id_text(OrderId id);
-OrderId order_id_in(std::string_view text);  // all zeros if it is none
+OrderId order_id_in(std::string_view text);  // all zeros if the text is not an order's id
 
-// An ISO 8601 duration in days, hours, minutes and seconds, such as PT30S or P1DT0.5H, of up to a year.
+// Reads an ISO 8601 duration in days, hours, minutes and seconds, such as PT30S or P1DT0.5H, of up to 366 days.
 std::optional<uint64_t> duration_ms_in(std::string_view text);
 
 }  // namespace sluice::pools

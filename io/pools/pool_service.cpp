@@ -1,18 +1,21 @@
-// A request changes the fleet in memory at once, and its answer is held until the ledger has that change. What changes
-// during one write goes into the next. If a write fails, the fleet is rebuilt from the ledger and every held request is
-// refused, so memory never stays ahead of the disk.
+// A request changes the fleet in memory at once, but its answer is held back until the change has been written to the
+// ledger. Changes that are made during one write go into the next. If a write fails, or an exception interrupts a
+// change, the fleet is rebuilt from the ledger and the held requests are refused. So no client is told of a change that
+// is not on disk, and a fleet that is half changed is neither used nor saved.
 #include "io/pools/pool_service.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <list>
 
-#include "engine/pools/stand_in.h"
-#include "io/formats/text.h"
+#include "engine/pools/simulated_provisioner.h"
+#include "io/base/contain.h"
+#include "io/base/log.h"
+#include "io/pools/held_requests.h"
 #include "io/pools/ledger_thread.h"
+#include "io/pools/machine_kind.h"
 #include "io/pools/names.h"
-#include "io/pools/routes.h"
+#include "io/pools/saved_json.h"
 
 namespace sluice {
 
@@ -20,17 +23,24 @@ using namespace pools;
 
 namespace {
 
-constexpr size_t kMaxWaiting = 1000;
-constexpr uint64_t kQuietAfterFailureMs = 5000;  // until changes that nobody waits for are written again
-constexpr Durations kStandInDurations = {.create_ms = 2000, .start_ms = 1000, .resume_ms = 500, .stop_ms = 500};
-constexpr const char* kStandInDetails = R"({"standIn":"no such machine exists: the server runs --simulate-machines"})";
+// After a failed write, how long to put off writes that no request waits for.
+constexpr uint64_t kQuietAfterFailureMs = 5000;
+// The least time between two attempts to rebuild a fleet that was dropped.
+constexpr uint64_t kRebuildEveryMs = 1000;
+constexpr Durations kSimulatedDurations = {.create_ms = 2000, .start_ms = 1000, .resume_ms = 500, .stop_ms = 500};
+constexpr const char* kSimulatedDetails =
+    R"({"standIn":"no such machine exists: the server runs --simulate-machines"})";
 
-struct Exchange {
-  Reply reply;
-  Respond respond;
-  uint64_t deadline_ms = 0;
-  bool saved = false;  // the request's own change is in the ledger, and it has gone on to wait
-};
+// Empty unless the error is a LedgerError.
+std::optional<LedgerError::Kind> kind_of(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const LedgerError& thrown) {
+    return thrown.kind;
+  } catch (...) {
+    return std::nullopt;
+  }
+}
 
 }  // namespace
 
@@ -43,6 +53,7 @@ class PoolService::Parts {
     } else if (options_.simulate_machines) {
       build_fleet({});
     } else {
+      is_off_ = true;
       outage_ = admin_error(409, "PoolsNeedState",
                             "pools need a ledger: start the server with --state DIR, or try them out with "
                             "--simulate-machines");
@@ -51,181 +62,224 @@ class PoolService::Parts {
 
   ~Parts() {
     alive_.reset();
-    if (writing_) finish_write();
-    if (fleet_) start_write();
-    if (writing_) finish_write();
-    refuse(waiting_, admin_error(503, "ShuttingDown", "the server is stopping"));
+    guard([&] {
+      if (is_ledger_busy()) finish_ledger_job();
+      if (fleet_) start_write(false);
+      if (is_ledger_busy()) finish_ledger_job();
+    });
+    run_contained("stopping the pools",
+                  [&] { held_.refuse_all(admin_error(503, "ShuttingDown", "the server is stopping")); });
   }
 
   void handle(const AdminRequest& request, Respond respond, uint64_t server_ms) {
-    if (!fleet_) return respond(is_pool_path(request.path) ? outage_ : no_such_route(request.path));
-    advance(server_ms);
-    Reply reply = route(context(), request);
-    if (reply.response && (request.method == "GET" || reply.response->status >= 400)) {
-      return respond(std::move(*reply.response));
+    guard([&] { advance(server_ms); });
+    if (fleet_ && request.method == "GET") {
+      return send(respond, [&] { return route(context(), request).response.value_or(AdminResponse{}); });
     }
-    const uint64_t deadline_ms = now_ms() + server_duration_ms(reply.wait_ms);
-    unsaved_.push_back({std::move(reply), std::move(respond), deadline_ms});
-    advance(server_ms);  // the stand-in takes the new orders
-    proceed();
+    guard([&] {
+      if (fleet_) change(request, respond);
+    });
+    if (respond) send(respond, [&] { return is_pool_path(request.path) ? outage_ : no_such_route(request.path); });
   }
 
   void tick(uint64_t server_ms) {
-    if (!fleet_) return;
-    advance(server_ms);
-    proceed();
+    guard([&] {
+      advance(server_ms);
+      proceed();
+    });
   }
 
   std::vector<PoolStatistics> statistics(uint64_t server_ms) {
+    guard([&] { advance(server_ms); });
     std::vector<PoolStatistics> pools;
     if (!fleet_) return pools;
-    advance(server_ms);
-    for (const ScaleSet* set : fleet_->books().pools_by_name()) {
-      pools.push_back({id_text(set->pool.id, kPoolType), set->pool.id.name, set->healthy(), set->target(),
-                       set->ready_count(), set->pooled_count(), set->instances.size(), set->tally.warm, set->tally.cold,
-                       set->cost_per_hour(options_.prices), set->usage_at(now_ms(), options_.prices).cost});
+    for (const auto& [key, set] : fleet_->fleet_state().pools_by_name()) {
+      pools.push_back({id_text(set->pool.id, kPoolType), set->pool.id.name, context().trouble_of(*set).empty(),
+                       set->target(), set->ready_count(), set->pooled_count(), set->instances.size(),
+                       set->activity.warm, set->activity.cold, set->cost_per_hour(options_.prices),
+                       set->usage_at(now_ms(), options_.prices).cost});
     }
     return pools;
   }
 
   void set_prices(const Prices& prices) {
     options_.prices = prices;
-    if (fleet_) fleet_->set_prices(prices);
+    guard([&] {
+      if (fleet_) fleet_->set_prices(prices);
+    });
   }
 
  private:
-  [[nodiscard]] uint64_t now_ms() const { return fleet_->books().now_ms(); }
+  [[nodiscard]] uint64_t now_ms() const { return fleet_->fleet_state().now_ms(); }
   [[nodiscard]] uint64_t server_duration_ms(uint64_t real_ms) const {
     return static_cast<uint64_t>(static_cast<double>(real_ms) * options_.time_scale);
   }
   [[nodiscard]] std::string ledger_path() const { return fmt::format("{}/{}", options_.state_dir, kLedgerFileName); }
-  RouteContext context() { return {*fleet_, throttle_, options_.time_scale, options_.simulate_machines}; }
+  [[nodiscard]] bool is_ledger_busy() const { return ledger_ && ledger_->is_busy(); }
+  RouteContext context() {
+    return {*fleet_, throttle_, options_.time_scale, options_.simulate_machines, ledger_trouble_};
+  }
+
+  // Everything that changes the fleet runs under this.
+  void guard(const auto& work) noexcept {
+    if (const std::exception_ptr error = thrown_by(work)) drop_fleet(error);
+  }
+
+  // Damage turns the pools off: an empty ledger would lose track of machines that cost money, and ending the process
+  // would stop the rate limiter too. After any other error, `proceed` rebuilds the fleet.
+  void drop_fleet(const std::exception_ptr& error) noexcept {
+    fleet_.reset();
+    simulated_provisioner_.reset();
+    is_off_ = kind_of(error) == LedgerError::Kind::damaged;
+    run_contained("saying why the pools stopped", [&] {
+      const std::string message =
+          is_off_ ? fmt::format(
+                        "the pool ledger {} is damaged ({}), so pools are off; restore it, or move pools.* "
+                        "away to start afresh, and restart",
+                        ledger_path(), cause_of(error))
+                  : fmt::format("pools are paused ({}) until they are {}; the change was not made", cause_of(error),
+                                ledger_ ? "read from their ledger again" : "emptied, since they have no ledger");
+      outage_ = admin_error(503, is_off_ ? "LedgerDamaged" : "PoolsUnavailable", message);
+      log_warning(message);
+    });
+    is_off_ ? held_.refuse_all(outage_) : held_.refuse_unsaved(outage_);
+  }
 
   void open_ledger() {
-    std::unique_ptr<Ledger> ledger;
-    try {
-      ledger = std::make_unique<Ledger>(ledger_path());
-      build_fleet(ledger->read());
-    } catch (const LedgerError& error) {
-      if (error.kind == LedgerError::Kind::damaged) return give_up(error.what());
-      throw std::runtime_error(fmt::format("cannot open the pool ledger {}: {}", ledger_path(), error.what()));
-    } catch (const std::runtime_error& contradiction) {
-      return give_up(contradiction.what());
+    auto ledger = std::make_unique<Ledger>(ledger_path());
+    const std::exception_ptr error = thrown_by([&] { build_fleet(ledger->read()); });
+    if (error && kind_of(error) == LedgerError::Kind::other) {
+      throw std::runtime_error(fmt::format("cannot open the pool ledger {}: {}", ledger_path(), cause_of(error)));
     }
-    ledger_.emplace(std::move(ledger), [this, alive = std::weak_ptr(alive_)] {
+    ledger_ = std::make_unique<LedgerThread>(std::move(ledger), [this, alive = std::weak_ptr(alive_)] {
       post_([this, alive] {
-        if (alive.expired()) return;
-        finish_write();
-        if (fleet_) proceed();
+        if (!alive.expired()) guard([&] { proceed(); });
       });
+    });
+    if (error) return drop_fleet(error);
+    if (machine_kind_ == MachineKind::unknown) {
+      log_warning(fmt::format("the pool ledger {} does not record whether its machines are real or simulated; {}",
+                              ledger_path(),
+                              options_.simulate_machines ? "--simulate-machines would lose track of real ones"
+                                                         : "they are taken to be real"));
+    }
+    // This first write creates or converts the ledger, and shows whether it can be written.
+    guard([&] {
+      start_write(true);
+      finish_ledger_job();
     });
   }
 
   void build_fleet(Records records) {
-    fleet_.emplace(Fleet::Options{options_.prices, !options_.state_dir.empty()}, std::move(records));
-    if (options_.simulate_machines) stand_in_.emplace(kStandInDurations, kStandInDetails);
-  }
-
-  // Starting afresh would lose track of machines that cost money, and refusing to start would stop all decisions.
-  void give_up(std::string_view cause) {
     fleet_.reset();
-    const std::string message =
-        fmt::format("the pool ledger {} is damaged ({}), so pools are off; restore it or move it away, and restart",
-                    ledger_path(), printable(cause));
-    fmt::print(stderr, "sluice: {}\n", message);
-    outage_ = admin_error(503, "LedgerDamaged", message);
+    const MachineKind kind = machine_kind_for(records, options_.simulate_machines);
+    try {
+      require_saved_json(records);
+      fleet_ =
+          std::make_unique<Fleet>(Fleet::Options{options_.prices, !options_.state_dir.empty()}, std::move(records));
+    } catch (const std::runtime_error& contradiction) {
+      throw LedgerError(LedgerError::Kind::damaged, contradiction.what());
+    }
+    machine_kind_ = kind;
+    if (options_.simulate_machines) simulated_provisioner_.emplace(kSimulatedDurations, kSimulatedDetails);
+    held_.answer_standing_claims(context());
   }
 
   void advance(uint64_t server_ms) {
+    server_ms_ = server_ms;
+    if (!fleet_) return;
     // If the clock has gone back since the ledger was written, time goes on from where the ledger left it.
     if (!clock_lead_ms_) clock_lead_ms_ = now_ms() - std::min(now_ms(), server_ms);
-    if (stand_in_) return stand_in_->run_until(*fleet_, server_ms + *clock_lead_ms_, throttle_);
+    if (simulated_provisioner_)
+      return simulated_provisioner_->run_until(*fleet_, server_ms + *clock_lead_ms_, throttle_);
     fleet_->advance(server_ms + *clock_lead_ms_);
   }
 
-  // Takes every held request as far as it can go.
+  // Leaves `respond` empty once the request is answered or held.
+  void change(const AdminRequest& request, Respond& respond) {
+    RouteResult reply = held_.is_full()
+                            ? RouteResult{admin_error(503, "TooManyPending", "too many changes wait for the ledger")}
+                            : route(context(), request);
+    if (reply.response && reply.response->status >= 400) {
+      return send(std::exchange(respond, nullptr), [&error = *reply.response] { return std::move(error); });
+    }
+    if (reply.is_order_success && !options_.simulate_machines) machine_kind_ = MachineKind::real;
+    const uint64_t deadline_ms = now_ms() + server_duration_ms(reply.wait_ms);
+    held_.add(std::move(reply), respond, deadline_ms);
+    advance(server_ms_);  // lets the simulated provisioner take the new orders
+    proceed();
+  }
+
+  // Answers the requests that can now be answered, and gives the ledger its next job if one is due.
   void proceed() {
-    poll_waiting();
-    if (!unsaved_.empty() || now_ms() >= quiet_until_ms_) start_write();
+    if (ledger_ && ledger_->has_finished()) finish_ledger_job();
+    if (!fleet_) return start_rebuilding();
+    held_.poll(context());
+    const bool is_quiet = server_ms_ < quiet_until_ms_;
+    // While writes fail, one is tried now and then even with no changes, so that the pools get healthy by themselves.
+    if (held_.has_unsaved() || !is_quiet) start_write(!is_quiet && !ledger_trouble_.empty());
   }
 
-  // Newest first: a provisioner that has gone away leaves an old request behind, and orders would be lost on it.
-  void poll_waiting() {
-    for (auto next = waiting_.begin(); next != waiting_.end();) {
-      const auto exchange = next++;
-      const bool one_too_many = next == waiting_.end() && waiting_.size() > kMaxWaiting;
-      exchange->reply.response = exchange->reply.poll(context(), now_ms() >= exchange->deadline_ms || one_too_many);
-      if (exchange->reply.response) unsaved_.splice(unsaved_.end(), waiting_, exchange);
+  void start_rebuilding() {
+    if (is_off_ || is_ledger_busy() || server_ms_ < rebuild_at_ms_) return;
+    rebuild_at_ms_ = server_ms_ + server_duration_ms(kRebuildEveryMs);
+    ledger_ ? ledger_->start_reading() : build_fleet({});
+  }
+
+  void start_write(bool even_if_unchanged) {
+    if (is_ledger_busy()) return;
+    if (!fleet_->fleet_state().has_changes()) {
+      held_.on_nothing_to_write();
+      if (!even_if_unchanged) return;
     }
+    Records changes = fleet_->take_changes();
+    changes.machine_kind = machine_kind_;
+    ledger_->start(std::move(changes));
+    held_.on_write_started();
   }
 
-  void start_write() {
-    if (writing_) return;
-    if (!fleet_->books().has_changes()) return release(unsaved_);
-    ledger_->start(fleet_->take_changes());
-    writing_ = true;
-    being_saved_.splice(being_saved_.end(), unsaved_);
-  }
-
-  void finish_write() {
+  void finish_ledger_job() {
     LedgerThread::Outcome outcome = ledger_->finish();
-    writing_ = false;
-    if (!outcome.error) return release(being_saved_);
-
-    being_saved_.splice(being_saved_.end(), unsaved_);
+    if (outcome.write_error) held_.on_write_failed();
+    if (outcome.read_error) std::rethrow_exception(outcome.read_error);
     if (!outcome.saved) {
-      give_up(outcome.error->what());
-      being_saved_.splice(being_saved_.end(), waiting_);
-      return refuse(being_saved_, outage_);
+      ledger_trouble_.clear();
+      return held_.on_write_succeeded();
     }
-    const std::string message = fmt::format("cannot write the pool ledger {}: {}; the change was not made",
-                                            ledger_path(), outcome.error->what());
-    if (now_ms() >= quiet_until_ms_) fmt::print(stderr, "sluice: {}\n", message);
-    const uint64_t failed_at_ms = now_ms();
-    quiet_until_ms_ = failed_at_ms + server_duration_ms(kQuietAfterFailureMs);
+    if (outcome.write_error) refuse_after(outcome.write_error);
     build_fleet(std::move(*outcome.saved));
-    fleet_->advance(failed_at_ms);
-    const bool full = outcome.error->kind == LedgerError::Kind::full;
-    refuse(being_saved_, admin_error(full ? 507 : 503, "LedgerWriteFailed", message));
+    if (clock_lead_ms_) fleet_->advance(server_ms_ + *clock_lead_ms_);
   }
 
-  // All that these requests changed or saw is in the ledger.
-  void release(std::list<Exchange>& exchanges) {
-    while (!exchanges.empty()) {
-      Exchange& exchange = exchanges.front();
-      if (exchange.reply.response) {
-        exchange.respond(std::move(*exchange.reply.response));
-        exchanges.pop_front();
-      } else {
-        exchange.saved = true;
-        waiting_.splice(waiting_.begin(), exchanges, exchanges.begin());
-      }
-    }
-  }
-
-  // A claim that is in the ledger stands, so its maker gets the instance as it is, and not the error.
-  void refuse(std::list<Exchange>& exchanges, const AdminResponse& error) {
-    for (const Exchange& exchange : std::exchange(exchanges, {})) {
-      const bool stands = fleet_ && exchange.saved && exchange.reply.poll_only_looks;
-      exchange.respond(stands ? *exchange.reply.poll(context(), true) : error);
-    }
+  void refuse_after(const std::exception_ptr& write_error) {
+    quiet_until_ms_ = server_ms_ + server_duration_ms(kQuietAfterFailureMs);
+    const std::string trouble =
+        fmt::format("cannot write the pool ledger {}: {}", ledger_path(), cause_of(write_error));
+    if (ledger_trouble_.empty()) log_warning(trouble);
+    ledger_trouble_ = trouble;
+    const bool is_full = kind_of(write_error) == LedgerError::Kind::full;
+    held_.refuse_unsaved(admin_error(is_full ? 507 : 503, "LedgerWriteFailed", trouble + "; the change was not made"));
   }
 
   Options options_;
   Post post_;
   Throttle throttle_;
-  std::optional<Fleet> fleet_;
-  AdminResponse outage_;  // why there is no fleet
-  std::optional<StandIn> stand_in_;
+  std::unique_ptr<Fleet> fleet_;
+  MachineKind machine_kind_ = MachineKind::unknown;
+  std::optional<SimulatedProvisioner> simulated_provisioner_;
+  uint64_t server_ms_ = 0;  // the latest that any method was given
   std::optional<uint64_t> clock_lead_ms_;
+  HeldRequests held_;
 
-  std::list<Exchange> unsaved_;
-  std::list<Exchange> being_saved_;
-  std::list<Exchange> waiting_;
-  bool writing_ = false;
+  // The response to every pool route while there is no fleet. This first one stays if there is no memory for a better.
+  AdminResponse outage_ = admin_error(503, "PoolsUnavailable", "pools are paused (out of memory)");
+  bool is_off_ = false;  // there will be no fleet until a restart
+  uint64_t rebuild_at_ms_ = 0;
+  std::string ledger_trouble_;  // why the latest write failed, if it did
   uint64_t quiet_until_ms_ = 0;
+
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
-  std::optional<LedgerThread> ledger_;  // last, so that its thread ends first
+  std::unique_ptr<LedgerThread> ledger_;  // last, so that its thread ends first
 };
 
 PoolService::PoolService(Options options, Post post, Decide decide)

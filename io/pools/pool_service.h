@@ -9,17 +9,19 @@
 
 #include "engine/pools/prices.h"
 #include "io/admin/exchange.h"
+#include "io/stats/statistics.h"
 #include "sluice/check.h"
 
 namespace sluice {
 
 // The pool routes of the admin port, with their ledger. One thread, the control thread, calls every method.
 // `now_ms` is the server's clock: Unix milliseconds, running `time_scale` times as fast as real time.
+// Only the constructor and `statistics` throw.
 class PoolService {
  public:
   struct Options {
-    std::string state_dir = {};      // exists already; empty: no ledger
-    bool simulate_machines = false;  // a stand-in carries out the orders
+    std::string state_dir = {};      // must exist; if empty, there is no ledger
+    bool simulate_machines = false;  // a simulated provisioner carries out the orders
     double time_scale = 1;
     Prices prices = {};
   };
@@ -30,8 +32,9 @@ class PoolService {
   // Decides the checks, in order, before it returns. Called on the control thread, never by constructor or destructor.
   using Decide = std::function<void(std::span<const Check>, std::span<Answer>)>;
 
-  // Reads the ledger. Throws, naming the cause, if it cannot be opened or is of a newer version. A damaged one is
-  // logged and left alone, and every pool route then answers 503.
+  // Reads the ledger. Throws, naming the cause, if it cannot be read, is of a newer version, or holds the other kind of
+  // machines. A damaged one is logged and left alone, and every pool route then answers 503. One that cannot be written
+  // is read all the same.
   PoolService(Options options, Post post, Decide decide);
   // Finishes the ledger's writes and answers the requests that are still waiting.
   ~PoolService();
@@ -44,7 +47,7 @@ class PoolService {
 
   [[nodiscard]] std::vector<PoolStatistics> statistics(uint64_t now_ms);
 
-  // Applies from the latest `now_ms` seen.
+  // The new prices apply from the latest `now_ms` that any method was given.
   void set_prices(const Prices& prices);
 
  private:

@@ -2,101 +2,157 @@
 
 #include <fmt/format.h>
 
+#include "io/base/json_writer.h"
 #include "io/pools/bodies.h"
 #include "io/pools/names.h"
 
 namespace sluice::pools {
 namespace {
 
-std::string_view json_or_null(const std::string& json) { return json.empty() ? "null" : std::string_view(json); }
-std::string string_or_null(const std::string& text) { return text.empty() ? "null" : json_string(text); }
+constexpr int kCostDigits = 12;
+
+JsonRaw json_or_null(const std::string& json) { return {json.empty() ? "null" : std::string_view(json)}; }
+
+void write_string_or_null(JsonWriter& json, std::string_view name, std::string_view text) {
+  text.empty() ? json.member(name, nullptr) : json.member(name, text);
+}
+
 std::string_view state_name(const ScaleSet& set, const Machine& machine) {
   return kStateNames[static_cast<size_t>(set.state_of(machine))];
 }
 
-std::string identity(const ResourceId& id, std::string_view type) {
-  return fmt::format(R"("id":{},"name":{},"type":"{}")", json_string(id_text(id, type)), json_string(id.name), type);
+void write_identity(JsonWriter& json, const ResourceId& id, std::string_view type, std::string_view location) {
+  json.member("id", id_text(id, type));
+  json.member("name", id.name);
+  json.member("type", type);
+  json.member("location", location);
 }
 
-std::string warning(const ScaleSet& set) {
-  if (set.target() != 0) return "null";
-  return fmt::format(R"("the pool's target is 0, because maxReadyCapacity ({}) is not above the instance count ({}) )"
-                     R"(and minReadyCapacity is 0; raise one of them to keep machines ready")",
-                     set.pool.max_ready, set.instances.size());
+void write_state_and_warning(JsonWriter& json, const ScaleSet& set) {
+  json.member("provisioningState", "Succeeded");
+  if (set.target() != 0) return json.member("warning", nullptr);
+  json.member("warning", fmt::format("the pool's target is 0, because maxReadyCapacity ({}) is not above the instance "
+                                     "count ({}) and minReadyCapacity is 0; raise one of them to keep machines ready",
+                                     set.pool.max_ready, set.instances.size()));
 }
 
 // Azure gives a zone as a number here, though as a string everywhere else.
-std::string zone_summary(const Zone& zone) {
-  std::vector<std::string> counts;
-  counts.reserve(kStateNames.size());
-  for (size_t state = 0; state < kStateNames.size(); ++state) {
-    counts.push_back(fmt::format(R"({{"state":"{}","count":{}}})", kStateNames[state], zone.pool_states[state]));
-  }
+void write_zone_summary(JsonWriter& json, const Zone& zone) {
   const bool is_number = zone.name.size() == 1 && std::isdigit(zone.name.front()) != 0;
-  return fmt::format(R"({{"zone":{},"instanceCountsByState":[{}]}})", is_number ? zone.name : string_or_null(zone.name),
-                     fmt::join(counts, ","));
+  json.begin_object();
+  is_number ? json.member("zone", JsonRaw{zone.name}) : write_string_or_null(json, "zone", zone.name);
+  json.begin_array("instanceCountsByState");
+  for (size_t state = 0; state < kStateNames.size(); ++state) {
+    json.begin_object();
+    json.member("state", kStateNames[state]);
+    json.member("count", zone.pool_states[state]);
+    json.end_object();
+  }
+  json.end_array();
+  json.end_object();
 }
 
 }  // namespace
 
 std::string scale_set_view(const ScaleSet& set) {
-  return merged(set.spec.document, fmt::format(R"({{{},"location":{},"sku":{{"capacity":{}}},)"
-                                               R"("properties":{{"provisioningState":"Succeeded"}}}})",
-                                               identity(set.spec.id, kScaleSetType), json_string(set.spec.location),
-                                               set.instances.size()));
+  const std::string patch = json_object([&](JsonWriter& json) {
+    write_identity(json, set.spec.id, kScaleSetType, set.spec.location);
+    json.begin_object("sku");
+    json.member("capacity", set.instances.size());
+    json.end_object();
+    json.begin_object("properties");
+    json.member("provisioningState", "Succeeded");
+    json.end_object();
+  });
+  return merged_without_secrets(set.spec.document, patch);
 }
 
 std::string pool_view(const ScaleSet& set) {
-  return merged(set.pool.document,
-                fmt::format(R"({{{},"location":{},"properties":{{"provisioningState":"Succeeded","warning":{},)"
-                            R"("virtualMachineState":"{}","elasticityProfile":{{"minReadyCapacity":{}}}}}}})",
-                            identity(set.pool.id, kPoolType), json_string(set.pool.location), warning(set),
-                            kPowerNames[static_cast<size_t>(set.pool.power)], set.pool.min_ready));
+  const std::string patch = json_object([&](JsonWriter& json) {
+    write_identity(json, set.pool.id, kPoolType, set.pool.location);
+    json.begin_object("properties");
+    write_state_and_warning(json, set);
+    json.member("virtualMachineState", kPowerNames[static_cast<size_t>(set.pool.power)]);
+    json.begin_object("elasticityProfile");
+    json.member("minReadyCapacity", set.pool.min_ready);
+    json.end_object();
+    json.end_object();
+  });
+  return merged(set.pool.document, patch);
 }
 
-std::string runtime_view(const ScaleSet& set, const Books& books) {
-  std::vector<std::string> zones;
-  zones.reserve(set.zones.size());
-  for (const Zone& zone : set.zones) zones.push_back(zone_summary(zone));
-  return fmt::format(
-      R"({{"id":{},"name":"latest","type":"{}/runtimeViews","properties":{{"instanceCountSummary":[{}],)"
-      R"("status":{{"code":"HealthState/{}","message":{}}},"provisioningState":"Succeeded","warning":{},)"
-      R"("target":{},"ready":{},"instances":{},"warm":{},"cold":{},"costPerHour":{:.12g},"costTotal":{:.12g}}}}})",
-      json_string(id_text(set.pool.id, kPoolType) + "/runtimeViews/latest"), kPoolType, fmt::join(zones, ","),
-      set.healthy() ? "healthy" : "degraded", json_string(set.healthy() ? "the pool is healthy" : set.tally.failure),
-      warning(set), set.target(), set.ready_count(), set.instances.size(), set.tally.warm, set.tally.cold,
-      set.cost_per_hour(books.prices()), set.usage_at(books.now_ms(), books.prices()).cost);
+std::string runtime_view(const ScaleSet& set, const FleetState& fleet_state, const std::string& trouble) {
+  return json_object([&](JsonWriter& json) {
+    json.member("id", id_text(set.pool.id, kPoolType) + "/runtimeViews/latest");
+    json.member("name", "latest");
+    json.member("type", json_plain(kPoolType, "/runtimeViews"));
+    json.begin_object("properties");
+    json.begin_array("instanceCountSummary");
+    for (const Zone& zone : set.zones) write_zone_summary(json, zone);
+    json.end_array();
+    json.begin_object("status");
+    json.member("code", trouble.empty() ? "HealthState/healthy" : "HealthState/degraded");
+    json.member("message", trouble.empty() ? "the pool is healthy" : trouble);
+    json.end_object();
+    write_state_and_warning(json, set);
+    json.member("target", set.target());
+    json.member("ready", set.ready_count());
+    json.member("instances", set.instances.size());
+    json.member("warm", set.activity.warm);
+    json.member("cold", set.activity.cold);
+    const Prices& prices = fleet_state.prices();
+    json.member("costPerHour", JsonSignificant{set.cost_per_hour(prices), kCostDigits});
+    json.member("costTotal", JsonSignificant{set.usage_at(fleet_state.now_ms(), prices).cost, kCostDigits});
+    json.end_object();
+  });
 }
 
-// The names of machines and zones hold nothing that needs escaping.
 std::string instance_view(const ScaleSet& set, const Machine& machine) {
   const Instance& instance = machine.instance;
-  return fmt::format(R"({{"name":"{}","instanceId":"{}","machine":"{}","zone":{},"state":"{}","source":"{}",)"
-                     R"("claimed":{},"details":{}}})",
-                     set.machine_name(instance.name_serial), instance.id, set.machine_name(machine.serial),
-                     string_or_null(machine.zone), state_name(set, machine), instance.warm ? "warm" : "cold",
-                     instance.claimed, json_or_null(machine.details));
+  return json_object([&](JsonWriter& json) {
+    json.member("name", set.machine_name(instance.name_serial));
+    json.member("instanceId", std::to_string(instance.id));
+    json.member("machine", set.machine_name(machine.serial));
+    write_string_or_null(json, "zone", machine.zone);
+    json.member("state", state_name(set, machine));
+    json.member("source", instance.warm ? "warm" : "cold");
+    json.member("claimed", instance.claimed);
+    json.member("details", json_or_null(machine.details));
+  });
 }
 
 std::string pooled_machine_view(const ScaleSet& set, const Machine& machine) {
-  return fmt::format(R"({{"name":"{}","zone":{},"state":"{}","ready":{},"details":{}}})",
-                     set.machine_name(machine.serial), string_or_null(machine.zone), state_name(set, machine),
-                     set.readiness_of(machine) == Readiness::ready, json_or_null(machine.details));
+  return json_object([&](JsonWriter& json) {
+    json.member("name", set.machine_name(machine.serial));
+    write_string_or_null(json, "zone", machine.zone);
+    json.member("state", state_name(set, machine));
+    json.member("ready", set.readiness_of(machine) == Readiness::ready);
+    json.member("details", json_or_null(machine.details));
+  });
 }
 
 std::string order_view(const Order& order, double lease_seconds) {
   const ScaleSet& set = *order.scale_set;
-  return fmt::format(R"({{"id":"{}","action":"{}","machine":"{}","zone":{},"location":{},"scaleSet":{},"size":{},)"
-                     R"("model":{},"details":{},"leaseSeconds":{}}})",
-                     order_id_text(order.id()), kActionNames[static_cast<size_t>(order.action())],
-                     set.machine_name(order.machine->serial), string_or_null(order.machine->zone),
-                     json_string(set.spec.location), json_string(id_text(set.spec.id, kScaleSetType)),
-                     string_or_null(set.spec.size), json_or_null(set.spec.model), json_or_null(order.machine->details),
-                     lease_seconds);
+  return json_object([&](JsonWriter& json) {
+    json.member("id", order_id_text(order.id()));
+    json.member("action", kActionNames[static_cast<size_t>(order.action())]);
+    json.member("machine", set.machine_name(order.machine->serial));
+    write_string_or_null(json, "zone", order.machine->zone);
+    json.member("location", set.spec.location);
+    json.member("scaleSet", id_text(set.spec.id, kScaleSetType));
+    write_string_or_null(json, "size", set.spec.size);
+    json.member("model", json_or_null(set.spec.model));
+    json.member("details", json_or_null(order.machine->details));
+    json.member("leaseSeconds", lease_seconds);
+  });
 }
 
 std::string list_view(std::string_view name, const std::vector<std::string>& views) {
-  return fmt::format(R"({{"{}":[{}]}})", name, fmt::join(views, ","));
+  return json_object([&](JsonWriter& json) {
+    json.begin_array(name);
+    for (const std::string& view : views) json.value(JsonRaw{view});
+    json.end_array();
+  });
 }
 
 }  // namespace sluice::pools

@@ -1,4 +1,4 @@
-// The JSON of answers.
+// The JSON bodies with which the pool routes answer.
 #pragma once
 
 #include <string>
@@ -10,7 +10,8 @@ namespace sluice::pools {
 
 std::string scale_set_view(const ScaleSet& set);
 std::string pool_view(const ScaleSet& set);
-std::string runtime_view(const ScaleSet& set, const Books& books);
+// `trouble` is why the pool is not healthy, or empty.
+std::string runtime_view(const ScaleSet& set, const FleetState& fleet_state, const std::string& trouble);
 std::string instance_view(const ScaleSet& set, const Machine& machine);
 std::string pooled_machine_view(const ScaleSet& set, const Machine& machine);
 std::string order_view(const Order& order, double lease_seconds);

@@ -1,0 +1,78 @@
+// The little of SQLite that the ledger uses. A failure throws LedgerError, or std::bad_alloc for want of memory.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/pools/ledger_columns.h"
+#include "io/pools/ledger_error.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace sluice::pools {
+
+class Database {
+ public:
+  // Reads the file and its write-ahead log. It changes and creates no file, so it also works on a full disk. It takes
+  // no lock, so nobody may write meanwhile.
+  static Database inspect(const std::string& path);
+  // Creates the file if there is none, readable only by its owner. Each commit is on the disk when it returns.
+  static Database open(const std::string& path);
+
+  void execute(const std::string& sql) const;
+  void roll_back() const noexcept;
+  // Otherwise SQLite copies the log into the file when it closes, and deletes the log.
+  void leave_files_on_closing() const noexcept;
+
+ private:
+  friend class Statement;
+  Database(const std::string& name, int flags, const char* vfs);
+
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+class Statement {
+ public:
+  Statement(const Database& database, const std::string& sql);
+  Statement(const Statement&) = delete;
+  Statement& operator=(const Statement&) = delete;
+  ~Statement();
+
+  // Runs the statement. Returns true if there is a row to `get`, and otherwise resets the statement for its next use.
+  bool step();
+
+  // Each binds the next parameter.
+  void put(double number);
+  void put(const std::string& text);
+  void put(const std::vector<std::string>& zones);
+  void put(auto number) { put_integer(static_cast<uint64_t>(number)); }
+
+  // Each reads the next column.
+  void get(double& number);
+  void get(std::string& text);
+  void get(std::vector<std::string>& zones);
+  template <class Number>
+  void get(Number& value) {
+    value = static_cast<Number>(get_integer(greatest(value)));
+  }
+
+ private:
+  void put_integer(uint64_t number);
+  uint64_t get_integer(uint64_t most);
+
+  sqlite3_stmt* handle_ = nullptr;
+  int position_ = 0;
+};
+
+// The first column of the first row.
+template <class Value>
+Value query(const Database& database, const char* sql) {
+  Statement statement(database, sql);
+  Value value{};
+  if (statement.step()) statement.get(value);
+  return value;
+}
+
+}  // namespace sluice::pools
