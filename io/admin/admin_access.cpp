@@ -8,8 +8,8 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "io/formats/text.h"
-#include "io/protocol/caller.h"
+#include "io/base/text.h"
+#include "io/protocol/http/caller.h"
 
 namespace sluice {
 namespace {
@@ -23,7 +23,7 @@ std::string_view bearer_token(const std::string& authorization) {
   return trimmed(std::string_view(authorization).substr(kScheme.size()));
 }
 
-// Takes the same time wherever the first difference lies.
+// Compares in a time that does not depend on where the first difference lies, so timing reveals nothing of the token.
 bool is_token(std::string_view offered, std::string_view token) {
   if (token.empty()) return false;
   volatile size_t difference = offered.size() ^ token.size();
@@ -33,7 +33,8 @@ bool is_token(std::string_view offered, std::string_view token) {
   return difference == 0;
 }
 
-// Only the plain spellings, so that nothing here depends on how the handler decodes a path.
+// Whether a provisioner may use this path. An id with a dot or a percent escape is refused, so that the answer does not
+// depend on how the handler later decodes the path.
 bool is_order_route(std::string_view path) {
   constexpr std::string_view kPrefix = "/v1/orders/";
   if (!path.starts_with(kPrefix)) return false;

@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-// Paths of files that hold one token each. An empty path: nobody has that role.
+// Paths of files that hold one token each. An empty path means that nobody has that role.
 struct TokenFiles {
   std::string operator_file = {};
   std::string reader_file = {};
@@ -33,7 +33,7 @@ struct AdminAccess {
     return !operator_token.empty() || !reader_token.empty() || !provisioner_token.empty();
   }
 
-  // The 401 or 403 for a request that is not allowed.
+  // Returns the 401 or 403 to send, or nothing if the request is allowed.
   [[nodiscard]] std::optional<AdminResponse> refusal(const Caller& caller, const AdminRequest& request) const;
 };
 

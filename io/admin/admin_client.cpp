@@ -1,77 +1,51 @@
 #include "io/admin/admin_client.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <array>
 #include <system_error>
+#include <thread>
 
 #include "io/admin/http_message.h"
-#include "io/client/address.h"
-#include "io/formats/text.h"
+#include "io/base/text.h"
+#include "io/net/socket.h"
 
 namespace sluice {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+void require_time_left(Deadline deadline) {
+  if (Deadline::clock::now() >= deadline) throw std::system_error(ETIMEDOUT, std::generic_category());
+}
 
-// A blocking connection whose calls share one deadline. They throw std::system_error.
-class TimedSocket {
- public:
-  TimedSocket(int family, Clock::duration timeout)
-      : fd_(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0)), deadline_(Clock::now() + timeout) {
-    if (fd_ < 0) throw std::system_error(errno, std::generic_category());
-  }
-  TimedSocket(const TimedSocket&) = delete;
-  TimedSocket& operator=(const TimedSocket&) = delete;
-  ~TimedSocket() { close(fd_); }
-
-  void connect(const Address& address) {
-    in_time(SO_SNDTIMEO, [&] { return ::connect(fd_, address.data(), address.size); });
-  }
-
-  void send(std::string_view bytes) {
-    while (!bytes.empty()) {
-      bytes.remove_prefix(in_time(SO_SNDTIMEO, [&] { return ::send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL); }));
+// A Unix socket whose backlog is full refuses with EAGAIN, and offers no event to wait for, so this tries again.
+Socket connect_to(const Address& address, Deadline deadline) {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+    require_time_left(deadline);
+    try {
+      return {address, false, deadline};
+    } catch (const std::system_error& error) {
+      if (error.code().value() != EAGAIN) throw;
     }
   }
-
-  std::string_view receive() {
-    return {chunk_.data(), in_time(SO_RCVTIMEO, [&] { return recv(fd_, chunk_.data(), chunk_.size(), 0); })};
-  }
-
- private:
-  size_t in_time(int timeout_option, const std::function<ssize_t()>& call) {
-    while (true) {
-      const auto left_us = std::chrono::ceil<std::chrono::microseconds>(deadline_ - Clock::now()).count();
-      if (left_us <= 0) throw std::system_error(ETIMEDOUT, std::generic_category());
-      const timeval left{left_us / 1'000'000, left_us % 1'000'000};
-      setsockopt(fd_, SOL_SOCKET, timeout_option, &left, sizeof left);
-      if (const ssize_t result = call(); result >= 0) return result;
-      if (errno != EINTR && errno != EAGAIN && errno != EINPROGRESS && errno != EALREADY) {
-        throw std::system_error(errno, std::generic_category());
-      }
-    }
-  }
-
-  int fd_;
-  Clock::time_point deadline_;
-  std::array<char, 16 << 10> chunk_;
-};
+}
 
 }  // namespace
 
 std::string AdminClient::call(const AdminRequest& request, std::chrono::seconds timeout) const {
   const Address address = resolve_address(address_);
-  // As numbers, the host needs no --allowed-host on the server.
+  // The Host header carries the numeric address, which the server trusts without an --allowed-host.
   const Caller caller{.host = address.family() == AF_UNIX ? "localhost" : to_string(address),
                       .authorization = token_.empty() ? "" : "Bearer " + token_};
   std::optional<AdminResponse> response;
   try {
-    TimedSocket link(address.family(), timeout);
-    link.connect(address);
-    link.send(format_request(request, caller));
-    response = read_response([&] { return link.receive(); });
+    const Deadline deadline = Deadline::clock::now() + timeout;
+    const Socket socket = connect_to(address, deadline);
+    socket.send_all(format_request(request, caller), deadline);
+    std::array<char, 16 << 10> chunk;
+    response = read_response([&] {
+      require_time_left(deadline);  // a peer that never stops sending would otherwise never time out
+      return std::string_view(chunk.data(), socket.receive_or_end(chunk.data(), chunk.size(), deadline));
+    });
   } catch (const std::system_error& error) {
     throw std::runtime_error(fmt::format("no answer from the admin port at {}: {}; is `sluice serve` running there?",
                                          printable(address_), error.code().message()));

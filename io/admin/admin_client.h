@@ -24,7 +24,7 @@ class AdminClient {
   AdminClient(std::string address, std::string token) : address_(std::move(address)), token_(std::move(token)) {}
 
   // Returns the body of a 2xx. Throws AdminRefusal for any other status, and std::runtime_error if no answer came in
-  // time. The request's path goes as it is: percent-encode users' text in it.
+  // time. The request's path is sent unchanged, so the caller must percent-encode any user's text in it.
   std::string call(const AdminRequest& request, std::chrono::seconds timeout = std::chrono::seconds(30)) const;
 
   [[nodiscard]] const std::string& address() const { return address_; }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sluice {
 
@@ -14,41 +15,33 @@ struct AdminRequest {
   std::string path = {};  // raw, without the query
   std::string body = {};
   std::string idempotency_key = {};
+  std::string query = {};  // raw, without the question mark
+  std::string host = {};   // by which the client named the server, with any port; empty if it did not
 };
 
 struct AdminResponse {
   unsigned status = 200;
   std::string body = {};
   std::string content_type = "application/json";
+  std::string allow = {};  // the Allow header of a 405
 };
 
-// Sends the response. Call it once, from any thread, now or later; it does nothing if the client has gone.
+// Sends the response. Call it once, from any thread, now or later; it does nothing if the client has gone. If its last
+// copy is destroyed uncalled, as by an exception, the client gets a 500.
 using Respond = std::function<void(AdminResponse)>;
 
 // {"error":{"code":…,"message":…}}. The message may hold any bytes.
 AdminResponse admin_error(unsigned status, std::string_view code, std::string_view message);
+
+// The 405 of a route that takes only these methods. One that takes GET takes HEAD too.
+AdminResponse method_not_allowed(const std::vector<std::string_view>& methods);
 
 struct AdminError {
   std::string code;
   std::string message;
 };
 
-// The reverse; nothing if the body has another shape.
+// Reads a body that admin_error() wrote. Returns nothing if the body has another shape.
 std::optional<AdminError> read_admin_error(std::string_view body);
-
-// One standby pool, for `sluice stats` and /metrics.
-struct PoolStatistics {
-  std::string id;  // the resource id, which is unique
-  std::string name;
-  bool healthy = true;
-  uint64_t target = 0;
-  uint64_t ready = 0;
-  uint64_t pooled = 0;  // ready or on their way
-  uint64_t instances = 0;
-  uint64_t warm = 0;
-  uint64_t cold = 0;
-  double cost_per_hour = 0;
-  double cost_total = 0;
-};
 
 }  // namespace sluice

@@ -3,101 +3,168 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/status.hpp>
+#include <chrono>
 #include <stdexcept>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
+#include "io/protocol/http/date.h"
+#include "io/protocol/http/message_parser.h"
+#include "tables/hash.h"
+#include "tables/routes/url_path.h"
 
 namespace sluice {
 namespace {
 
 namespace http = boost::beast::http;
 
-constexpr size_t kMaxResponseBytes = 256 << 20;
+constexpr HttpLimits kRequestLimits{.head_bytes = kMaxAdminHeaderBytes, .body_bytes = kMaxAdminBodyBytes};
+constexpr HttpLimits kResponseLimits{.head_bytes = 8 << 10, .body_bytes = 256 << 20};
 
-template <class Parser>
-boost::beast::error_code parse_some(Parser& parser, std::string& input) {
-  // No chunked body has less than this left, and Beast 1.74 asserts if it is shown less of the last chunk twice.
-  constexpr std::string_view kLastChunk = "0\r\n\r\n";
-  if (parser.is_header_done() && parser.chunked() && input.size() < kLastChunk.size()) return http::error::need_more;
-  boost::beast::error_code error;
-  input.erase(0, parser.put(boost::asio::buffer(input), error));
-  return error;
-}
+// A header that the admin port reads. If a request repeats it, the first value counts.
+struct WantedHeader {
+  std::string_view name;
+  std::string value = {};
+  size_t count = 0;
+};
+
+struct ResponseListener final : HttpListener {
+  void on_status(unsigned status) override { response.status = status; }
+  void on_body(std::string_view bytes) override { response.body += bytes; }
+
+  AdminResponse response;
+};
 
 }  // namespace
 
-struct RequestReader::Parser : http::request_parser<http::string_body> {};
+// Collects copies of a request's parts, since the input is erased as it is read.
+struct RequestReader::Parser final : HttpListener {
+  void on_request_line(std::string_view given_method, std::string_view target, bool is_version_10) override {
+    method = given_method;
+    is_http_10 = is_version_10;
+    const std::string_view rest = without_scheme_and_host(target);
+    const std::string_view scheme_and_host = target.substr(0, target.size() - rest.size());
+    if (!scheme_and_host.empty()) host_in_target = scheme_and_host.substr(scheme_and_host.find("://") + 3);
+    const size_t mark = rest.find('?');
+    path = rest.substr(0, mark);
+    if (path.empty()) path = "/";
+    if (mark != std::string_view::npos) query = rest.substr(mark + 1);
+  }
 
-RequestReader::RequestReader() : parser_(std::make_unique<Parser>()) {
-  parser_->header_limit(kMaxAdminHeaderBytes);
-  parser_->body_limit(kMaxAdminBodyBytes);
-}
+  bool on_header(std::string_view name, std::string_view value) override {
+    for (WantedHeader* header : {&host, &origin, &authorization, &idempotency_key, &expect, &transfer_encoding}) {
+      if (equal_folded(name, header->name) && header->count++ == 0) header->value = value;
+    }
+    return true;
+  }
 
+  void on_body(std::string_view bytes) override {
+    if (body.empty()) body.reserve(message.declared_body_bytes());
+    body += bytes;
+  }
+
+  HttpMessageParser<HttpKind::request> message{*this, kRequestLimits};
+  HttpStep last_step;
+  std::string method;
+  bool is_http_10 = false;
+  std::string host_in_target;  // of an absolute target
+  std::string path;
+  std::string query;
+  std::string body;
+  WantedHeader host{"Host"};
+  WantedHeader origin{"Origin"};
+  WantedHeader authorization{"Authorization"};
+  WantedHeader idempotency_key{"Idempotency-Key"};
+  WantedHeader expect{"Expect"};
+  WantedHeader transfer_encoding{"Transfer-Encoding"};
+};
+
+RequestReader::RequestReader() : parser_(std::make_unique<Parser>()) {}
 RequestReader::~RequestReader() = default;
 
 RequestReader::Progress RequestReader::read(std::string& input) {
-  while (!parser_->is_done()) {
+  HttpStep& step = parser_->last_step;
+  while (!step.is_done) {
+    // Some clients send an extra line end after a body.
+    if (used_bytes_ == 0) input.erase(0, input.find_first_not_of("\r\n"));
     if (input.empty()) return Progress::kNeedsMore;
-    const bool in_header = !parser_->is_header_done();
-    const size_t offered_bytes = input.size();
-    const auto error = parse_some(*parser_, input);
-    const bool needs_more = error == http::error::need_more;
-    used_bytes_ += offered_bytes - input.size();
+    const bool in_header = !step.is_head_done;
+    step = parser_->message.parse(input);
+    const bool needs_more = step.outcome == HttpOutcome::needs_more;
+    input.erase(0, step.used_bytes);
+    used_bytes_ += step.used_bytes;
 
-    // Beast's own limits leave out what it has used of a header, and all of the framing and trailers of chunks.
+    // The parser's limits do not count the part of a header that earlier calls consumed, nor the framing and trailers
+    // of chunks, so those are counted here.
     const size_t header_bytes = (in_header ? used_bytes_ : 0) + (needs_more ? input.size() : 0);
-    if (error == http::error::header_limit || header_bytes > kMaxAdminHeaderBytes) {
+    if (step.outcome == HttpOutcome::head_too_long || header_bytes > kMaxAdminHeaderBytes) {
       return refuse(431, "HeaderTooLarge",
                     fmt::format("the URL and headers are limited to {} bytes", kMaxAdminHeaderBytes));
     }
-    if (error == http::error::body_limit || used_bytes_ > 2 * kMaxAdminBodyBytes) {
+    if (step.outcome == HttpOutcome::body_too_long || used_bytes_ > 2 * kMaxAdminBodyBytes) {
       return refuse(413, "BodyTooLarge", fmt::format("the body is limited to {} bytes", kMaxAdminBodyBytes));
     }
     if (needs_more) return Progress::kNeedsMore;
-    if (error) return refuse(400, "MalformedRequest", "this is not an HTTP/1 request: " + error.message());
-    if (in_header && parser_->is_header_done()) {
-      for (const http::field name : {http::field::host, http::field::origin, http::field::authorization}) {
-        if (parser_->get().count(name) < 2) continue;
-        return refuse(400, "MalformedRequest", "the header " + std::string(http::to_string(name)) + " is repeated");
+    if (step.outcome != HttpOutcome::advanced) {
+      return refuse(400, "MalformedRequest", "this is not an HTTP/1 request: " + parser_->message.error_text());
+    }
+    if (in_header && step.is_head_done) {
+      for (const WantedHeader* header :
+           {&parser_->host, &parser_->origin, &parser_->authorization, &parser_->transfer_encoding}) {
+        if (header->count > 1)
+          return refuse(400, "MalformedRequest", fmt::format("the header {} is repeated", header->name));
+      }
+      if (const WantedHeader& coding = parser_->transfer_encoding;
+          coding.count > 0 && !equal_folded(coding.value, "chunked")) {
+        // RFC 9112 has a 501 for a coding that is not known, and a 400 if the body's end cannot be found.
+        return refuse(parser_->message.is_chunked() ? 501 : 400, "MalformedRequest",
+                      "Transfer-Encoding must be chunked");
       }
       copy_header();
       return Progress::kHeader;
     }
   }
-  request.body = std::move(parser_->get().body());
+  request.body = std::move(parser_->body);
   return Progress::kComplete;
 }
 
 RequestReader::Progress RequestReader::refuse(unsigned status, std::string_view code, std::string_view message) {
   refusal = admin_error(status, code, message);
+  style = {.with_body = parser_->method != "HEAD"};
   return Progress::kRefused;
 }
 
 void RequestReader::copy_header() {
-  const auto& header = parser_->get();
-  const bool is_head = header.method() == http::verb::head;
-  request = {.method = is_head ? "GET" : std::string(header.method_string()),
-             .path = std::string(header.target().substr(0, header.target().find('?'))),
-             .idempotency_key = std::string(header["Idempotency-Key"])};
-  caller = {std::string(header[http::field::host]), std::string(header[http::field::origin]),
-            std::string(header[http::field::authorization])};
-  style = {.keep_alive = parser_->keep_alive(), .with_body = !is_head};
-  expects_continue = !parser_->is_done() && boost::beast::iequals(header[http::field::expect], "100-continue");
+  const Parser& parsed = *parser_;
+  const bool is_head = parsed.method == "HEAD";
+  const std::string& host = parsed.host_in_target.empty() ? parsed.host.value : parsed.host_in_target;
+  request = {.method = is_head ? "GET" : parsed.method,
+             .path = parsed.path,
+             .idempotency_key = parsed.idempotency_key.value,
+             .query = parsed.query,
+             .host = host};
+  caller = {host, parsed.origin.value, parsed.authorization.value};
+  style = {.keep_alive = parsed.last_step.keep_alive, .with_body = !is_head};
+  expects_continue =
+      !parsed.last_step.is_done && !parsed.is_http_10 && equal_folded(parsed.expect.value, "100-continue");
 }
 
-std::string format_response(const AdminResponse& response, ReplyStyle style) {
-  std::string text = fmt::format("HTTP/1.1 {} {}\r\nConnection: {}\r\n", response.status,
+std::string format_response_head(const AdminResponse& response, ReplyStyle style) {
+  const auto unix_ms = std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+  std::string text = fmt::format("HTTP/1.1 {} {}\r\n{}Connection: {}\r\n", response.status,
                                  std::string(http::obsolete_reason(http::int_to_status(response.status))),
-                                 style.keep_alive ? "keep-alive" : "close");
+                                 http_date_line(unix_ms), style.keep_alive ? "keep-alive" : "close");
   if (response.status == 204) return text + "\r\n";
   if (response.status == 401) text += "WWW-Authenticate: Bearer\r\n";
+  if (!response.allow.empty()) text += fmt::format("Allow: {}\r\n", response.allow);
   text += fmt::format(
       "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nContent-Type: {}\r\nContent-Length: {}\r\n\r\n",
       response.content_type, response.body.size());
-  if (style.with_body) text += response.body;
   return text;
+}
+
+std::string format_response(const AdminResponse& response, ReplyStyle style) {
+  return format_response_head(response, style) + (sends_body(response, style) ? response.body : "");
 }
 
 std::string format_request(const AdminRequest& request, const Caller& caller) {
@@ -109,7 +176,7 @@ std::string format_request(const AdminRequest& request, const Caller& caller) {
     }
     if (!value.empty()) text += fmt::format("{} {}{}\r\n", start, value, end);
   };
-  add_line(request.method, request.path, " HTTP/1.1");
+  add_line(request.method, request.query.empty() ? request.path : request.path + '?' + request.query, " HTTP/1.1");
   add_line("Host:", caller.host);
   add_line("Authorization:", caller.authorization);
   add_line("Idempotency-Key:", request.idempotency_key);
@@ -118,21 +185,21 @@ std::string format_request(const AdminRequest& request, const Caller& caller) {
 }
 
 std::optional<AdminResponse> read_response(const std::function<std::string_view()>& receive) {
-  http::response_parser<http::string_body> parser;
-  parser.body_limit(kMaxResponseBytes);
+  ResponseListener listener;
+  HttpMessageParser<HttpKind::response> parser(listener, kResponseLimits);
   std::string input;
-  // A step at a time: an eager parser of Beast 1.74 overlooks the limit, and reserves whatever length is declared.
-  for (bool needs_more = true; !parser.is_done();) {
-    if (needs_more || input.empty()) {
+  for (HttpStep step; !step.is_done;) {
+    if (step.outcome == HttpOutcome::needs_more || input.empty()) {
       const std::string_view bytes = receive();
       if (bytes.empty()) return std::nullopt;
       input += bytes;
     }
-    const auto error = parse_some(parser, input);
-    needs_more = error == http::error::need_more;
-    if (needs_more ? input.size() > kMaxAdminHeaderBytes : error.failed()) return std::nullopt;
+    step = parser.parse(input);
+    input.erase(0, step.used_bytes);
+    const bool may_wait = step.outcome == HttpOutcome::needs_more && input.size() <= kMaxAdminHeaderBytes;
+    if (step.outcome != HttpOutcome::advanced && !may_wait) return std::nullopt;
   }
-  return AdminResponse{parser.get().result_int(), std::move(parser.get().body())};
+  return std::move(listener.response);
 }
 
 }  // namespace sluice

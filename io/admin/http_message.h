@@ -32,12 +32,12 @@ class RequestReader {
   // Removes from `input` what it uses.
   Progress read(std::string& input);
 
-  // From kHeader on. The request has its body at kComplete.
+  // These are set once read() has returned kHeader. The request's body is set once it has returned kComplete.
   AdminRequest request;
   Caller caller;
   ReplyStyle style;
   bool expects_continue = false;
-  // At kRefused.
+  // The response to send in `style`, once read() has returned kRefused.
   AdminResponse refusal;
 
  private:
@@ -50,12 +50,19 @@ class RequestReader {
   size_t used_bytes_ = 0;
 };
 
+inline bool sends_body(const AdminResponse& response, ReplyStyle style) {
+  return style.with_body && response.status != 204;
+}
+
+// All that comes before the body, so that a long body need not be copied.
+std::string format_response_head(const AdminResponse& response, ReplyStyle style);
 std::string format_response(const AdminResponse& response, ReplyStyle style);
 
 // Throws std::invalid_argument if a part holds a character that would break out of its line.
 std::string format_request(const AdminRequest& request, const Caller& caller);
 
-// Calls `receive` for more bytes, of which none means the end. Returns nothing unless they are a whole HTTP response.
+// Reads one response. `receive` returns more bytes, or an empty view at the end of the stream. Returns nothing if the
+// bytes are not a whole HTTP response.
 std::optional<AdminResponse> read_response(const std::function<std::string_view()>& receive);
 
 }  // namespace sluice

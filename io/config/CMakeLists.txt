@@ -1,2 +1,3 @@
 find_package(tomlplusplus REQUIRED)
-sluice_library(config PUBLIC sluice::tables sluice::engine PRIVATE sluice::formats tomlplusplus::tomlplusplus)
+sluice_library(config PUBLIC sluice::pools sluice::tables
+  PRIVATE sluice::base sluice::net sluice::protocol tomlplusplus::tomlplusplus)

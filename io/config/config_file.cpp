@@ -9,11 +9,14 @@
 #include <cstring>
 #include <memory>
 
+#include "io/base/text.h"
 #include "io/config/rule_sections.h"
-#include "io/formats/line_reader.h"
-#include "io/formats/text.h"
-#include "tables/azure_catalogue.h"
-#include "tables/policy_table.h"
+#include "io/config/setting_ranges.h"
+#include "io/net/networks.h"
+#include "io/net/socket_access.h"
+#include "io/protocol/protocols.h"
+#include "tables/azure/catalogue.h"
+#include "tables/limits/policy_table.h"
 
 namespace sluice {
 namespace {
@@ -57,12 +60,52 @@ std::optional<std::string> read_port(const TomlSection& section, std::string_vie
   return lower_case(text);
 }
 
-ServerSettings read_server(const TomlSection& file, const std::string& config_path) {
-  const std::optional<TomlSection> server =
-      file.section("server", {"bind", "port", "http_port", "resp_port", "admin_bind", "admin_port", "shards", "buckets",
-                              "max_connections", "state", "io", "shadow", "time_scale", "simulate_machines", "allow",
-                              "allowed_hosts", "operator_token_file", "reader_token_file", "provisioner_token_file"});
+auto read_decision_ports(const TomlSection& server, const std::string& config_path) {
+  decltype(ServerSettings::ports) ports;
+  for (const Protocol& protocol : protocols()) {
+    if (auto port = read_port(server, protocol.setting, config_path)) ports.emplace(protocol.setting, std::move(port));
+  }
+  return ports;
+}
+
+std::optional<std::string> read_socket_mode(const TomlSection& server, const std::string& key) {
+  // A number is refused, because TOML would read 660 as decimal.
+  std::optional<std::string> text = server.text(key);
+  try {
+    if (text) parse_socket_mode(*text, key);
+  } catch (const std::invalid_argument& fault) {
+    server.fail(key, fault.what());
+  }
+  return text;
+}
+
+// These are warnings and not errors, because a flag may replace the value.
+void warn_of_refused_settings(const TomlSection& server, ConfigWarnings& warnings) {
+  const auto warn = [&](std::string_view key, const std::string& cause) {
+    warnings.add(server, key, cause + "; serve will not start with this, unless a flag replaces it");
+  };
+  for (const auto& [key, most] :
+       {std::pair{"shards", kMostShards}, {"max_connections", kMostConnections}, {"time_scale", kMostTimeScale}}) {
+    if (server.whole_number(key, 1, kMaxSetting).value_or(1) <= most) continue;
+    warn(key, fmt::format("{} takes a number from 1 to {}", key, with_commas(most)));
+  }
+  try {
+    const AllowedNetworks trial(server.texts("allow"));
+  } catch (const std::invalid_argument& fault) {
+    warn("allow", fault.what());
+  }
+}
+
+ServerSettings read_server(const TomlSection& file, const std::string& config_path, ConfigWarnings& warnings) {
+  Words keys{"bind"};
+  for (const Protocol& protocol : protocols()) keys.push_back(protocol.setting);
+  keys.insert(keys.end(),
+              {"admin_bind", "admin_port", "shards", "buckets", "max_connections", "state", "io", "shadow",
+               "time_scale", "simulate_machines", "allow", "allowed_hosts", "operator_token_file", "reader_token_file",
+               "provisioner_token_file", "socket_mode", "socket_group", "admin_socket_mode", "admin_socket_group"});
+  const std::optional<TomlSection> server = file.section("server", keys);
   if (!server) return {};
+  warn_of_refused_settings(*server, warnings);
   const auto path = [&](std::string_view key) {
     const std::optional<std::string> text = server->text(key);
     return text ? std::optional(beside(config_path, *text)) : std::nullopt;
@@ -70,9 +113,7 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
   const bool has_io = server->choice("io", {"auto", "uring", "epoll"}).has_value();
   return {.bind = server->text("bind"),
           .admin_bind = server->text("admin_bind"),
-          .port = read_port(*server, "port", config_path),
-          .http_port = read_port(*server, "http_port", config_path),
-          .resp_port = read_port(*server, "resp_port", config_path),
+          .ports = read_decision_ports(*server, config_path),
           .admin_port = read_port(*server, "admin_port", config_path),
           .shards = server->whole_number("shards", 1, kMaxSetting),
           .buckets = server->whole_number("buckets", 1, kMaxSetting),
@@ -86,7 +127,11 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
           .reader_token_file = path("reader_token_file"),
           .provisioner_token_file = path("provisioner_token_file"),
           .allow = server->texts("allow"),
-          .allowed_hosts = server->texts("allowed_hosts")};
+          .allowed_hosts = server->texts("allowed_hosts"),
+          .socket_mode = read_socket_mode(*server, "socket_mode"),
+          .socket_group = server->text("socket_group"),
+          .admin_socket_mode = read_socket_mode(*server, "admin_socket_mode"),
+          .admin_socket_group = server->text("admin_socket_group")};
 }
 
 Prices read_prices(const TomlSection& file) {
@@ -98,7 +143,7 @@ Prices read_prices(const TomlSection& file) {
           prices->amount("network").value_or(defaults.network)};
 }
 
-Configuration read_configuration(const TomlSection& file) {
+Configuration read_configuration(const TomlSection& file, ConfigWarnings& warnings) {
   Configuration read = file.flag("azure_catalogue").value_or(true) ? default_config().configuration : Configuration{};
   read.limits.region = file.text("region").value_or(read.limits.region);
   if (read.limits.region.empty() || read.limits.region.size() > kMaxNameBytes) {
@@ -108,7 +153,7 @@ Configuration read_configuration(const TomlSection& file) {
   read.limits.on_full = static_cast<OnFull>(file.choice("on_full", {"deny", "admit"}).value_or(0));
   read.unmatched = static_cast<Unmatched>(file.choice("unmatched", {"admit", "deny"}).value_or(0));
   read.headers = static_cast<LimitHeaders>(file.choice("headers", {"azure", "ietf", "both"}).value_or(0));
-  read_rule_sections(file, read);
+  read_rule_sections(file, read, warnings);
   return read;
 }
 
@@ -123,9 +168,12 @@ ConfigFile parse_config(std::string_view text, const std::string& path) {
     const TomlSection file(document, "the top of the file",
                            {"region", "azure_catalogue", "on_full", "unmatched", "headers", "policy", "route",
                             "override", "server", "pools"});
-    ConfigFile read{read_configuration(file), read_server(file, path), read_prices(file)};
-    // What is left to find belongs to no one line: limits that together need more than a bucket can encode.
-    const PolicyTable trial(read.configuration.limits, LimitBook::with_random_seed(), 0);
+    ConfigWarnings warnings;
+    ConfigFile read{read_configuration(file, warnings), read_server(file, path, warnings), read_prices(file),
+                    warnings.lines(path)};
+    // One fault belongs to no single line: all the limits together may need more codes than an entry can hold.
+    // Building the policy table once finds it.
+    const PolicyTable trial(read.configuration.limits, LimitHistory::with_random_seed(), 0);
     return read;
   } catch (const toml::parse_error& fault) {
     fail_at(fault.source(), fault.description());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,10 +18,8 @@ inline constexpr size_t kMaxConfigBytes = 32 << 20;
 struct ServerSettings {
   std::optional<std::string> bind = {};
   std::optional<std::string> admin_bind = {};
-  // A number, "off" or "unix:PATH".
-  std::optional<std::string> port = {};
-  std::optional<std::string> http_port = {};
-  std::optional<std::string> resp_port = {};
+  // A port is a number, "off" or "unix:PATH". The decision ports are listed by Protocol::setting.
+  std::map<std::string, std::optional<std::string>, std::less<>> ports = {};
   std::optional<std::string> admin_port = {};
   std::optional<uint64_t> shards = {};
   std::optional<uint64_t> buckets = {};
@@ -35,6 +34,10 @@ struct ServerSettings {
   std::optional<std::string> provisioner_token_file = {};
   std::vector<std::string> allow = {};
   std::vector<std::string> allowed_hosts = {};
+  std::optional<std::string> socket_mode = {};
+  std::optional<std::string> socket_group = {};
+  std::optional<std::string> admin_socket_mode = {};
+  std::optional<std::string> admin_socket_group = {};
 
   bool operator==(const ServerSettings&) const = default;
 };
@@ -43,6 +46,8 @@ struct ConfigFile {
   Configuration configuration = {};
   ServerSettings server = {};
   Prices prices = {};
+  // "FILE:LINE: text" for values that are valid but probably mistaken. They hold the user's text, unescaped.
+  std::vector<std::string> warnings = {};
 };
 
 // What holds without a file: the Azure catalogue.

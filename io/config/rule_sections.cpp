@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "io/formats/text.h"
-#include "io/formats/time_text.h"
-#include "tables/policy_rules.h"
-#include "tables/route_pattern.h"
-#include "tables/route_table.h"
+#include "io/base/duration_text.h"
+#include "io/base/text.h"
+#include "io/config/likely_mistakes.h"
+#include "tables/limits/policy_rules.h"
+#include "tables/routes/route_pattern.h"
+#include "tables/routes/route_table.h"
 
 namespace sluice {
 namespace {
@@ -77,7 +78,16 @@ Route read_route(const TomlSection& section) {
   return route;
 }
 
-// A route of the catalogue, which has one method, gives way to a user's route that would tie with it.
+void warn_about_route(const TomlSection& section, const Route& route, ConfigWarnings& warnings) {
+  const PathPattern pattern = parse_path(route.path);
+  warnings.add(section, "path", mistake_in_path(route.path));
+  warnings.add(section, "subscription", mistake_in_template(route.subscription, pattern));
+  warnings.add(section, "resource", mistake_in_template(route.resource, pattern));
+  for (const std::string& method : route.methods) warnings.add(section, "methods", mistake_in_method(method));
+}
+
+// Removes each route of the catalogue that one of the user's own routes replaces, by having a path of the same shape
+// and naming the same method. Every route of the catalogue has exactly one method.
 void drop_replaced(std::vector<Route>& catalogue, const std::vector<Route>& own) {
   std::vector<PathPattern> patterns(own.size());
   std::transform(own.begin(), own.end(), patterns.begin(), [](const Route& route) { return parse_path(route.path); });
@@ -95,8 +105,8 @@ void drop_replaced(std::vector<Route>& catalogue, const std::vector<Route>& own)
 
 class RuleReader {
  public:
-  RuleReader(const TomlSection& file, Configuration& configuration)
-      : file_(file), policies_(configuration.limits.policies), routes_(configuration.routes) {
+  RuleReader(const TomlSection& file, Configuration& configuration, ConfigWarnings& warnings)
+      : file_(file), policies_(configuration.limits.policies), routes_(configuration.routes), warnings_(warnings) {
     for (size_t at = 0; at < policies_.size(); ++at) known_[lower_case(policies_[at].name)].index = at;
   }
 
@@ -117,6 +127,7 @@ class RuleReader {
       if (policies_.size() > kMaxPolicies) section.fail("there are more than 4,096 policies");
       known.place = &section.place();
       read_policy(section, policies_[known.index]);
+      warnings_.add(section, "period", mistake_in_period(section.text("period").value_or("")));
     }
   }
 
@@ -125,20 +136,24 @@ class RuleReader {
       section.require({"policy", "for"});
       KnownPolicy& known = policy_named_in(section);
       Policy& policy = policies_[known.index];
-      Override plan{.resource = read_limit(section, "resource", policy),
-                    .subscription = read_limit(section, "subscription", policy)};
+      Override an_override{.resource = read_limit(section, "resource", policy),
+                           .subscription = read_limit(section, "subscription", policy)};
       for (std::string& name : section.texts("for")) {
         const auto [earlier, is_new] =
             known.overridden.try_emplace(policy.ignore_case ? lower_case(name) : name, &section.place());
         if (is_new) {
-          plan.subscriptions.push_back(std::move(name));
+          an_override.subscriptions.push_back(std::move(name));
         } else if (earlier->second != &section.place()) {
           section.fail("for", fmt::format("subscription {} already has an override of {}, at line {}", name,
                                           policy.name, earlier->second->begin.line));
         }
       }
-      if (const std::string fault = fault_in_override(plan, policy); !fault.empty()) section.fail("override: " + fault);
-      policy.overrides.push_back(std::move(plan));
+      if (const std::string fault = fault_in_override(an_override, policy); !fault.empty())
+        section.fail("override: " + fault);
+      for (const std::string& name : an_override.subscriptions) {
+        warnings_.add(section, "for", mistake_in_overridden_name(name));
+      }
+      policy.overrides.push_back(std::move(an_override));
     }
   }
 
@@ -150,6 +165,7 @@ class RuleReader {
       Route& route = own.emplace_back(read_route(section));
       const Policy& policy = policies_[policy_named_in(section).index];
       route.policy = policy.name;
+      warn_about_route(section, route, warnings_);
       if (route.resource.empty() && !policy.subscription) {
         section.fail(fmt::format("policy {} limits only resources, so this route needs a resource", policy.name));
       }
@@ -171,7 +187,9 @@ class RuleReader {
  private:
   struct KnownPolicy {
     size_t index = 0;
-    const toml::source_region* place = nullptr;  // null if the file leaves the catalogue's as it is
+    // Where the file defines the policy. Null for a policy of the catalogue that the file does not change.
+    const toml::source_region* place = nullptr;
+    // Where each subscription was given its override.
     std::unordered_map<std::string, const toml::source_region*> overridden = {};
   };
 
@@ -183,6 +201,7 @@ class RuleReader {
     return found->second;
   }
 
+  // A file can redefine a policy of the catalogue, but must leave it a limit that the catalogue's routes can charge.
   void require_catalogue_levels() const {
     for (const Route& route : routes_) {
       const KnownPolicy& known = known_.at(lower_case(route.policy));
@@ -196,13 +215,14 @@ class RuleReader {
   const TomlSection& file_;
   std::vector<Policy>& policies_;
   std::vector<Route>& routes_;
+  ConfigWarnings& warnings_;
   std::unordered_map<std::string, KnownPolicy> known_;  // by name in lower case
 };
 
 }  // namespace
 
-void read_rule_sections(const TomlSection& file, Configuration& configuration) {
-  RuleReader reader(file, configuration);
+void read_rule_sections(const TomlSection& file, Configuration& configuration, ConfigWarnings& warnings) {
+  RuleReader reader(file, configuration, warnings);
   reader.read_policies();
   reader.read_overrides();
   reader.read_routes();

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 
@@ -15,7 +15,7 @@ void fail_at(const toml::source_region& place, std::string_view cause) {
   throw std::runtime_error(printable(fmt::format("{}:{}: {}", path, place.begin.line, cause)));
 }
 
-TomlSection::TomlSection(const toml::node& node, std::string title, Words keys)
+TomlSection::TomlSection(const toml::node& node, std::string title, const Words& keys)
     : table_(node.as_table()), title_(std::move(title)) {
   if (table_ == nullptr) {
     fail_at(node.source(), fmt::format("{} must be a table, with the keys {}", title_, fmt::join(keys, ", ")));
@@ -30,7 +30,7 @@ void TomlSection::fail(std::string_view key, std::string_view cause) const {
   fail_at(find(key) != nullptr ? find(key)->source() : place(), cause);
 }
 
-void TomlSection::require(Words keys) const {
+void TomlSection::require(const Words& keys) const {
   for (const std::string_view key : keys) {
     if (find(key) == nullptr) fail(fmt::format("{} needs the key {}", title_, key));
   }
@@ -65,9 +65,9 @@ std::optional<std::string> TomlSection::text(std::string_view key) const {
   return find(key)->value<std::string>();
 }
 
-std::optional<size_t> TomlSection::choice(std::string_view key, Words choices) const {
+std::optional<size_t> TomlSection::choice(std::string_view key, const Words& choices) const {
   if (find(key) == nullptr) return std::nullopt;
-  const auto* found = std::find(choices.begin(), choices.end(), lower_case(find(key)->value_or(std::string_view())));
+  const auto found = std::find(choices.begin(), choices.end(), lower_case(find(key)->value_or(std::string_view())));
   if (found == choices.end()) fail(key, fmt::format("{} must be \"{}\"", key, fmt::join(choices, "\" or \"")));
   return found - choices.begin();
 }
@@ -86,12 +86,12 @@ std::vector<std::string> TomlSection::texts(std::string_view key) const {
   return texts;
 }
 
-std::optional<TomlSection> TomlSection::section(std::string_view key, Words keys) const {
+std::optional<TomlSection> TomlSection::section(std::string_view key, const Words& keys) const {
   if (find(key) == nullptr) return std::nullopt;
   return TomlSection(*find(key), std::string(key), keys);
 }
 
-std::vector<TomlSection> TomlSection::sections(std::string_view key, Words keys) const {
+std::vector<TomlSection> TomlSection::sections(std::string_view key, const Words& keys) const {
   if (find(key) == nullptr) return {};
   if (!find(key)->is_array()) fail(key, fmt::format("write each {0} under [[{0}]], with two brackets", key));
   std::vector<TomlSection> sections;

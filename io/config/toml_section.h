@@ -1,10 +1,9 @@
-// Private to this folder, for toml++ is slow to compile.
+// Private to this folder, because toml++ is slow to compile.
 #pragma once
 
 #include <toml++/toml.h>
 
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,36 +11,38 @@
 
 namespace sluice {
 
-using Words = std::initializer_list<std::string_view>;
+using Words = std::vector<std::string_view>;
 
 // Throws std::runtime_error with "FILE:LINE: cause".
 [[noreturn]] void fail_at(const toml::source_region& place, std::string_view cause);
 
-// One TOML table, read strictly. A getter gives nothing for a key that is absent, and fails for a wrong value.
+// One TOML table, read strictly. A getter returns an empty result if its key is absent, and fails if the value has the
+// wrong type or is out of range. To fail is to throw as fail_at() does.
 class TomlSection {
  public:
-  // Fails unless `node` is a table with no keys but `keys`. `title` names it in messages.
-  TomlSection(const toml::node& node, std::string title, Words keys);
+  // Fails unless `node` is a table whose keys are all among `keys`. `title` names the table in messages.
+  TomlSection(const toml::node& node, std::string title, const Words& keys);
 
-  void require(Words keys) const;
+  // Fails unless all these keys are present.
+  void require(const Words& keys) const;
 
   [[nodiscard]] std::optional<bool> flag(std::string_view key) const;
   [[nodiscard]] std::optional<uint64_t> whole_number(std::string_view key, uint64_t least, uint64_t most) const;
   [[nodiscard]] std::optional<double> amount(std::string_view key) const;  // finite, and not negative
   [[nodiscard]] std::optional<std::string> text(std::string_view key) const;
-  // The position among `choices`. Case is ignored.
-  [[nodiscard]] std::optional<size_t> choice(std::string_view key, Words choices) const;
+  // The value's position among `choices`. Case is ignored.
+  [[nodiscard]] std::optional<size_t> choice(std::string_view key, const Words& choices) const;
   // A lone string counts as a list of one.
   [[nodiscard]] std::vector<std::string> texts(std::string_view key) const;
-  [[nodiscard]] std::optional<TomlSection> section(std::string_view key, Words keys) const;
-  // Those written [[key]].
-  [[nodiscard]] std::vector<TomlSection> sections(std::string_view key, Words keys) const;
+  [[nodiscard]] std::optional<TomlSection> section(std::string_view key, const Words& keys) const;
+  // The tables that are written as [[key]], each of which may have only `keys`.
+  [[nodiscard]] std::vector<TomlSection> sections(std::string_view key, const Words& keys) const;
 
   [[nodiscard]] const toml::node* find(std::string_view key) const { return table_->get(key); }
   [[nodiscard]] const toml::source_region& place() const { return table_->source(); }
 
   [[noreturn]] void fail(std::string_view cause) const { fail_at(place(), cause); }
-  // At the key's line, if it is there.
+  // Fails at the key's line or, if the key is absent, at the table's.
   [[noreturn]] void fail(std::string_view key, std::string_view cause) const;
 
  private:
