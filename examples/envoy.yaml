@@ -19,6 +19,19 @@ static_resources:
                     - name: api
                       domains: ["*"]
                       routes:
+                        # Envoy joins a repeated header with commas, and Sluice would take "a,b" for a new tenant.
+                        # Repeat this route for each header under `allowed_headers`.
+                        - match:
+                            prefix: /
+                            headers:
+                              - {name: x-tenant, string_match: {contains: ","}}
+                          direct_response:
+                            status: 400
+                            body: {inline_string: "Send X-Tenant once, and without a comma.\n"}
+                          typed_per_filter_config:
+                            envoy.filters.http.ext_authz:
+                              "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
+                              disabled: true
                         - match: {prefix: /}
                           route: {cluster: api}
                 http_filters:

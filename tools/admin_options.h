@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "io/admin/admin_access.h"
 #include "io/admin/admin_client.h"
+#include "io/net/address.h"
 #include "tools/command.h"
 
 namespace sluice {
@@ -24,6 +26,34 @@ struct AdminOptions {
   }
 
   [[nodiscard]] AdminClient client() const { return {address, token_file.empty() ? "" : read_token_file(token_file)}; }
+};
+
+// The same options for a subcommand that takes several nodes: --admin may be repeated, or hold commas.
+struct AdminNodes {
+  AdminOptions admin;
+  std::vector<std::string> lists;
+
+  // `with_several` ends the help text, and says what the subcommand does with several nodes.
+  void add_to(std::vector<Argument>& arguments, const std::string& with_several) {
+    arguments.push_back({"--admin", &lists,
+                         "The server's admin port, or unix:PATH (default " + admin.address + "); " + with_several,
+                         "HOST:PORT"});
+    arguments.push_back(admin.token_argument());
+  }
+
+  // A node that is named twice is listed once.
+  [[nodiscard]] std::vector<AdminClient> clients() const {
+    std::vector<AdminClient> nodes;
+    for (const std::string& list : lists) {
+      for (const std::string& address : split_addresses(list)) {
+        const auto is_same = [&](const AdminClient& node) { return node.address() == address; };
+        if (std::any_of(nodes.begin(), nodes.end(), is_same)) continue;
+        nodes.push_back(AdminOptions{address, admin.token_file}.client());
+      }
+    }
+    if (nodes.empty()) nodes.push_back(admin.client());
+    return nodes;
+  }
 };
 
 }  // namespace sluice

@@ -2,12 +2,11 @@
 #include <fmt/core.h>
 
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <thread>
 
-#include "io/formats/text.h"
-#include "io/protocol/append.h"
-#include "io/protocol/http_json.h"
+#include "io/base/json_writer.h"
+#include "io/base/text.h"
+#include "io/protocol/http/json.h"
 #include "sluice/client.h"
 #include "tools/client_options.h"
 #include "tools/commands.h"
@@ -62,7 +61,7 @@ RoutedAnswer ask(Client& client, const CheckOptions& options) {
       {*options.policy, *options.subscription, resource, options.region, options.cost.value_or(1), options.operation})};
 }
 
-// Sleeps out refusals, but only those that can end within --wait.
+// After a refusal, sleeps and asks again, but only if the sleep would end within --wait.
 RoutedAnswer ask_until_admitted(Client& client, const CheckOptions& options) {
   const Clock::time_point give_up_at = Clock::now() + duration_of(options.wait_seconds, "--wait");
   for (;;) {
@@ -77,26 +76,21 @@ RoutedAnswer ask_until_admitted(Client& client, const CheckOptions& options) {
 }
 
 void print_json(const RoutedAnswer& routed, const CheckOptions& options) {
-  Buffer out;
-  const auto add_text = [&](std::string_view name, std::string_view text) {
-    append(out, ",\"", name, "\":", nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
+  const auto write_members = [&](JsonWriter& json) {
+    write_answer_members(json, routed.answer);
+    if (routed.answer.fault == Fault::no_answer) {
+      json.member("answered", false);
+    } else if (options.routed()) {
+      json.member("matched", routed.matched);
+      json.member("route", routed.route);
+      json.member("policy", routed.policy);
+      json.member("subscription", routed.subscription);
+      json.member("resource", routed.resource);
+      json.member("override", routed.overridden);
+      json.member("shadow", routed.shadow);
+    }
   };
-  const auto add_flag = [&](std::string_view name, bool flag) {
-    append(out, ",\"", name, "\":", std::string_view(flag ? "true" : "false"));
-  };
-  append_answer_members(out, routed.answer);
-  if (routed.answer.fault == Fault::no_answer) {
-    add_flag("answered", false);
-  } else if (options.routed()) {
-    add_flag("matched", routed.matched);
-    add_text("route", routed.route);
-    add_text("policy", routed.policy);
-    add_text("subscription", routed.subscription);
-    add_text("resource", routed.resource);
-    add_flag("override", routed.overridden);
-    add_flag("shadow", routed.shadow);
-  }
-  fmt::print("{{{}}}\n", out.view());
+  fmt::print("{}\n", json_object(write_members, JsonEscapes::ascii));
 }
 
 std::string sentence_for(const RoutedAnswer& routed, const CheckOptions& options) {

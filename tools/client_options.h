@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/client/address.h"
+#include "io/net/address.h"
 #include "tools/command.h"
 
 namespace sluice {

@@ -14,7 +14,8 @@ inline constexpr int kExitSuccess = 0;
 inline constexpr int kExitNotAdmitted = 1;
 inline constexpr int kExitError = 2;
 
-// One option ("--cost") or positional argument ("POLICY"). The target's first value is the default; a bool is a flag.
+// One option ("--cost") or positional argument ("POLICY"). The value that the target holds before parsing is the
+// default. A bool target makes a flag that takes no value.
 struct Argument {
   using Target = std::variant<bool*, uint64_t*, double*, std::string*, std::optional<uint64_t>*, std::optional<double>*,
                               std::optional<std::string>*, std::vector<std::string>*>;
@@ -27,8 +28,8 @@ struct Argument {
   int value_count = 1;                    // values per use, for a vector: 2 for "--url METHOD URL"
 };
 
-// A subcommand, as data, so that only main.cpp pays for compiling CLI11. `run` keeps the arguments' targets alive,
-// returns the exit status, and reports an error by throwing an exception whose message names the cause and the cure.
+// A subcommand, described as plain data so that only main.cpp has to compile CLI11. `run` must own the targets of the
+// arguments. It returns the exit status, or throws an exception whose message says what is wrong and what to do.
 struct Command {
   std::string name;
   std::string summary;

@@ -4,7 +4,7 @@
 
 namespace sluice {
 
-// Each is defined in the file of its name.
+// Each is defined in the file or folder of its name, except that refund_command() is in check.cpp.
 Command serve_command();
 Command check_command();
 Command refund_command();

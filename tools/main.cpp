@@ -1,9 +1,13 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cstdio>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 #include "tools/commands.h"
+#include "tools/report/output_file.h"
 
 namespace sluice {
 namespace {
@@ -79,12 +83,21 @@ int run(int argc, char** argv) {
   return kExitError;
 }
 
+// Output is buffered, so a full disk may show only now. A script must not take a cut report for a whole one.
+void require_output_written() {
+  OutputFile("-").flush();
+  if (std::ferror(stdout) != 0) throw std::runtime_error("cannot write standard output");
+}
+
 }  // namespace
 }  // namespace sluice
 
 int main(int argc, char** argv) {
   try {
-    return sluice::run(argc, argv);
+    const bool wants_output = fcntl(STDOUT_FILENO, F_GETFD) != -1;  // `>&-` asks for the exit status alone
+    const int status = sluice::run(argc, argv);
+    if (wants_output) sluice::require_output_written();
+    return status;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "sluice: %s\n", sluice::printable_message(error.what()).c_str());
     return sluice::kExitError;

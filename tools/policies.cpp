@@ -2,12 +2,13 @@
 
 #include <memory>
 
+#include "io/base/duration_text.h"
+#include "io/base/text.h"
 #include "io/config/config_file.h"
-#include "io/formats/output_file.h"
-#include "io/formats/text.h"
-#include "io/formats/text_table.h"
-#include "io/formats/time_text.h"
 #include "tools/commands.h"
+#include "tools/config_warnings.h"
+#include "tools/report/output_file.h"
+#include "tools/report/text_table.h"
 
 namespace sluice {
 namespace {
@@ -36,10 +37,10 @@ TextTable policy_table(const std::vector<Policy>& policies) {
 TextTable override_table(const std::vector<Policy>& policies) {
   TextTable table{{{"override of"}, {"resource", Align::right}, {"subscription", Align::right}, {"for"}}};
   for (const Policy& policy : policies) {
-    for (const Override& plan : policy.overrides) {
-      table.rows.push_back({policy.name, limit_text(plan.resource ? plan.resource : policy.resource),
-                            limit_text(plan.subscription ? plan.subscription : policy.subscription),
-                            names_text(plan.subscriptions)});
+    for (const Override& special : policy.overrides) {
+      table.rows.push_back({policy.name, limit_text(special.resource ? special.resource : policy.resource),
+                            limit_text(special.subscription ? special.subscription : policy.subscription),
+                            names_text(special.subscriptions)});
     }
   }
   return table;
@@ -57,7 +58,8 @@ TextTable route_table(const std::vector<Route>& routes) {
 
 int print_policies(const std::string& config_path) {
   constexpr std::string_view kHeaderNames[] = {"azure", "ietf", "both"};
-  const Configuration configuration = load_config(config_path).configuration;
+  const ConfigFile file = load_config(config_path);
+  const Configuration& configuration = file.configuration;
   const PolicySet& limits = configuration.limits;
   std::string text = fmt::format(
       "Policies: {}. Routes: {}. A limit is shown as capacity (+refill per period).\n"
@@ -70,6 +72,7 @@ int print_policies(const std::string& config_path) {
     if (!table.rows.empty()) text += '\n' + to_text(table);
   }
   write_file("-", text);
+  print_config_warnings(file.warnings);
   return kExitSuccess;
 }
 

@@ -1,21 +1,50 @@
 #include <fmt/format.h>
 
+#include <cstdio>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 #include "tools/admin_options.h"
 #include "tools/commands.h"
+#include "tools/config_warnings.h"
 
 namespace sluice {
+namespace {
+
+constexpr std::chrono::seconds kTimeout{120};
+
+// Returns the warnings about the server's file.
+std::vector<std::string> reload(const AdminClient& node) {
+  const auto answer = nlohmann::json::parse(node.call({"POST", "/v1/reload"}, kTimeout), nullptr, false);
+  if (!answer.contains("reloaded")) {
+    throw std::runtime_error(printable(node.address()) + " did not say that it reloaded; is that the admin port?");
+  }
+  return answer.value("warnings", std::vector<std::string>());
+}
+
+// One node's failure does not keep the file from the others.
+int reload_each(const std::vector<AdminClient>& nodes) {
+  int status = kExitSuccess;
+  for (const AdminClient& node : nodes) {
+    const std::string source = nodes.size() > 1 ? printable(node.address()) + ": " : "";
+    try {
+      print_config_warnings(reload(node), source);
+      fmt::print("{}reloaded\n", source);
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "sluice: {}{}\n", source, printable_message(error.what()));
+      status = kExitError;
+    }
+  }
+  return status;
+}
+
+}  // namespace
 
 Command reload_command() {
-  const auto options = std::make_shared<AdminOptions>();
+  const auto nodes = std::make_shared<AdminNodes>();
   Command command{"reload", "Make a running server read its configuration file again"};
-  options->add_to(command.arguments);
-  command.run = [options] {
-    options->client().call({"POST", "/v1/reload"}, std::chrono::seconds(120));
-    fmt::print("reloaded\n");
-    return kExitSuccess;
-  };
+  nodes->add_to(command.arguments, "several are reloaded in turn");
+  command.run = [nodes] { return reload_each(nodes->clients()); };
   return command;
 }
 

@@ -3,7 +3,8 @@
 #include <cstdio>
 #include <memory>
 
-#include "io/formats/text.h"
+#include "io/base/log.h"
+#include "io/base/text.h"
 #include "io/server/server.h"
 #include "tools/commands.h"
 
@@ -28,12 +29,31 @@ std::string command_to_try(const Server& server) {
   const std::span<const PolicyEntry> policies = server.rules().policies.policies();
   const PolicyEntry* policy = server.rules().policies.find("UpdateVM");
   if (policy == nullptr && !policies.empty()) policy = &policies.front();
-  if (policy != nullptr && server.ports().native.is_on()) {
-    const std::string address = reachable(server.ports().native);
-    return fmt::format("sluice check {} my-subscription my-resource{}", policy->name,
+  for (const auto& [protocol, listeners] : server.ports()) {
+    if (policy == nullptr || protocol.name != "native" || !listeners.is_on()) continue;
+    const std::string address = reachable(listeners);
+    return fmt::format("sluice check {} my-subscription{}{}", policy->name,
+                       policy->common.resource != nullptr ? " my-resource" : "",
                        address == "127.0.0.1:7429" ? "" : " --server " + address);
   }
   return server.admin_port().is_on() ? "sluice stats --admin " + reachable(server.admin_port()) : "sluice --help";
+}
+
+bool is_unix_socket(const Listeners& port) { return port.is_on() && port.address().family() == AF_UNIX; }
+
+std::string remark_on(const Listeners& port) {
+  if (is_unix_socket(port)) return " (" + describe_socket_access(port.address().path()) + ")";
+  return port.has_datagrams() ? " (UDP and TCP)" : "";
+}
+
+// A proxy that cannot connect usually lets every request pass, and the server never learns that it tried.
+void warn_of_closed_sockets(const Server& server) {
+  if (server.options().decision_ports.front().access.mode) return;
+  for (const auto& [protocol, port] : server.ports()) {
+    if (!is_unix_socket(port) || is_open_to_other_users(port.address().path())) continue;
+    log_warning("only this user and root can connect to " + to_string(port.address()) +
+                "; for a proxy that runs as another user give --socket-group, or else --socket-mode 0600");
+  }
 }
 
 void print_banner(Server& server) {
@@ -46,23 +66,26 @@ void print_banner(Server& server) {
              options.state_dir.empty() ? "" : ", saved in " + printable(options.state_dir));
   const auto print_port = [](std::string_view name, const Listeners& port) {
     if (!port.is_on()) return;
-    fmt::print("  {:<7} {}{}\n", name, printable(to_string(port.address())),
-               port.has_datagrams() ? " (UDP and TCP)" : "");
+    fmt::print("  {:<7} {}{}\n", name, printable(to_string(port.address())), remark_on(port));
   };
-  print_port("native", server.ports().native);
-  print_port("http", server.ports().http);
-  print_port("redis", server.ports().redis);
+  for (const DecisionPort& port : server.ports()) print_port(port.protocol.name, port.listeners);
   print_port("admin", server.admin_port());
-  if (options.workers.time_scale > 1) fmt::print("The clock runs {} times as fast.\n", options.workers.time_scale);
+  if (options.workers.time_scale > 1) {
+    fmt::print("The clock runs {} times as fast.\n", options.workers.time_scale);
+    const double hours = server.clock().lifetime_ns() / 3.6e12;
+    if (hours < 366 * 24) fmt::print("It runs out in {:.1f} hours, and the server then stops.\n", hours);
+  }
   if (options.simulate_machines) fmt::print("Pools get their machines from a stand-in: none of them is real.\n");
   fmt::print("Try: {}\n", command_to_try(server));
   std::fflush(stdout);
+  std::clearerr(stdout);  // a banner that nobody reads is no failure of the server
 }
 
 int serve(ServeArguments& given) {
   if (given.shadow) given.flags.shadow = true;
   if (given.simulate_machines) given.flags.simulate_machines = true;
   Server server(given.config, given.flags, SLUICE_VERSION);
+  warn_of_closed_sockets(server);
   print_banner(server);
   server.run();
   return kExitSuccess;
@@ -73,35 +96,39 @@ int serve(ServeArguments& given) {
 Command serve_command() {
   const auto given = std::make_shared<ServeArguments>();
   ServerSettings& flags = given->flags;
-  return {
-      "serve",
-      "Run the server",
-      {
-          {"--config", &given->config, "Policies, routes and settings, in TOML; flags beat it", "FILE"},
-          {"--bind", &flags.bind, "Address of the three decision ports (default 127.0.0.1)", "ADDRESS"},
-          {"--port", &flags.port, "Native protocol (default 7429); any port may be 0, off or unix:PATH", "PORT"},
-          {"--http-port", &flags.http_port, "HTTP (default 8429)", "PORT"},
-          {"--resp-port", &flags.resp_port, "Redis protocol (default 6429)", "PORT"},
-          {"--admin-bind", &flags.admin_bind, "Address of the admin port (default 127.0.0.1)", "ADDRESS"},
-          {"--admin-port", &flags.admin_port, "Statistics, reloads and pools (default 9429)", "PORT"},
-          {"--shards", &flags.shards, "Worker threads (default: the usable CPUs, at most 8)", "N"},
-          {"--buckets", &flags.buckets, "Live buckets to make room for, at 20 bytes each (default 4000000)", "N"},
-          {"--state", &flags.state, "Keep buckets and pools here across restarts", "DIR"},
-          {.name = "--io",
-           .target = &flags.io,
-           .help = "Event loop (default auto)",
-           .choices = {"auto", "uring", "epoll"}},
-          {"--shadow", &given->shadow, "Count what the policies would refuse, and admit it"},
-          {"--time-scale", &flags.time_scale, "Run the clock this many times as fast, to test clients", "N"},
-          {"--simulate-machines", &given->simulate_machines, "Let a stand-in carry out the pools' orders"},
-          {"--allow", &flags.allow, "A network that may use the decision ports; needed beyond loopback", "CIDR"},
-          {"--allowed-host", &flags.allowed_hosts, "A name by which callers reach the JSON and admin routes", "NAME"},
-          {"--max-connections", &flags.max_connections, "On the decision ports together (default 16384)", "N"},
-          {"--operator-token-file", &flags.operator_token_file, "Admin token that may do everything", "FILE"},
-          {"--reader-token-file", &flags.reader_token_file, "Admin token that may only read", "FILE"},
-          {"--provisioner-token-file", &flags.provisioner_token_file, "Admin token for pool orders only", "FILE"},
-      },
-      [given] { return serve(*given); }};
+  std::vector<Argument> arguments{
+      {"--config", &given->config, "Policies, routes and settings, in TOML; flags beat it", "FILE"},
+      {"--bind", &flags.bind, "Address of the three decision ports (default 127.0.0.1)", "ADDRESS"},
+  };
+  for (const Protocol& protocol : protocols()) {
+    arguments.push_back(
+        {std::string(protocol.flag), &flags.ports[std::string(protocol.setting)], std::string(protocol.help), "PORT"});
+  }
+  const std::vector<Argument> others{
+      {"--admin-bind", &flags.admin_bind, "Address of the admin port (default 127.0.0.1)", "ADDRESS"},
+      {"--admin-port", &flags.admin_port, "Statistics, reloads and pools (default 9429)", "PORT"},
+      {"--socket-group", &flags.socket_group, "The group that may use the decision ports' Unix sockets", "GROUP"},
+      {"--socket-mode", &flags.socket_mode, "Their mode (default: 0660 with a group, else by the umask)", "OCTAL"},
+      {"--admin-socket-group", &flags.admin_socket_group, "The group that may use the admin port's Unix socket",
+       "GROUP"},
+      {"--admin-socket-mode", &flags.admin_socket_mode, "Its mode (default: 0660 with a group, else by the umask)",
+       "OCTAL"},
+      {"--shards", &flags.shards, "Worker threads (default: the usable CPUs, at most 8)", "N"},
+      {"--buckets", &flags.buckets, "Live buckets to make room for, at 20 bytes each (default 4000000)", "N"},
+      {"--state", &flags.state, "Keep buckets and pools here across restarts", "DIR"},
+      {.name = "--io", .target = &flags.io, .help = "Event loop (default auto)", .choices = {"auto", "uring", "epoll"}},
+      {"--shadow", &given->shadow, "Count what the policies would refuse, and admit it"},
+      {"--time-scale", &flags.time_scale, "Run the clock this many times as fast, to test clients", "N"},
+      {"--simulate-machines", &given->simulate_machines, "Let a stand-in carry out the pools' orders"},
+      {"--allow", &flags.allow, "A network that may use the decision ports; needed beyond loopback", "CIDR"},
+      {"--allowed-host", &flags.allowed_hosts, "A name by which callers reach the JSON and admin routes", "NAME"},
+      {"--max-connections", &flags.max_connections, "On the decision ports together (default 16384)", "N"},
+      {"--operator-token-file", &flags.operator_token_file, "Admin token that may do everything", "FILE"},
+      {"--reader-token-file", &flags.reader_token_file, "Admin token that may only read", "FILE"},
+      {"--provisioner-token-file", &flags.provisioner_token_file, "Admin token for pool orders only", "FILE"},
+  };
+  arguments.insert(arguments.end(), others.begin(), others.end());
+  return {"serve", "Run the server", arguments, [given] { return serve(*given); }};
 }
 
 }  // namespace sluice

@@ -1,20 +1,21 @@
-#include "io/pools/demand_file.h"
+#include "tools/input/demand_file.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "io/formats/table_reader.h"
-#include "io/formats/text.h"
-#include "io/formats/time_text.h"
+#include "io/base/text.h"
+#include "tools/input/parse_time.h"
+#include "tools/input/table_reader.h"
 
 namespace sluice::pools {
 namespace {
 
 int64_t parse_time_ms(std::string_view text) { return parse_time_ns(text) / 1'000'000; }
 
-// Spreadsheets write 12 as 12.0 or 12,00. Three digits after the mark could be thousands, so 1.000 is refused.
+// Spreadsheets write 12 as 12.0 or 12,00. A point or comma with three digits after it could mark thousands, so 1.000 is
+// refused.
 uint64_t parse_instances(std::string_view text) {
   const char* end = text.data() + text.size();
   uint64_t count = 0;
@@ -43,7 +44,8 @@ std::vector<DemandStep> read_counts(TableReader& table, const LineReader& lines)
         {table.parse(time_column, parse_time_ms), table.parse(instances_column, parse_instances), table.line_number()});
   }
   const auto is_earlier = [](const Count& a, const Count& b) { return a.time_ms < b.time_ms; };
-  // File order settles equal times, but it says nothing in a file that is not itself in order.
+  // In a sorted file, rows with equal times apply in file order. In an unsorted file that order means nothing, so two
+  // different counts for one time are an error.
   if (!std::is_sorted(counts.begin(), counts.end(), is_earlier)) {
     std::stable_sort(counts.begin(), counts.end(), is_earlier);
     const auto clash = std::adjacent_find(counts.begin(), counts.end(), [](const Count& a, const Count& b) {

@@ -1,4 +1,4 @@
-#include "io/formats/line_reader.h"
+#include "tools/input/line_reader.h"
 
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 namespace {
@@ -15,7 +15,8 @@ namespace {
 constexpr size_t kBlockBytes = 1 << 16;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-// Looks a short way at a time, or a file with only one kind of line end would be searched to its end for the other.
+// Searches 512 bytes at a time. Otherwise, in a file that uses only CR, the search for LF would run to the end of the
+// buffer for every line.
 size_t find_line_end(std::string_view text) {
   constexpr size_t kStepBytes = 512;
   for (size_t at = 0; at < text.size(); at += kStepBytes) {
@@ -28,19 +29,6 @@ size_t find_line_end(std::string_view text) {
 }
 
 }  // namespace
-
-void require_plain_text(const std::string& name, std::string_view start) {
-  const char* cause = nullptr;
-  if (start.starts_with("\x1F\x8B")) {
-    cause = "it is compressed; unpack it first, as with zcat";
-  } else if (start.starts_with("PK\x03\x04")) {
-    cause = "it is a workbook or an archive; save it as plain text, such as CSV";
-  } else if (start.substr(0, 4).find('\0') != start.npos || start.starts_with("\xFF\xFE") ||
-             start.starts_with("\xFE\xFF")) {
-    cause = "it is UTF-16, or not text; save it as UTF-8";
-  }
-  if (cause != nullptr) throw std::runtime_error(printable(name) + ": " + cause);
-}
 
 LineReader::LineReader(const std::string& path) : name_(path == "-" ? "standard input" : path) {
   if (path == "-") {
@@ -79,7 +67,7 @@ std::optional<std::string_view> LineReader::next() {
     rest = std::string_view(buffer_).substr(next_);
     length = find_line_end(rest);
     if (length > kMaxLineBytes) fail(line_number_ + 1, "the line is longer than 1 MiB");
-  } while (length + 2 > rest.size() && read_more());  // a CR may have its LF still to come
+  } while (length + 2 > rest.size() && read_more());  // a CR at the end of the buffer may be half of a CRLF
   if (rest.empty()) return std::nullopt;
 
   last_ = next_;

@@ -11,9 +11,6 @@ namespace sluice {
 
 inline constexpr size_t kMaxLineBytes = 1 << 20;
 
-// Throws std::runtime_error, naming the cure, if a file that starts this way is UTF-16 or compressed.
-void require_plain_text(const std::string& name, std::string_view start);
-
 // Reads a text file line by line, in bounded memory. Lines end in LF, CRLF or CR, and byte-order marks are dropped.
 // Every failure is a std::runtime_error that names the file.
 class LineReader {
@@ -21,7 +18,7 @@ class LineReader {
   explicit LineReader(const std::string& path);  // "-" is standard input
   LineReader(std::string name, std::string text);
 
-  // The view lasts until the next call.
+  // Returns the next line without its ending. The view is valid until the next call.
   [[nodiscard]] std::optional<std::string_view> next();
   // Makes next() return its last line again.
   void unread();

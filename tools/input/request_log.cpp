@@ -1,10 +1,10 @@
-#include "io/formats/request_log.h"
+#include "tools/input/request_log.h"
 
 #include <algorithm>
 #include <charconv>
 
-#include "io/formats/text.h"
-#include "io/formats/time_text.h"
+#include "io/base/text.h"
+#include "tools/input/parse_time.h"
 
 namespace sluice {
 namespace {
@@ -19,7 +19,8 @@ struct AccessLine {
 };
 
 // 192.0.2.1 - ada [14/Sep/2023:13:48:37 +0000] "GET /path HTTP/1.1" 200 ...
-// The client chooses the user name, brackets and all, but a quote in it is escaped.
+// The client chooses the user name, which may contain brackets. A quote in it is always escaped, though, so the first
+// `] "` in the line marks the end of the time.
 std::optional<AccessLine> split_access_line(std::string_view line) {
   const size_t close = line.find("] \"");
   const size_t open = line.rfind('[', close);
@@ -32,9 +33,9 @@ std::optional<AccessLine> split_access_line(std::string_view line) {
 }
 
 // Undoes nginx's \xHH, and Apache's \" and \\ too.
-std::string_view unescape(std::string_view text, std::string& room) {
+std::string_view unescape(std::string_view text, std::string& buffer) {
   if (text.find('\\') == text.npos) return text;
-  room.clear();
+  buffer.clear();
   while (!text.empty()) {
     uint8_t byte = text[0];
     size_t length = 1;
@@ -46,10 +47,10 @@ std::string_view unescape(std::string_view text, std::string& room) {
       byte = coded;
       length = 4;
     }
-    room += static_cast<char>(byte);
+    buffer += static_cast<char>(byte);
     text.remove_prefix(length);
   }
-  return room;
+  return buffer;
 }
 
 std::optional<std::string_view> next_filled_line(LineReader& lines) {

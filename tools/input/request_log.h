@@ -5,16 +5,16 @@
 #include <string>
 #include <string_view>
 
-#include "io/formats/line_reader.h"
-#include "io/formats/table_reader.h"
+#include "tools/input/line_reader.h"
+#include "tools/input/table_reader.h"
 
 namespace sluice {
 
-// The views last until the next request is read.
+// The views are valid until the next request is read.
 struct LoggedRequest {
   int64_t time_ns = 0;
   std::string_view time = {};    // as the log spells it
-  std::string_view method = {};  // empty if a web server logged something that was no request
+  std::string_view method = {};  // empty if a web server logged a line that was not an HTTP request
   std::string_view url = {};
   std::string_view region = {};  // empty unless the log has that column
   size_t line = 0;
@@ -28,7 +28,7 @@ struct LoggedRequest {
 //   while (const auto request = log.next()) use(*request);
 class RequestLog {
  public:
-  explicit RequestLog(LineReader& lines);  // which outlives the log
+  explicit RequestLog(LineReader& lines);  // `lines` must outlive the log
 
   [[nodiscard]] std::optional<LoggedRequest> next();
 

@@ -1,11 +1,11 @@
-#include "io/formats/table_reader.h"
+#include "tools/input/table_reader.h"
 
 #include <csv.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 namespace {

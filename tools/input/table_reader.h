@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/formats/line_reader.h"
+#include "tools/input/line_reader.h"
 
 struct csv_parser;
 
@@ -24,17 +24,17 @@ class TableReader {
  public:
   using Layout = std::vector<std::string_view>;
 
-  // The header is the first row that has every column of one of the layouts. `lines` outlives the reader.
+  // The header is the first row that has every column of one of the layouts. `lines` must outlive the reader.
   TableReader(LineReader& lines, const std::vector<Layout>& layouts);
 
   // `name` is in lower case. A name that two columns share is an error.
   [[nodiscard]] std::optional<size_t> column(std::string_view name) const;
   [[nodiscard]] const std::vector<std::string>& column_names() const { return names_; }  // in lower case
 
-  // Moves to the next row that is neither blank nor the header again.
+  // Moves to the next row, skipping blank rows and repeats of the header. Returns false at the end of the file.
   [[nodiscard]] bool next();
 
-  // Empty if the row is short. The view lasts until next().
+  // A cell of the current row, or empty if the row is too short. The view is valid until next() is called.
   [[nodiscard]] std::string_view operator[](size_t column) const;
 
   // Applies `parser` to a cell, and adds the file and line to any std::invalid_argument that it throws.

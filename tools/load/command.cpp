@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "io/client/wire.h"
+#include "io/base/text.h"
 #include "io/config/config_file.h"
-#include "io/formats/text.h"
+#include "io/protocol/native/wire.h"
 #include "tables/hash.h"
 #include "tools/admin_options.h"
 #include "tools/client_options.h"
@@ -17,10 +17,10 @@
 namespace sluice {
 namespace {
 
-using load::Plan;
 using load::Protocol;
+using load::Workload;
 
-// In the order of their enums.
+// These names are in the order of the enums Protocol and Distribution.
 const std::vector<std::string> kTransports = {"udp", "tcp", "http", "redis"};
 const std::vector<std::string> kDistributions = {"uniform", "zipf", "hot", "sequential"};
 
@@ -64,93 +64,94 @@ uint64_t at_most(uint64_t most, uint64_t value, std::string_view flag) {
   return value;
 }
 
-uint64_t checks_within(size_t frame_bytes, const Plan& plan) {
+uint64_t checks_within(size_t frame_bytes, const Workload& workload) {
   const auto bytes = [&](size_t count) {
-    return load::Stencil::native(plan.keys, plan.policy, Operation::charge, count).size();
+    return load::RequestTemplate::native(workload.keys, workload.policy, Operation::charge, count).size();
   };
   return std::min(wire::kMaxChecks, 1 + (frame_bytes - bytes(1)) / (bytes(2) - bytes(1)));
 }
 
-uint64_t batch_of(const LoadOptions& options, const Plan& plan) {
-  if (plan.protocol == Protocol::udp) {
-    return at_most(checks_within(wire::kMaxDatagramBytes, plan),
-                   options.batch.value_or(checks_within(wire::kUnfragmentedBytes, plan)), "--batch");
+uint64_t batch_of(const LoadOptions& options, const Workload& workload) {
+  if (workload.protocol == Protocol::udp) {
+    return at_most(checks_within(wire::kMaxDatagramBytes, workload),
+                   options.batch.value_or(checks_within(wire::kUnfragmentedBytes, workload)), "--batch");
   }
-  if (plan.protocol == Protocol::tcp) {
-    return at_most(checks_within(wire::kMaxFrameBytes, plan), options.batch.value_or(kDefaultTcpBatch), "--batch");
+  if (workload.protocol == Protocol::tcp) {
+    return at_most(checks_within(wire::kMaxFrameBytes, workload), options.batch.value_or(kDefaultTcpBatch), "--batch");
   }
   require(options.batch.value_or(1) == 1, "--batch is for udp and tcp; --depth pipelines requests");
   return 1;
 }
 
-void refuse_contradictions(const LoadOptions& options, const Plan& plan) {
-  const bool native = plan.protocol == Protocol::udp || plan.protocol == Protocol::tcp;
-  require(plan.policy.size() <= kMaxNameBytes, std::string(describe(Fault::name_too_long)));
+void refuse_contradictions(const LoadOptions& options, const Workload& workload) {
+  const bool native = workload.protocol == Protocol::udp || workload.protocol == Protocol::tcp;
+  require(workload.policy.size() <= kMaxNameBytes, std::string(describe(Fault::name_too_long)));
   require(!options.request || !native, "--request is for http and redis");
   require(!options.request || options.request->find_first_not_of(' ') != std::string::npos, "--request is empty");
-  require(!options.request || plan.protocol != Protocol::http ||
+  require(!options.request || workload.protocol != Protocol::http ||
               (options.request->starts_with('/') && options.request->find_first_of(" \r\n") == std::string::npos),
           "--request needs a path that starts with / and has no spaces");
-  require(!options.policy || !(options.request || options.trace || plan.protocol == Protocol::http),
+  require(!options.policy || !(options.request || options.trace || workload.protocol == Protocol::http),
           "--policy has no effect here: the route or the --request names the policy");
   require(!options.soak || (native && !options.trace), "--soak needs --transport udp or tcp, and no --trace");
-  require(!options.trace || plan.protocol != Protocol::redis, "--trace needs --transport udp, tcp or http");
-  require(!options.trace || native || plan.servers.size() == 1, "--trace over http takes one server");
+  require(!options.trace || workload.protocol != Protocol::redis, "--trace needs --transport udp, tcp or http");
+  require(!options.trace || native || workload.servers.size() == 1, "--trace over http takes one server");
   require(!options.trace || !(options.batch || options.depth || options.connections || options.request),
           "--trace sends the log's requests one at a time: leave out --batch, --depth, --connections and --request");
 }
 
-Plan plan_of(const LoadOptions& options) {
+Workload workload_of(const LoadOptions& options) {
   const bool on_unix = options.servers.addresses()[0].starts_with("unix:");
-  Plan plan{.protocol = choice_of<Protocol>(kTransports, options.transport.value_or(options.soak ? "tcp" : "udp")),
-            // Under this policy the skewed keys of a soak drain buckets at both levels.
-            .policy = options.policy.value_or(options.soak ? "GetVMScaleSet" : "LowCostGet"),
-            .request = options.request,
-            .spin = options.spin,
-            .json = options.json};
-  if (on_unix && plan.protocol == Protocol::udp) plan.protocol = Protocol::tcp;
-  const TransportDefaults& defaults = kDefaults[static_cast<size_t>(plan.protocol)];
-  plan.servers = options.servers.addresses(defaults.port);
-  refuse_contradictions(options, plan);
+  Workload workload{
+      .protocol = choice_of<Protocol>(kTransports, options.transport.value_or(options.soak ? "tcp" : "udp")),
+      // A soak's default policy has limits low enough that its skewed keys empty buckets at both levels.
+      .policy = options.policy.value_or(options.soak ? "GetVMScaleSet" : "LowCostGet"),
+      .request = options.request,
+      .spin = options.spin,
+      .json = options.json};
+  if (on_unix && workload.protocol == Protocol::udp) workload.protocol = Protocol::tcp;
+  const TransportDefaults& defaults = kDefaults[static_cast<size_t>(workload.protocol)];
+  workload.servers = options.servers.addresses(defaults.port);
+  refuse_contradictions(options, workload);
 
-  plan.keys.count = at_most(load::kMaxKeys, options.keys, "--keys");
-  plan.keys.distribution =
+  workload.keys.count = at_most(load::kMaxKeys, options.keys, "--keys");
+  workload.keys.distribution =
       choice_of<load::Distribution>(kDistributions, options.distribution.value_or(options.soak ? "zipf" : "uniform"));
-  plan.batch = batch_of(options, plan);
-  plan.connections = at_most(10'000, options.connections.value_or(defaults.connections), "--connections");
-  const uint64_t request_bytes = load::Traffic(plan).charge.size();
-  plan.depth = at_most(std::min<uint64_t>(65'536, kMaxInFlightBytes / plan.connections / request_bytes),
-                       options.depth.value_or(plan.connections > 256 ? 1 : defaults.depth), "--depth");
-  if (options.rate) plan.rate = at_most(1'000'000'000, *options.rate, "--rate");
-  if (options.seconds) plan.duration_ns = duration_of(*options.seconds, "--seconds").count();
-  if (options.decisions) plan.check_count = at_most(1'000'000'000'000'000, *options.decisions, "--decisions");
-  if (options.seconds || options.decisions || options.trace) return plan;
+  workload.batch = batch_of(options, workload);
+  workload.connections = at_most(10'000, options.connections.value_or(defaults.connections), "--connections");
+  const uint64_t request_bytes = load::Traffic(workload).charge.size();
+  workload.depth = at_most(std::min<uint64_t>(65'536, kMaxInFlightBytes / workload.connections / request_bytes),
+                           options.depth.value_or(workload.connections > 256 ? 1 : defaults.depth), "--depth");
+  if (options.rate) workload.rate = at_most(1'000'000'000, *options.rate, "--rate");
+  if (options.seconds) workload.duration_ns = duration_of(*options.seconds, "--seconds").count();
+  if (options.decisions) workload.check_count = at_most(1'000'000'000'000'000, *options.decisions, "--decisions");
+  if (options.seconds || options.decisions || options.trace) return workload;
   if (options.soak) {
-    plan.check_count = kDefaultSoakDecisions;
+    workload.check_count = kDefaultSoakDecisions;
   } else {
-    plan.duration_ns = duration_of(kDefaultSeconds, "--seconds").count();
+    workload.duration_ns = duration_of(kDefaultSeconds, "--seconds").count();
   }
-  return plan;
+  return workload;
 }
 
-bool run_soak(const LoadOptions& options, const Plan& plan) {
+bool run_soak(const LoadOptions& options, const Workload& workload) {
   const ConfigFile config = load_config(options.config);
   const auto& policies = config.configuration.limits.policies;
   const auto policy = std::find_if(policies.begin(), policies.end(),
-                                   [&](const Policy& each) { return equal_folded(each.name, plan.policy); });
+                                   [&](const Policy& each) { return equal_folded(each.name, workload.policy); });
   require(policy != policies.end(),
-          "the soak needs the limits of \"" + printable(plan.policy) + "\": give the server's --config");
+          "the soak needs the limits of \"" + printable(workload.policy) + "\": give the server's --config");
   const uint64_t time_scale = options.time_scale.value_or(config.server.time_scale.value_or(1));
-  return load::soak(plan, *policy, at_most(1'000'000, time_scale, "--time-scale"), options.admin.client());
+  return load::soak(workload, *policy, at_most(1'000'000, time_scale, "--time-scale"), options.admin.client());
 }
 
 int run(const LoadOptions& options) {
-  const Plan plan = plan_of(options);
-  if (options.trace) return load::send_trace(plan, *options.trace) ? kExitSuccess : kExitError;
-  if (options.soak) return run_soak(options, plan) ? kExitSuccess : kExitError;
-  load::Traffic traffic(plan);
-  load::Driver(traffic).run(plan.duration_ns, plan.check_count);
-  load::print_report(traffic.tally, {}, plan.json);
+  const Workload workload = workload_of(options);
+  if (options.trace) return load::send_trace(workload, *options.trace) ? kExitSuccess : kExitError;
+  if (options.soak) return run_soak(options, workload) ? kExitSuccess : kExitError;
+  load::Traffic traffic(workload);
+  load::Driver(traffic).run(workload.duration_ns, workload.check_count);
+  load::print_report(traffic.counts, {}, workload.json);
   return kExitSuccess;
 }
 

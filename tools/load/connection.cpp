@@ -7,8 +7,7 @@
 #include <sstream>
 #include <system_error>
 
-#include "io/client/wire.h"
-#include "tools/load/replies.h"
+#include "io/protocol/native/wire.h"
 
 namespace sluice::load {
 namespace {
@@ -17,43 +16,47 @@ constexpr auto kConnectWithin = std::chrono::seconds(5);
 constexpr uint64_t kRequestsPerRefund = 64;
 constexpr size_t kReadBytes = 32 * 1024;
 constexpr size_t kLongestReplyBytes = 1 << 20;
-// A lost datagram holds its place in the ring until it is given up, while later ones come and go.
+// A lost datagram keeps its slot in the ring until it times out, while later requests go on being sent and answered. So
+// with UDP the ring is much larger than the number of requests in flight.
 constexpr size_t kDatagramRingSlots = 1 << 16;
-constexpr size_t kDatagramsPerCall = 44;  // of 1,400 bytes, within the 64 KiB of one segmented send
+constexpr size_t kDatagramsPerCall = 44;  // this many of 1,400 bytes fit the 64 KiB of one segmented send
 constexpr int kReceiveBufferBytes = 4 << 20;
 
 constexpr std::string_view kReadVmTarget =
     "/v1/gate/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.Compute/virtualMachines/{name}"
     "?api-version=2024-07-01";
 
-Stencil stencil_for(const Plan& plan) {
-  if (plan.protocol == Protocol::http) {
-    return Stencil::http(plan.keys, plan.request.value_or(std::string(kReadVmTarget)), http_host_of(plan.servers[0]));
+RequestTemplate template_for(const Workload& workload) {
+  if (workload.protocol == Protocol::http) {
+    return RequestTemplate::http(workload.keys, workload.request.value_or(std::string(kReadVmTarget)),
+                                 http_host_of(workload.servers[0]));
   }
-  if (plan.protocol != Protocol::redis) return Stencil::native(plan.keys, plan.policy, Operation::charge, plan.batch);
-  std::vector<std::string> words = {"ADMIT", plan.policy, "{subscription}", "{resource}"};
-  if (plan.request) {
-    std::istringstream command(*plan.request);
+  if (workload.protocol != Protocol::redis)
+    return RequestTemplate::native(workload.keys, workload.policy, Operation::charge, workload.batch);
+  std::vector<std::string> words = {"ADMIT", workload.policy, "{subscription}", "{resource}"};
+  if (workload.request) {
+    std::istringstream command(*workload.request);
     words.assign(std::istream_iterator<std::string>(command), {});
   }
-  return Stencil::redis(plan.keys, words);
+  return RequestTemplate::redis(workload.keys, words);
 }
 
 }  // namespace
 
-Traffic::Traffic(Plan given) : plan(std::move(given)), charge(stencil_for(plan)) {}
+Traffic::Traffic(Workload given) : workload(std::move(given)), charge(template_for(workload)) {}
 
 Connection::Connection(Traffic& traffic, const Address& server, KeySource& keys)
     : traffic_(traffic),
       key_source_(keys),
-      datagrams_(traffic.plan.protocol == Protocol::udp),
+      datagrams_(traffic.workload.protocol == Protocol::udp),
       socket_(server, datagrams_, Deadline::clock::now() + kConnectWithin),
-      flights_(
-          std::bit_ceil(std::max(traffic.plan.depth, datagrams_ ? kDatagramRingSlots / traffic.plan.connections : 1))),
-      keys_(traffic.plan.batch * (traffic.refund ? flights_.size() : 1)),
-      verdicts_(traffic.plan.batch),
+      requests_(std::bit_ceil(
+          std::max(traffic.workload.depth, datagrams_ ? kDatagramRingSlots / traffic.workload.connections : 1))),
+      keys_(traffic.workload.batch * (traffic.refund ? requests_.size() : 1)),
+      verdicts_(traffic.workload.batch),
       next_(uint64_t{std::random_device()()} << 32 | 1),
       oldest_(next_) {
+  if (traffic.workload.protocol == Protocol::http) http_reader_ = std::make_unique<HttpVerdictReader>();
   if (!datagrams_) return;
   setsockopt(descriptor(), SOL_SOCKET, SO_RCVBUF, &kReceiveBufferBytes, sizeof kReceiveBufferBytes);
   // The requests are of one size, so the kernel can cut one send into many datagrams, at a fraction of the cost.
@@ -65,22 +68,22 @@ Connection::Connection(Traffic& traffic, const Address& server, KeySource& keys)
 
 std::span<uint32_t> Connection::keys_of(uint64_t id) {
   const size_t batch = verdicts_.size();
-  return std::span(keys_).subspan(traffic_.refund ? (id & (flights_.size() - 1)) * batch : 0, batch);
+  return std::span(keys_).subspan(traffic_.refund ? (id & (requests_.size() - 1)) * batch : 0, batch);
 }
 
 bool Connection::queue(uint64_t due_ns, uint64_t now_ns) {
   const uint64_t id = next_++;
   const bool refund = traffic_.refund && id % kRequestsPerRefund == 0;
-  const Stencil& stencil = refund ? *traffic_.refund : traffic_.charge;
+  const RequestTemplate& request_template = refund ? *traffic_.refund : traffic_.charge;
   const std::span<uint32_t> keys = keys_of(id);
   key_source_.draw(keys);
-  stencil.print(output_.extend(stencil.size()), id, keys);
-  flight_of(id) = {.due_ns = due_ns, .sent_ns = now_ns, .open = true, .refund = refund};
+  request_template.print(output_.extend(request_template.size()), id, keys);
+  request_of(id) = {.due_ns = due_ns, .sent_ns = now_ns, .open = true, .refund = refund};
   ++in_flight_;
   // A refund counts once it is sent, since it may take effect though its answer is lost.
   if (refund) {
     for (const uint32_t key : keys) --traffic_.net_admitted[key];
-    traffic_.tally.refunds += keys.size();
+    traffic_.counts.refunds += keys.size();
   }
   return !refund;
 }
@@ -113,7 +116,8 @@ void Connection::receive_datagrams() {
     const auto reply = read_native({bytes + index * room, messages[index].msg_len}, verdicts_);
     if (!reply) throw std::runtime_error("a datagram is cut short");
     if (reply->id >= next_) throw std::runtime_error("a reply has an id that was never sent");
-    if (reply->id >= oldest_ && flight_of(reply->id).open) settle(reply->id, now_ns);  // else it is late, or a double
+    if (reply->id >= oldest_ && request_of(reply->id).open)
+      record_reply(reply->id, now_ns);  // otherwise it is late, or a duplicate
   }
 }
 
@@ -124,31 +128,31 @@ void Connection::receive_stream() {
   while (const size_t used = input_.empty() ? 0 : read_stream_reply(input_.view())) {
     if (idle()) throw std::runtime_error("there are more replies than requests");
     input_.consume(used);
-    settle(oldest_, now_ns);
+    record_reply(oldest_, now_ns);
   }
   if (input_.size() > kLongestReplyBytes) throw std::runtime_error("a reply is longer than 1 MiB");
 }
 
 // Returns the reply's size, and leaves its verdicts in verdicts_.
 size_t Connection::read_stream_reply(std::string_view input) {
-  if (traffic_.plan.protocol == Protocol::tcp) {
+  if (traffic_.workload.protocol == Protocol::tcp) {
     const auto reply = read_native(input, verdicts_);
     if (reply && reply->id != oldest_) throw std::runtime_error("the replies are out of order");
     return reply ? reply->size : 0;
   }
-  const auto reply = traffic_.plan.protocol == Protocol::http ? read_http(input) : read_redis(input);
+  const auto reply = traffic_.workload.protocol == Protocol::http ? http_reader_->read(input) : read_redis(input);
   if (!reply) return 0;
   verdicts_[0] = reply->verdict;
   return reply->size;
 }
 
-void Connection::settle(uint64_t id, uint64_t now_ns) {
-  Flight& flight = flight_of(id);
-  close_flight(flight);
-  if (flight.refund) return;
-  Tally& tally = traffic_.tally;
-  tally.latency_ns.add(now_ns - flight.due_ns);
-  for (const Verdict verdict : verdicts_) ++tally[verdict];
+void Connection::record_reply(uint64_t id, uint64_t now_ns) {
+  SentRequest& request = request_of(id);
+  close_request(request);
+  if (request.refund) return;
+  RunCounts& counts = traffic_.counts;
+  counts.latency_ns.add(now_ns - request.due_ns);
+  for (const Verdict verdict : verdicts_) ++counts[verdict];
   if (!traffic_.refund) return;
   const std::span<const uint32_t> keys = keys_of(id);
   for (size_t index = 0; index < keys.size(); ++index) {
@@ -156,16 +160,16 @@ void Connection::settle(uint64_t id, uint64_t now_ns) {
   }
 }
 
-void Connection::close_flight(Flight& flight) {
-  flight.open = false;
+void Connection::close_request(SentRequest& request) {
+  request.open = false;
   --in_flight_;
-  while (oldest_ != next_ && !flight_of(oldest_).open) ++oldest_;
+  while (oldest_ != next_ && !request_of(oldest_).open) ++oldest_;
 }
 
 void Connection::give_up(uint64_t sent_before_ns) {
-  while (!idle() && flight_of(oldest_).sent_ns < sent_before_ns) {
-    traffic_.tally.lost += verdicts_.size();
-    close_flight(flight_of(oldest_));
+  while (!idle() && request_of(oldest_).sent_ns < sent_before_ns) {
+    traffic_.counts.lost += verdicts_.size();
+    close_request(request_of(oldest_));
   }
 }
 

@@ -2,15 +2,17 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "io/client/socket.h"
-#include "io/protocol/buffer.h"
-#include "tools/load/plan.h"
-#include "tools/load/stencil.h"
-#include "tools/load/tally.h"
+#include "io/base/buffer.h"
+#include "io/net/socket.h"
+#include "tools/load/replies.h"
+#include "tools/load/request_template.h"
+#include "tools/load/run_counts.h"
+#include "tools/load/workload.h"
 
 namespace sluice::load {
 
@@ -18,14 +20,15 @@ inline uint64_t clock_ns() { return std::chrono::nanoseconds(Deadline::clock::no
 
 // What all the connections of a run share.
 struct Traffic {
-  explicit Traffic(Plan given);
+  explicit Traffic(Workload given);
 
-  Plan plan;
-  Stencil charge;
-  Tally tally;
+  Workload workload;
+  RequestTemplate charge;
+  RunCounts counts;
 
-  // Only in a soak: some requests are refunds, and each key's admitted checks less its refunds are kept.
-  std::optional<Stencil> refund;
+  // These are used only in a soak, where some requests are refunds. `net_admitted` holds, for each key, the checks that
+  // were admitted minus those that were refunded.
+  std::optional<RequestTemplate> refund;
   std::vector<int64_t> net_admitted;
 };
 
@@ -37,9 +40,12 @@ class Connection {
   [[nodiscard]] int descriptor() const { return socket_.descriptor(); }
   [[nodiscard]] bool idle() const { return in_flight_ == 0; }
   [[nodiscard]] bool has_output() const { return !output_.empty(); }
-  [[nodiscard]] bool has_room() const { return in_flight_ < traffic_.plan.depth && next_ - oldest_ < flights_.size(); }
+  [[nodiscard]] bool has_room() const {
+    return in_flight_ < traffic_.workload.depth && next_ - oldest_ < requests_.size();
+  }
 
-  // Queues a request whose latency counts from `due_ns`. Returns whether it asks for decisions, as a refund does not.
+  // Queues a request, whose latency is measured from `due_ns`. Returns false if it made the request a refund, which
+  // does not count as a decision.
   bool queue(uint64_t due_ns, uint64_t now_ns);
   void flush();
   void receive();
@@ -47,7 +53,7 @@ class Connection {
   void give_up(uint64_t sent_before_ns);
 
  private:
-  struct Flight {
+  struct SentRequest {
     uint64_t due_ns = 0;
     uint64_t sent_ns = 0;
     bool open = false;
@@ -57,9 +63,9 @@ class Connection {
   void receive_datagrams();
   void receive_stream();
   size_t read_stream_reply(std::string_view input);
-  void settle(uint64_t id, uint64_t now_ns);
-  void close_flight(Flight& flight);
-  Flight& flight_of(uint64_t id) { return flights_[id & (flights_.size() - 1)]; }
+  void record_reply(uint64_t id, uint64_t now_ns);
+  void close_request(SentRequest& request);
+  SentRequest& request_of(uint64_t id) { return requests_[id & (requests_.size() - 1)]; }
   std::span<uint32_t> keys_of(uint64_t id);
 
   Traffic& traffic_;
@@ -69,8 +75,9 @@ class Connection {
   size_t bytes_per_send_ = SIZE_MAX;
   Buffer output_;
   Buffer input_;
-  std::vector<Flight> flights_;  // a ring, indexed by request id
-  std::vector<uint32_t> keys_;   // a batch for each flight in a soak, else one to write in
+  std::unique_ptr<HttpVerdictReader> http_reader_;
+  std::vector<SentRequest> requests_;  // a ring, indexed by request id
+  std::vector<uint32_t> keys_;  // in a soak, the keys of every request in the ring; otherwise scratch for one request
   std::vector<Verdict> verdicts_;
   uint64_t next_;
   uint64_t oldest_;

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "io/client/placement.h"
-#include "io/formats/progress.h"
+#include "tools/report/progress.h"
 
 namespace sluice::load {
 namespace {
@@ -20,12 +20,13 @@ volatile std::sig_atomic_t interrupted = 0;
 
 }  // namespace
 
-Driver::Driver(Traffic& traffic) : traffic_(traffic), plan_(traffic.plan) {
-  const Placement placement(plan_.servers);
-  std::vector<std::vector<bool>> owned(plan_.servers.size());
-  for (uint32_t subscription = 0; owned.size() > 1 && subscription < plan_.keys.subscription_count(); ++subscription) {
-    std::vector<bool>& home = owned[placement.home_of(plan_.keys.subscription_name(subscription))];
-    home.resize(plan_.keys.subscription_count());
+Driver::Driver(Traffic& traffic) : traffic_(traffic), workload_(traffic.workload) {
+  const Placement placement(workload_.servers);
+  std::vector<std::vector<bool>> owned(workload_.servers.size());
+  for (uint32_t subscription = 0; owned.size() > 1 && subscription < workload_.keys.subscription_count();
+       ++subscription) {
+    std::vector<bool>& home = owned[placement.home_of(workload_.keys.subscription_name(subscription))];
+    home.resize(workload_.keys.subscription_count());
     home[subscription] = true;
   }
   for (size_t server = 0; server < owned.size(); ++server) {
@@ -37,9 +38,9 @@ Driver::Driver(Traffic& traffic) : traffic_(traffic), plan_(traffic.plan) {
 }
 
 void Driver::connect_to(size_t server, std::vector<bool> owned) {
-  const Address address = resolve_address(plan_.servers[server]);
-  KeySource& keys = key_sources_.emplace_back(plan_.keys, std::move(owned), std::random_device()());
-  for (size_t count = 0; count < plan_.connections; ++count) {
+  const Address address = resolve_address(workload_.servers[server]);
+  KeySource& keys = key_sources_.emplace_back(workload_.keys, std::move(owned), std::random_device()());
+  for (size_t count = 0; count < workload_.connections; ++count) {
     servers_.push_back(server);
     on_connection(connections_.size(), [&] { connections_.emplace_back(traffic_, address, keys); });
     watched_.push_back({connections_.back().descriptor(), POLLIN, 0});
@@ -51,14 +52,15 @@ void Driver::on_connection(size_t index, const Action& action) {
   try {
     action();
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(plan_.servers[servers_[index]] + ": " + error.what());
+    throw std::runtime_error(workload_.servers[servers_[index]] + ": " + error.what());
   }
 }
 
-// In an open loop, requests are due on a schedule that no answer can delay.
+// With --rate, requests are due on a fixed schedule, which slow answers do not delay. Without it, all are due at once.
 uint64_t Driver::next_due_ns() const {
-  if (plan_.rate == 0) return began_ns_;
-  return began_ns_ + checks_sent_ / plan_.rate * kSecondNs + checks_sent_ % plan_.rate * kSecondNs / plan_.rate;
+  if (workload_.rate == 0) return began_ns_;
+  return began_ns_ + checks_sent_ / workload_.rate * kSecondNs +
+         checks_sent_ % workload_.rate * kSecondNs / workload_.rate;
 }
 
 void Driver::send_due(uint64_t now_ns) {
@@ -69,7 +71,7 @@ void Driver::send_due(uint64_t now_ns) {
     if (!connection.has_room()) continue;
     const uint64_t sent_ns = clock_ns();
     while (connection.has_room() && is_due()) {
-      if (connection.queue(plan_.rate == 0 ? sent_ns : next_due_ns(), sent_ns)) checks_sent_ += plan_.batch;
+      if (connection.queue(workload_.rate == 0 ? sent_ns : next_due_ns(), sent_ns)) checks_sent_ += workload_.batch;
     }
     on_connection(turn_, [&] { connection.flush(); });
   }
@@ -79,7 +81,7 @@ bool Driver::await_replies(uint64_t wait_ns) {
   for (size_t index = 0; index < watched_.size(); ++index) {
     watched_[index].events = connections_[index].has_output() ? POLLIN | POLLOUT : POLLIN;
   }
-  const timespec wait{0, static_cast<long>(plan_.spin ? 0 : std::min(wait_ns, kLongestWaitNs))};
+  const timespec wait{0, static_cast<long>(workload_.spin ? 0 : std::min(wait_ns, kLongestWaitNs))};
   if (ppoll(watched_.data(), watched_.size(), &wait, nullptr) <= 0) return false;
   for (size_t index = 0; index < watched_.size(); ++index) {
     if (watched_[index].revents == 0) continue;
@@ -87,8 +89,8 @@ bool Driver::await_replies(uint64_t wait_ns) {
       if (watched_[index].revents != POLLOUT) connections_[index].receive();
       connections_[index].flush();
     });
-    // Refilling at once keeps the server fed while the other connections are read.
-    if (plan_.rate == 0) {
+    // Sending on this connection right away keeps the server busy while the other connections are read.
+    if (workload_.rate == 0) {
       turn_ = (index == 0 ? connections_.size() : index) - 1;
       send_due(clock_ns());
     }
@@ -97,34 +99,34 @@ bool Driver::await_replies(uint64_t wait_ns) {
 }
 
 void Driver::stop_sending(uint64_t end_ns) {
-  if (plan_.rate != 0 && next_due_ns() < end_ns) {
+  if (workload_.rate != 0 && next_due_ns() < end_ns) {
     const double behind_seconds = static_cast<double>(end_ns - next_due_ns()) / kSecondNs;
-    const auto behind = static_cast<uint64_t>(behind_seconds * static_cast<double>(plan_.rate));
-    traffic_.tally.unsent += std::min(behind, check_count_ - checks_sent_);
+    const auto behind = static_cast<uint64_t>(behind_seconds * static_cast<double>(workload_.rate));
+    traffic_.counts.unsent += std::min(behind, check_count_ - checks_sent_);
   }
   check_count_ = checks_sent_;
 }
 
 void Driver::run(uint64_t duration_ns, uint64_t check_count) {
-  Tally& tally = traffic_.tally;
-  const uint64_t earlier_ns = tally.elapsed_ns;
+  RunCounts& counts = traffic_.counts;
+  const uint64_t earlier_ns = counts.elapsed_ns;
   Progress progress("decisions", 0);
   began_ns_ = clock_ns();
   checks_sent_ = 0;
   check_count_ = check_count;
   uint64_t heard_ns = began_ns_;
-  uint64_t lost_when_heard = tally.lost;
+  uint64_t lost_when_heard = counts.lost;
   for (uint64_t now_ns = began_ns_;;) {
     if (checks_sent_ < check_count_ && (now_ns - began_ns_ >= duration_ns || interrupted != 0)) {
       stop_sending(began_ns_ + std::min(now_ns - began_ns_, duration_ns));
     }
     bool idle = true;
     for (Connection& connection : connections_) {
-      if (plan_.protocol == Protocol::udp) connection.give_up(now_ns - std::min(now_ns, kLostAfterNs));
+      if (workload_.protocol == Protocol::udp) connection.give_up(now_ns - std::min(now_ns, kLostAfterNs));
       idle &= connection.idle();
     }
     if (idle && checks_sent_ >= check_count_) break;
-    if (idle && tally.lost == lost_when_heard) heard_ns = now_ns;
+    if (idle && counts.lost == lost_when_heard) heard_ns = now_ns;
     if (now_ns - heard_ns > kSilentForNs && !idle) throw std::runtime_error("no answer has come for ten seconds");
 
     send_due(now_ns);
@@ -133,14 +135,14 @@ void Driver::run(uint64_t duration_ns, uint64_t check_count) {
     now_ns = clock_ns();
     if (heard) {
       heard_ns = now_ns;
-      lost_when_heard = tally.lost;
-      tally.elapsed_ns = earlier_ns + now_ns - began_ns_;
+      lost_when_heard = counts.lost;
+      counts.elapsed_ns = earlier_ns + now_ns - began_ns_;
     }
-    progress.update(tally.decisions());
+    progress.update(counts.decisions());
   }
-  if (tally.decisions() == 0 && tally.lost != 0) throw std::runtime_error("no answer came; is this the native port?");
-  // A paced run lasts to the end of its last interval.
-  tally.elapsed_ns = std::max(tally.elapsed_ns, earlier_ns + next_due_ns() - began_ns_);
+  if (counts.decisions() == 0 && counts.lost != 0) throw std::runtime_error("no answer came; is this the native port?");
+  // A run with --rate lasts until the next request would have been due, so that the reported rate is not too high.
+  counts.elapsed_ns = std::max(counts.elapsed_ns, earlier_ns + next_due_ns() - began_ns_);
 }
 
 }  // namespace sluice::load

@@ -9,12 +9,13 @@
 
 namespace sluice::load {
 
-// Keeps the connections of a plan busy, from one thread. Failures are std::runtime_error, and name the server.
+// Keeps the connections of a workload busy, from one thread. Failures are std::runtime_error, and name the server.
 class Driver {
  public:
   explicit Driver(Traffic& traffic);
 
-  // Sends until either bound is reached, or SIGINT comes, then waits for the answers. It adds to the traffic's tally.
+  // Sends until either bound is reached or SIGINT arrives, and then waits for the answers. The results are added to the
+  // traffic's counts.
   void run(uint64_t duration_ns, uint64_t check_count);
 
  private:
@@ -27,14 +28,14 @@ class Driver {
   void on_connection(size_t index, const Action& action);
 
   Traffic& traffic_;
-  const Plan& plan_;
+  const Workload& workload_;
   std::deque<KeySource> key_sources_;
   std::vector<Connection> connections_;
-  std::vector<size_t> servers_;  // of each connection
+  std::vector<size_t> servers_;  // for each connection, the index of its server
   std::vector<pollfd> watched_;
   size_t turn_ = 0;
 
-  // Of the run in progress.
+  // The state of the run in progress.
   uint64_t began_ns_ = 0;
   uint64_t checks_sent_ = 0;
   uint64_t check_count_ = 0;

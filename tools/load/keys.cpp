@@ -29,9 +29,9 @@ inline uint32_t KeySource::next() {
   if (space_.distribution == Distribution::sequential) {
     return std::exchange(next_in_sequence_, (next_in_sequence_ + 1) % space_.count);
   }
-  const uint64_t fraction = split_mix(random_state_);  // of 2^32
+  const uint64_t fraction = split_mix(random_state_);  // a random fraction, in units of 2^-32
   if (space_.distribution != Distribution::zipf) return fraction * space_.count >> 32;
-  // Rank r comes in proportion to log(1 + 1/r), the continuous form of Zipf's 1/r.
+  // Rank r is drawn with a probability proportional to log(1 + 1/r), which is the continuous form of Zipf's 1/r.
   const auto rank = static_cast<uint64_t>(std::exp2(static_cast<double>(fraction) * 0x1p-32 * log2_of_ranks_));
   return rank * kScatter % space_.count;
 }

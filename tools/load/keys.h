@@ -12,7 +12,7 @@ inline constexpr uint32_t kResourcesPerSubscription = 100;
 
 enum class Distribution : uint8_t { uniform, zipf, hot, sequential };
 
-// A key is the number of a resource.
+// The resources that a run asks about. A key is a resource's number, from 0 to `count` - 1.
 struct KeySpace {
   uint32_t count = 0;
   Distribution distribution = Distribution::uniform;
@@ -25,7 +25,8 @@ struct KeySpace {
   [[nodiscard]] std::string subscription_name(uint32_t subscription) const;
 };
 
-// The eight hexadecimal digits that a subscription's GUID starts with, as they lie in memory. No two are alike.
+// The eight hexadecimal digits that a subscription's GUID starts with, as characters packed into an integer. Each
+// subscription gets different digits.
 inline uint64_t guid_head(uint32_t subscription) {
   constexpr uint64_t kOnes = 0x0101'0101'0101'0101;
   const uint64_t mixed = static_cast<uint32_t>((subscription + 1) * 0x9e37'79b1U);

@@ -4,8 +4,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "io/client/channel.h"
-#include "io/formats/text.h"
+#include "io/base/text.h"
+#include "io/protocol/http/message_parser.h"
+#include "io/protocol/native/wire.h"
 #include "tables/hash.h"
 
 namespace sluice::load {
@@ -37,7 +38,8 @@ struct RedisToken {
 };
 std::optional<RedisToken> take_token(std::string_view& input) {
   size_t end = 1;
-  while (end < input.size() && input[end] != '\r') ++end;  // lines are too short for memchr to pay
+  // The lines are so short that this loop is faster than memchr.
+  while (end < input.size() && input[end] != '\r') ++end;
   if (end + 2 > input.size()) return {};
   RedisToken token{input[0], input.substr(1, end - 1)};
   input.remove_prefix(end + 2);
@@ -61,21 +63,36 @@ Verdict verdict_in(const RedisToken& first) {
   refuse("the reply does not start with a verdict", first.text);
 }
 
+constexpr std::string_view kEndOfHead = "\r\n\r\n";
+
+// Fills in a response's status and headers.
+struct HeadListener final : HttpListener {
+  explicit HeadListener(std::string_view given) : input(given) {}
+
+  void on_status(unsigned status) override { response.status = status; }
+  bool on_header(std::string_view name, std::string_view value) override {
+    // The view of a folded value would not outlast this call.
+    if (!is_folded(value, input)) response.headers.emplace_back(name, value);
+    return true;
+  }
+
+  std::string_view input;
+  HttpResponse response;
+};
+
 }  // namespace
 
 std::optional<NativeReply> read_native(std::string_view input, std::span<Verdict> verdicts) {
   if (input.size() < wire::kHeaderBytes) return {};
-  wire::Reader reader(input);
-  const auto header = reader.get<wire::Header>();
+  const auto [header, body] = wire::read_frame(input);
   if (header.magic != wire::kMagic || header.length < wire::kHeaderBytes) refuse("the reply is not Sluice's", input);
   if (input.size() < header.length) return {};
-  if (header.type == wire::Type::error) {
-    refuse("the server answered", cause_of({header, input.substr(wire::kHeaderBytes)}));
-  }
+  if (header.type == wire::Type::error) refuse("the server answered", wire::read_error(body).cause);
   if (header.type != wire::Type::answers || header.count != verdicts.size() ||
-      header.length != wire::kHeaderBytes + verdicts.size() * wire::kAnswerBytes) {
+      header.length != wire::kHeaderBytes + wire::answers_bytes(verdicts.size())) {
     refuse("the reply does not have one answer for each check");
   }
+  wire::Reader reader(body);
   for (Verdict& verdict : verdicts) {
     const auto answer = reader.get<wire::PackedAnswer>();
     if (!is_consistent(answer)) {
@@ -103,12 +120,8 @@ std::optional<TextReply> read_redis(std::string_view input) {
 }
 
 std::optional<std::string_view> HttpResponse::header(std::string_view name) const {
-  for (size_t end = head.find('\n'); end != std::string_view::npos; end = head.find('\n', end + 1)) {
-    const std::string_view line = head.substr(end + 1);
-    if (line.size() <= name.size() || line[name.size()] != ':' || !equal_folded(line.substr(0, name.size()), name))
-      continue;
-    const size_t begin = std::min(line.find_first_not_of(' ', name.size() + 1), line.size());
-    return line.substr(begin, line.find('\r') - begin);
+  for (const auto& [each_name, value] : headers) {
+    if (equal_folded(each_name, name)) return value;
   }
   return {};
 }
@@ -120,30 +133,45 @@ Verdict HttpResponse::verdict() const {
 }
 
 std::optional<HttpResponse> read_http_response(std::string_view input, bool to_head_request) {
-  constexpr std::string_view kVersion = "HTTP/1.";
-  constexpr size_t kStatusAt = kVersion.size() + 2;
-  if (input.size() < kStatusAt) return {};
-  if (!input.starts_with(kVersion)) refuse("the reply is not HTTP", input);
-  const size_t head_end = input.find("\r\n\r\n", kStatusAt);
-  if (head_end == std::string_view::npos) return {};
-  HttpResponse response{.size = head_end + 4, .head = input.substr(0, head_end)};
-  response.status = leading_number(input.substr(kStatusAt, 3), "the reply is not HTTP");
+  HeadListener listener(input);
+  HttpMessageParser<HttpKind::response> parser(listener);
+  const HttpStep head = parser.parse(input);
+  if (head.outcome == HttpOutcome::needs_more) return {};
+  if (head.outcome == HttpOutcome::bad_content_length) refuse("the Content-Length is no number", input);
+  if (head.outcome != HttpOutcome::advanced) refuse("the reply is not HTTP", input);
+  HttpResponse response = std::move(listener.response);
+  response.size = head.used_bytes;
   if (to_head_request || response.status == 204) return response;
-  const auto length = response.header("content-length");
-  if (!length) refuse("the response has no Content-Length", response.head);
-  const uint64_t body_bytes = leading_number(*length, "the Content-Length is no number");
-  if (body_bytes > input.size() - response.size) return {};
-  response.body = input.substr(response.size, body_bytes);
-  response.size += body_bytes;
+  if (!response.header("content-length")) {
+    refuse("the response has no Content-Length", input.substr(0, head.used_bytes - kEndOfHead.size()));
+  }
+  if (parser.declared_body_bytes() > input.size() - response.size) return {};
+  response.body = input.substr(response.size, parser.declared_body_bytes());
+  response.size += response.body.size();
   return response;
 }
 
-std::optional<TextReply> read_http(std::string_view input) {
+std::optional<TextReply> HttpVerdictReader::read(std::string_view input) {
+  const size_t head_bytes = std::min(input.find(kEndOfHead), input.size()) + kEndOfHead.size();
+  Layout& layout = layouts_[head_bytes % layouts_.size()];
+  if (layout.head_bytes == head_bytes && layout.reply.size <= input.size() &&
+      input.starts_with(layout.version_and_status) &&
+      input.substr(layout.length_line_at).starts_with(layout.length_line)) {
+    return layout.reply;
+  }
+
   const auto response = read_http_response(input);
   if (!response) return {};
-  const Verdict verdict = response->verdict();
-  if (verdict == Verdict::error) refuse("the server answered " + std::to_string(response->status), response->body);
-  return TextReply{response->size, verdict};
+  const TextReply reply{response->size, response->verdict()};
+  if (reply.verdict == Verdict::error)
+    refuse("the server answered " + std::to_string(response->status), response->body);
+  layout = {head_bytes, std::string(input.substr(0, std::string_view("HTTP/1.1 200").size())), {}, 0, reply};
+  if (const auto length = response->header("content-length")) {
+    const auto value_at = static_cast<size_t>(length->data() - input.data());
+    layout.length_line_at = input.rfind('\n', value_at);
+    layout.length_line = input.substr(layout.length_line_at, input.find('\n', value_at) + 1 - layout.length_line_at);
+  }
+  return reply;
 }
 
 }  // namespace sluice::load

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice::load {
 namespace {
@@ -20,27 +20,33 @@ constexpr Quantile kQuantiles[] = {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"
 
 }  // namespace
 
-void print_report(const Tally& tally, const Findings& findings, bool json) {
-  const Count counts[] = {{"admitted", tally[Verdict::admitted]},
-                          {"throttled", tally[Verdict::throttled]},
-                          {"too_costly", tally[Verdict::too_costly]},
-                          {"overloaded", tally[Verdict::overloaded]},
-                          {"errors", tally[Verdict::error]},
-                          {"refunds", tally.refunds},
-                          {"lost", tally.lost},
-                          {"unsent", tally.unsent}};
-  const auto latency_us = [&](double share) { return static_cast<double>(tally.latency_ns.quantile(share)) / 1000; };
+void print_report(const RunCounts& counts, const Findings& findings, bool json) {
+  const Count rows[] = {{"admitted", counts[Verdict::admitted]},
+                        {"throttled", counts[Verdict::throttled]},
+                        {"too_costly", counts[Verdict::too_costly]},
+                        {"overloaded", counts[Verdict::overloaded]},
+                        {"errors", counts[Verdict::error]},
+                        {"refunds", counts.refunds},
+                        {"lost", counts.lost},
+                        {"unsent", counts.unsent}};
+  const auto latency_us = [&](double share) { return static_cast<double>(counts.latency_ns.quantile(share)) / 1000; };
   if (json) {
-    fmt::print(R"({{"decisions":{},"seconds":{:.6f},"decisions_per_second":{})", tally.decisions(), tally.seconds(),
-               tally.decisions_per_second());
-    for (const Count& count : counts) fmt::print(R"(,"{}":{})", count.name, count.value);
-    for (const Quantile& each : kQuantiles) fmt::print(R"(,"{}_us":{:.3f})", each.name, latency_us(each.share));
-    fmt::print("{}}}\n", findings.json_members);
+    const std::string report = json_object([&](JsonWriter& writer) {
+      writer.member("decisions", counts.decisions());
+      writer.member("seconds", JsonFixed{counts.seconds(), 6});
+      writer.member("decisions_per_second", counts.decisions_per_second());
+      for (const Count& count : rows) writer.member(count.name, count.value);
+      for (const Quantile& each : kQuantiles) {
+        writer.member(std::string(each.name) + "_us", JsonFixed{latency_us(each.share), 3});
+      }
+      for (const auto& write_members : findings.json_members) write_members(writer);
+    });
+    fmt::print("{}\n", report);
     return;
   }
-  fmt::print("{} decisions in {:.2f} s: {} a second\n", with_commas(tally.decisions()), tally.seconds(),
-             with_commas(tally.decisions_per_second()));
-  for (const Count& count : counts) {
+  fmt::print("{} decisions in {:.2f} s: {} a second\n", with_commas(counts.decisions()), counts.seconds(),
+             with_commas(counts.decisions_per_second()));
+  for (const Count& count : rows) {
     if (count.value != 0) fmt::print("  {:<11}{:>15}\n", count.name, with_commas(count.value));
   }
   fmt::print("latency of a request, in µs:");

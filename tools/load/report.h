@@ -1,17 +1,20 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <vector>
 
-#include "tools/load/tally.h"
+#include "io/base/json_writer.h"
+#include "tools/load/run_counts.h"
 
 namespace sluice::load {
 
-// What one kind of run has to add to the tally, in both forms.
+// What a soak or a trace adds to the report: lines for the text form, and members for the JSON form.
 struct Findings {
   std::string lines = {};
-  std::string json_members = {};  // each after a comma
+  std::vector<std::function<void(JsonWriter&)>> json_members = {};
 };
 
-void print_report(const Tally& tally, const Findings& findings, bool json);
+void print_report(const RunCounts& counts, const Findings& findings, bool json);
 
 }  // namespace sluice::load

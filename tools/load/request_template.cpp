@@ -1,9 +1,9 @@
-#include "tools/load/stencil.h"
+#include "tools/load/request_template.h"
 
 #include <array>
-#include <cstddef>
+#include <tuple>
 
-#include "io/client/wire.h"
+#include "io/protocol/native/wire.h"
 
 namespace sluice::load {
 namespace {
@@ -22,7 +22,7 @@ bool skip(std::string_view& text, std::string_view prefix) {
 
 }  // namespace
 
-void Stencil::append_pattern(std::string_view pattern) {
+void RequestTemplate::append_pattern(std::string_view pattern) {
   const auto append_group = [this] {
     groups_at_.push_back(bytes_.append("rg-").size());
     bytes_.append(group_digits(), '0');
@@ -50,59 +50,64 @@ void Stencil::append_pattern(std::string_view pattern) {
   }
 }
 
-size_t Stencil::expanded_size(std::string_view pattern) const {
-  Stencil trial(keys_);
+size_t RequestTemplate::expanded_size(std::string_view pattern) const {
+  RequestTemplate trial(keys_);
   trial.append_pattern(pattern);
   return trial.size();
 }
 
-Stencil Stencil::native(const KeySpace& keys, std::string_view policy, Operation operation, size_t check_count) {
-  Stencil resource(keys);
+RequestTemplate RequestTemplate::native(const KeySpace& keys, std::string_view policy, Operation operation,
+                                        size_t check_count) {
+  RequestTemplate resource(keys);
   resource.append_pattern("{resource}");
   const std::string subscription = keys.subscription_name(0);
   const Check check{
       .policy = policy, .subscription = subscription, .resource = resource.bytes_, .operation = operation};
 
-  // Only the first check names the policy, and each ends in its subscription and its resource.
-  Stencil stencil(keys);
-  const auto first_end = static_cast<uint32_t>(wire::kHeaderBytes + wire::check_bytes(check, true));
-  const auto resource_at = static_cast<uint32_t>(first_end - resource.size());
-  stencil.subscriptions_at_ = {resource_at - static_cast<uint32_t>(wire::text_bytes(subscription))};
-  stencil.groups_at_ = {resource_at + resource.groups_at_[0]};
-  stencil.names_at_ = {resource_at + resource.names_at_[0]};
-  stencil.check_count_ = check_count;
-  stencil.check_stride_ = wire::check_bytes(check, false);
-  stencil.bytes_.resize(first_end + (check_count - 1) * stencil.check_stride_);
-  char* at = &stencil.bytes_[wire::kHeaderBytes];
+  // Only the first check names the policy, so all later checks have one size.
+  RequestTemplate request_template(keys);
+  request_template.check_count_ = check_count;
+  request_template.check_stride_ = wire::check_bytes(check, false);
+  const size_t body_bytes = wire::check_bytes(check, true) + (check_count - 1) * request_template.check_stride_;
+  request_template.bytes_.resize(wire::kHeaderBytes + body_bytes);
+  char* const frame = request_template.bytes_.data();
+  char* at = wire::put_header(frame, wire::Type::checks, 0, check_count, body_bytes);
   for (size_t index = 0; index < check_count; ++index) at = wire::put_check(at, check, index == 0);
-  wire::put(stencil.bytes_.data(),
-            wire::Header{.length = static_cast<uint32_t>(stencil.size()), .count = static_cast<uint16_t>(check_count)});
-  stencil.has_id_ = true;
-  return stencil;
+
+  // Decoding the first check shows where in the frame its names lie.
+  const std::string_view first_check(frame + wire::kHeaderBytes, wire::check_bytes(check, true));
+  std::ignore = wire::read_checks(first_check, 1, [&](const Check& decoded) {
+    const auto resource_at = static_cast<uint32_t>(decoded.resource.data() - frame);
+    request_template.subscriptions_at_ = {static_cast<uint32_t>(decoded.subscription.data() - frame)};
+    request_template.groups_at_ = {resource_at + resource.groups_at_[0]};
+    request_template.names_at_ = {resource_at + resource.names_at_[0]};
+  });
+  request_template.has_id_ = true;
+  return request_template;
 }
 
-Stencil Stencil::http(const KeySpace& keys, std::string_view target_pattern, std::string_view host) {
-  Stencil stencil(keys);
-  stencil.bytes_ = "GET ";
-  stencil.append_pattern(target_pattern);
-  stencil.bytes_.append(" HTTP/1.1\r\nHost: ").append(host).append("\r\n\r\n");
-  return stencil;
+RequestTemplate RequestTemplate::http(const KeySpace& keys, std::string_view target_pattern, std::string_view host) {
+  RequestTemplate request_template(keys);
+  request_template.bytes_ = "GET ";
+  request_template.append_pattern(target_pattern);
+  request_template.bytes_.append(" HTTP/1.1\r\nHost: ").append(host).append("\r\n\r\n");
+  return request_template;
 }
 
-Stencil Stencil::redis(const KeySpace& keys, std::span<const std::string> word_patterns) {
-  Stencil stencil(keys);
-  stencil.bytes_ = "*" + std::to_string(word_patterns.size()) + "\r\n";
+RequestTemplate RequestTemplate::redis(const KeySpace& keys, std::span<const std::string> word_patterns) {
+  RequestTemplate request_template(keys);
+  request_template.bytes_ = "*" + std::to_string(word_patterns.size()) + "\r\n";
   for (const std::string& word : word_patterns) {
-    stencil.bytes_ += "$" + std::to_string(stencil.expanded_size(word)) + "\r\n";
-    stencil.append_pattern(word);
-    stencil.bytes_ += "\r\n";
+    request_template.bytes_ += "$" + std::to_string(request_template.expanded_size(word)) + "\r\n";
+    request_template.append_pattern(word);
+    request_template.bytes_ += "\r\n";
   }
-  return stencil;
+  return request_template;
 }
 
-void Stencil::print(char* at, uint64_t id, std::span<const uint32_t> keys) const {
+void RequestTemplate::print(char* at, uint64_t id, std::span<const uint32_t> keys) const {
   bytes_.copy(at, bytes_.size());
-  if (has_id_) wire::put(at + offsetof(wire::Header, id), id);
+  if (has_id_) wire::set_id(at, id);
   const bool long_groups = group_digits() == 3;
   for (const uint32_t key : keys) {
     const uint64_t head = guid_head(keys_.subscription_of(key));

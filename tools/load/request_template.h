@@ -11,14 +11,15 @@
 
 namespace sluice::load {
 
-// A request that is encoded once. All names have one length, so each use is a copy with a few digits written over.
+// A request that is encoded only once. Generated names have a fixed length, so making a request from the template takes
+// a copy, and overwriting a few digits.
 //
 // In a pattern, {subscription} is a GUID, {group} is "rg-1", {name} is "vm-123456", and {resource} is "{group}/{name}".
-class Stencil {
+class RequestTemplate {
  public:
-  static Stencil native(const KeySpace& keys, std::string_view policy, Operation operation, size_t check_count);
-  static Stencil http(const KeySpace& keys, std::string_view target_pattern, std::string_view host);
-  static Stencil redis(const KeySpace& keys, std::span<const std::string> word_patterns);
+  static RequestTemplate native(const KeySpace& keys, std::string_view policy, Operation operation, size_t check_count);
+  static RequestTemplate http(const KeySpace& keys, std::string_view target_pattern, std::string_view host);
+  static RequestTemplate redis(const KeySpace& keys, std::span<const std::string> word_patterns);
 
   [[nodiscard]] size_t size() const { return bytes_.size(); }
   [[nodiscard]] size_t check_count() const { return check_count_; }
@@ -27,7 +28,7 @@ class Stencil {
   void print(char* at, uint64_t id, std::span<const uint32_t> keys) const;
 
  private:
-  explicit Stencil(KeySpace keys) : keys_(std::move(keys)) {}
+  explicit RequestTemplate(KeySpace keys) : keys_(std::move(keys)) {}
 
   void append_pattern(std::string_view pattern);
   [[nodiscard]] size_t expanded_size(std::string_view pattern) const;
@@ -38,7 +39,7 @@ class Stencil {
   size_t check_count_ = 1;
   size_t check_stride_ = 0;
   bool has_id_ = false;
-  // Where the first check's digits go.
+  // The offsets of the digits in the first check. Each later check's are `check_stride_` bytes further on.
   std::vector<uint32_t> subscriptions_at_;
   std::vector<uint32_t> groups_at_;
   std::vector<uint32_t> names_at_;

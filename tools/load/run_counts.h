@@ -22,7 +22,7 @@ class Histogram {
     max_ = std::max(max_, value);
   }
 
-  // The top of the bin that this share of the values is in or under.
+  // The value that this share of all values does not exceed, rounded up to the top of its bin.
   [[nodiscard]] uint64_t quantile(double share) const {
     const auto wanted = static_cast<uint64_t>(std::ceil(share * static_cast<double>(count_)));
     uint64_t bin = 0;
@@ -39,8 +39,9 @@ class Histogram {
   uint64_t max_ = 0;
 };
 
-// What a run has seen. It counts checks, but times requests.
-struct Tally {
+// The results of a run. The counts are of checks, but latency is measured per request, and a request may hold many
+// checks.
+struct RunCounts {
   std::array<uint64_t, static_cast<size_t>(Verdict::error) + 1> verdicts = {};
   uint64_t refunds = 0;
   uint64_t lost = 0;    // sent, and not answered in time

@@ -4,18 +4,19 @@
 
 #include <random>
 
-#include "io/admin/status_pages.h"
-#include "io/formats/text.h"
+#include "io/base/text.h"
+#include "io/stats/status_pages.h"
 #include "tools/load/driver.h"
 #include "tools/load/report.h"
 
 namespace sluice::load {
 namespace {
 
-constexpr uint64_t kWarmUpParts = 4;  // memory is first read after one of them
+constexpr uint64_t kWarmUpParts = 4;  // the first quarter of the run is a warm-up, after which memory is first measured
 constexpr uint64_t kFlatWithinBytes = 2 << 20;
 
-// Buckets that no one has used start full and start their clock in this run, which makes the allowance exact.
+// A random ending gives subscriptions that the server has never seen. Their buckets start full and start refilling
+// during this run, so the most that they may admit can be computed exactly.
 std::string unused_guid_tail() {
   std::random_device entropy;
   return fmt::format("-50a4-4c1e-{:04x}-{:04x}{:08x}", entropy() & 0xffff, entropy() & 0xffff, entropy());
@@ -35,7 +36,7 @@ int64_t allowance(const Limit& limit, const Policy& policy, double server_ms) {
   return limit.capacity + static_cast<int64_t>(std::min(refills, 0x1p62));
 }
 
-// Returns the buckets that are over their allowance.
+// Returns how many buckets admitted more than `allowed`.
 size_t audit(std::string_view level, std::span<const int64_t> net_admitted, int64_t allowed, Findings& findings) {
   const size_t over =
       std::count_if(net_admitted.begin(), net_admitted.end(), [&](int64_t net) { return net > allowed; });
@@ -43,7 +44,13 @@ size_t audit(std::string_view level, std::span<const int64_t> net_admitted, int6
   findings.lines +=
       fmt::format("{} of {} {} buckets are over: the busiest admitted {} beyond its refunds, of {} allowed\n",
                   with_commas(over), with_commas(net_admitted.size()), level, most, allowed);
-  findings.json_members += fmt::format(R"(,"{}":{{"over":{},"most":{},"allowed":{}}})", level, over, most, allowed);
+  findings.json_members.emplace_back([=](JsonWriter& json) {
+    json.begin_object(level);
+    json.member("over", over);
+    json.member("most", most);
+    json.member("allowed", allowed);
+    json.end_object();
+  });
   return over;
 }
 
@@ -53,7 +60,7 @@ size_t audit_buckets(const Traffic& traffic, const Policy& policy, double server
     over += audit("resource", traffic.net_admitted, allowance(*policy.resource, policy, server_ms), findings);
   }
   if (policy.subscription) {
-    const KeySpace& keys = traffic.plan.keys;
+    const KeySpace& keys = traffic.workload.keys;
     std::vector<int64_t> sums(keys.subscription_count());
     for (uint32_t key = 0; key < keys.count; ++key) sums[keys.subscription_of(key)] += traffic.net_admitted[key];
     over += audit("subscription", sums, allowance(*policy.subscription, policy, server_ms), findings);
@@ -66,19 +73,19 @@ uint64_t remaining_part(uint64_t whole) { return whole == kNever ? kNever : whol
 
 }  // namespace
 
-bool soak(Plan plan, const Policy& policy, uint64_t time_scale, const AdminClient& admin) {
-  plan.keys.guid_tail = unused_guid_tail();
-  Traffic traffic(plan);
-  traffic.refund = Stencil::native(plan.keys, plan.policy, Operation::refund, plan.batch);
-  traffic.net_admitted.resize(plan.keys.count);
-  resident_bytes(admin);  // a wrong address is better found now
+bool soak(Workload workload, const Policy& policy, uint64_t time_scale, const AdminClient& admin) {
+  workload.keys.guid_tail = unused_guid_tail();
+  Traffic traffic(workload);
+  traffic.refund = RequestTemplate::native(workload.keys, workload.policy, Operation::refund, workload.batch);
+  traffic.net_admitted.resize(workload.keys.count);
+  resident_bytes(admin);  // fails now, and not after the warm-up, if the admin address is wrong
   Driver driver(traffic);
 
   const uint64_t began_ns = clock_ns();
-  driver.run(warm_up_part(plan.duration_ns), warm_up_part(plan.check_count));
+  driver.run(warm_up_part(workload.duration_ns), warm_up_part(workload.check_count));
   const uint64_t warm_bytes = resident_bytes(admin);
-  driver.run(remaining_part(plan.duration_ns), remaining_part(plan.check_count));
-  // The server dates a bucket to a whole millisecond of its own.
+  driver.run(remaining_part(workload.duration_ns), remaining_part(workload.check_count));
+  // The server rounds a bucket's start to a whole millisecond of its own clock, so one more is allowed.
   const double server_ms = static_cast<double>(clock_ns() - began_ns) / 1e6 * static_cast<double>(time_scale) + 1;
   const uint64_t final_bytes = resident_bytes(admin);
 
@@ -88,9 +95,13 @@ bool soak(Plan plan, const Policy& policy, uint64_t time_scale, const AdminClien
   findings.lines += fmt::format("memory {}: {} bytes after a quarter of the run, {} at its end\nthe soak {}\n",
                                 flat ? "stayed flat" : "grew", with_commas(warm_bytes), with_commas(final_bytes),
                                 exact && flat ? "passed" : "failed");
-  findings.json_members +=
-      fmt::format(R"(,"warm_bytes":{},"final_bytes":{},"exact":{},"flat":{})", warm_bytes, final_bytes, exact, flat);
-  print_report(traffic.tally, findings, plan.json);
+  findings.json_members.emplace_back([=](JsonWriter& json) {
+    json.member("warm_bytes", warm_bytes);
+    json.member("final_bytes", final_bytes);
+    json.member("exact", exact);
+    json.member("flat", flat);
+  });
+  print_report(traffic.counts, findings, workload.json);
   return exact && flat;
 }
 

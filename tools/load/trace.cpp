@@ -8,15 +8,16 @@
 #include <sstream>
 #include <thread>
 
-#include "io/formats/progress.h"
-#include "io/formats/request_log.h"
-#include "io/formats/text.h"
-#include "io/protocol/http_json.h"
+#include "io/base/text.h"
+#include "io/protocol/http/json.h"
 #include "sluice/client.h"
 #include "sluice/policy.h"
+#include "tables/routes/url_path.h"
+#include "tools/input/request_log.h"
 #include "tools/load/connection.h"
 #include "tools/load/replies.h"
 #include "tools/load/report.h"
+#include "tools/report/progress.h"
 
 namespace sluice::load {
 namespace {
@@ -40,7 +41,7 @@ struct Outcome {
   std::string error = {};
 };
 
-// From "Microsoft.Compute/UpdateVMResource;11,…".
+// The bucket names in a header such as "Microsoft.Compute/UpdateVMResource;11,…".
 Buckets buckets_in(std::string_view header) {
   Buckets buckets;
   std::istringstream entries{std::string(header)};
@@ -64,10 +65,7 @@ std::string percent_encoded(std::string_view text, std::string_view also = {}) {
 }
 
 std::string gate_target(const Row& row) {
-  std::string_view path = std::string_view(row.url).substr(0, row.url.find('#'));
-  const size_t scheme_end = path.find("://");
-  if (scheme_end < path.find_first_of("/?"))
-    path.remove_prefix(std::min(path.find_first_of("/?", scheme_end + 3), path.size()));
+  const std::string_view path = without_scheme_and_host(std::string_view(row.url).substr(0, row.url.find('#')));
   const std::string region = row.region.empty() ? "" : "/regions/" + percent_encoded(row.region, "/?#%");
   return fmt::format("/v1{}/gate{}{}", region, path.starts_with('/') ? "" : "/", percent_encoded(path));
 }
@@ -89,9 +87,10 @@ class HttpSender {
       input.append(bytes.data(), socket_->receive(bytes.data(), bytes.size(), deadline));
     }
     if (response->header("connection") == "close") socket_.reset();
-    // The native protocol says too-costly both for a 429 with no wait and for a route that is denied.
-    const bool hopeless = response->status == 403 || (response->status == 429 && !response->header("retry-after"));
-    return {hopeless ? Verdict::too_costly : response->verdict(),
+    // To match the native protocol, two responses count as too costly: a 429 that has no wait, and the 403 for a
+    // request that no route matches.
+    const bool is_too_costly = response->status == 403 || (response->status == 429 && !response->header("retry-after"));
+    return {is_too_costly ? Verdict::too_costly : response->verdict(),
             buckets_in(response->header("x-ms-ratelimit-remaining-resource").value_or("")),
             fmt::format("{} {}", response->status, response->body)};
   }
@@ -113,7 +112,8 @@ Outcome send_natively(Client& client, const Row& row) {
   return outcome;
 }
 
-// Compares the buckets that the server named with those that Azure did, of the policies that Azure publishes.
+// Compares the buckets that the server named with those in Azure's recorded header. Only policies whose limits Azure
+// publishes are compared.
 class AzureComparison {
  public:
   AzureComparison() {
@@ -139,8 +139,11 @@ class AzureComparison {
   [[nodiscard]] Findings findings() const {
     if (compared_ == 0) return {};
     Findings found{
-        fmt::format("{} of {} rows named the buckets that Azure named\n", with_commas(same_), with_commas(compared_)),
-        fmt::format(R"(,"compared_with_azure":{},"same_as_azure":{})", compared_, same_)};
+        fmt::format("{} of {} rows named the buckets that Azure named\n", with_commas(same_), with_commas(compared_))};
+    found.json_members.emplace_back([compared = compared_, same = same_](JsonWriter& json) {
+      json.member("compared_with_azure", compared);
+      json.member("same_as_azure", same);
+    });
     for (const auto& [difference, count] : differences_) {
       found.lines += fmt::format("  in {}, {}\n", with_commas(count), printable(difference));
     }
@@ -166,9 +169,9 @@ std::vector<Row> read_rows(LineReader& lines) {
   return rows;
 }
 
-std::function<Outcome(const Row&)> sender_for(const Plan& plan) {
-  if (plan.protocol == Protocol::http) {
-    return [sender = std::make_shared<HttpSender>(plan.servers[0]), server = plan.servers[0]](const Row& row) {
+std::function<Outcome(const Row&)> sender_for(const Workload& workload) {
+  if (workload.protocol == Protocol::http) {
+    return [sender = std::make_shared<HttpSender>(workload.servers[0]), server = workload.servers[0]](const Row& row) {
       try {
         return sender->send(row);
       } catch (const std::runtime_error& error) {
@@ -176,40 +179,40 @@ std::function<Outcome(const Row&)> sender_for(const Plan& plan) {
       }
     };
   }
-  const ClientOptions options{.servers = plan.servers,
-                              .transport = plan.protocol == Protocol::udp ? Transport::udp : Transport::tcp,
+  const ClientOptions options{.servers = workload.servers,
+                              .transport = workload.protocol == Protocol::udp ? Transport::udp : Transport::tcp,
                               .deadline = kAnswerWithin};
   return [client = std::make_shared<Client>(options)](const Row& row) { return send_natively(*client, row); };
 }
 
 }  // namespace
 
-bool send_trace(const Plan& plan, const std::string& path) {
+bool send_trace(const Workload& workload, const std::string& path) {
   LineReader lines(path);
   const std::vector<Row> rows = read_rows(lines);
-  const auto send = sender_for(plan);
+  const auto send = sender_for(workload);
   AzureComparison comparison;
-  Tally tally;
+  RunCounts counts;
   uint64_t sent = 0;
   {
     Progress progress("sending", rows.size());
     const uint64_t began_ns = clock_ns();
     for (const Row& row : rows) {
-      if (sent == plan.check_count || tally.elapsed_ns >= plan.duration_ns) break;
-      const uint64_t due_ns = plan.rate == 0 ? clock_ns() : began_ns + sent * 1'000'000'000 / plan.rate;
+      if (sent == workload.check_count || counts.elapsed_ns >= workload.duration_ns) break;
+      const uint64_t due_ns = workload.rate == 0 ? clock_ns() : began_ns + sent * 1'000'000'000 / workload.rate;
       std::this_thread::sleep_until(Deadline(std::chrono::nanoseconds(due_ns)));
       const Outcome outcome = send(row);
-      tally.latency_ns.add(clock_ns() - due_ns);
-      tally.elapsed_ns = clock_ns() - began_ns;
-      if (++tally[outcome.verdict] <= kErrorsShown && outcome.verdict == Verdict::error) {
+      counts.latency_ns.add(clock_ns() - due_ns);
+      counts.elapsed_ns = clock_ns() - began_ns;
+      if (++counts[outcome.verdict] <= kErrorsShown && outcome.verdict == Verdict::error) {
         fmt::print(stderr, "sluice: {}:{}: {}\n", printable(lines.name()), row.line, printable(outcome.error));
       }
       comparison.add(row.azure_header, outcome.buckets);
       progress.update(++sent);
     }
   }
-  print_report(tally, comparison.findings(), plan.json);
-  return tally[Verdict::error] == 0;
+  print_report(counts, comparison.findings(), workload.json);
+  return counts[Verdict::error] == 0;
 }
 
 }  // namespace sluice::load

@@ -15,7 +15,7 @@ enum class Protocol : uint8_t { udp, tcp, http, redis };
 inline constexpr uint64_t kNever = std::numeric_limits<uint64_t>::max();
 
 // The options of `sluice load`, checked and with their defaults filled in.
-struct Plan {
+struct Workload {
   std::vector<std::string> servers;
   Protocol protocol = Protocol::udp;
   std::string policy;
@@ -23,7 +23,7 @@ struct Plan {
   KeySpace keys;
   size_t batch = 1;
   size_t connections = 1;  // to each server
-  size_t depth = 1;        // requests in flight on each
+  size_t depth = 1;        // requests in flight on each connection
   uint64_t rate = 0;       // checks a second; 0 sends as fast as answers come
   uint64_t duration_ns = kNever;
   uint64_t check_count = kNever;

@@ -18,8 +18,8 @@ struct SizeOptions {
 
   void add_to(std::vector<Argument>& arguments) {
     arguments.push_back({"--max", &max, "Keep this many machines, less the instances in use", "N"});
-    arguments.push_back({"--min", &min, "But never fewer than this (0 in a new pool)", "N"});
-    arguments.push_back({"--keep", &keep, "Always keep this many: --max N --min N", "N"});
+    arguments.push_back({"--min", &min, "But aim for at least this many (0 in a new pool)", "N"});
+    arguments.push_back({"--keep", &keep, "Aim for this many, however many are in use: --max N --min N", "N"});
   }
 
   void apply_keep() {

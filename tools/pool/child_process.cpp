@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice::pools {
 
@@ -68,10 +68,11 @@ ChildProcess::~ChildProcess() {
   }
 }
 
-std::optional<int> ChildProcess::wait(std::chrono::milliseconds patience) {
-  // The end of its outputs says nothing: a machine that it has started may hold them open.
+std::optional<int> ChildProcess::wait(std::chrono::milliseconds timeout) {
+  // End of file on the pipes cannot tell us that the program has ended, because a machine that it started may hold them
+  // open. So we poll waitpid, and do so more often once both pipes are closed.
   const bool has_closed_both = pipes_[0].get() < 0 && pipes_[1].get() < 0;
-  read_outputs(has_closed_both ? patience / 10 : patience);
+  read_outputs(has_closed_both ? timeout / 10 : timeout);
   if (int status = 0; !status_ && waitpid(pid_, &status, WNOHANG) == pid_) {
     status_ = status;
     read_outputs({});
@@ -79,12 +80,12 @@ std::optional<int> ChildProcess::wait(std::chrono::milliseconds patience) {
   return status_;
 }
 
-void ChildProcess::read_outputs(std::chrono::milliseconds patience) {
+void ChildProcess::read_outputs(std::chrono::milliseconds timeout) {
   pollfd watched[] = {{pipes_[0].get(), POLLIN, 0}, {pipes_[1].get(), POLLIN, 0}};
-  if (poll(watched, 2, static_cast<int>(patience.count())) <= 0) return;
+  if (poll(watched, 2, static_cast<int>(timeout.count())) <= 0) return;
   for (size_t at = 0; at < pipes_.size(); ++at) {
     if (watched[at].revents == 0) continue;
-    std::array<char, kKeptBytes> chunk;  // all that a pipe holds
+    std::array<char, kKeptBytes> chunk;  // a pipe's default capacity, so one read empties it
     const ssize_t size = read(pipes_[at].get(), chunk.data(), chunk.size());
     if (size == 0) pipes_[at] = {};
     if (size > 0) texts_[at].append(chunk.data(), size);

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/loop/descriptor.h"
+#include "io/base/descriptor.h"
 
 namespace sluice::pools {
 
@@ -18,22 +18,23 @@ std::string find_program(const std::string& name);
 // A program that runs with no shell and no arguments, in a process group of its own. Failures throw std::system_error.
 class ChildProcess {
  public:
-  static constexpr size_t kKeptBytes = 64 << 10;  // the last of each output
+  static constexpr size_t kKeptBytes = 64 << 10;  // only the last so many bytes of each output are kept
 
   ChildProcess(const std::string& path, std::string_view input);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
-  // Kills the group if the program has not ended. What a program that has ended left running is its machine, and stays.
+  // Kills the process group if the program is still running. If the program has ended, any processes that it left
+  // behind are spared, because they may be the machine that it was asked to start.
   ~ChildProcess();
 
-  // Reads its outputs for up to `patience`. Returns the status of waitpid once it has ended.
-  [[nodiscard]] std::optional<int> wait(std::chrono::milliseconds patience);
+  // Reads the program's outputs for up to `timeout`. Returns the status from waitpid once the program has ended.
+  [[nodiscard]] std::optional<int> wait(std::chrono::milliseconds timeout);
 
   [[nodiscard]] const std::string& output() const { return texts_[0]; }
   [[nodiscard]] const std::string& errors() const { return texts_[1]; }
 
  private:
-  void read_outputs(std::chrono::milliseconds patience);
+  void read_outputs(std::chrono::milliseconds timeout);
 
   pid_t pid_ = 0;
   std::optional<int> status_;

@@ -4,13 +4,14 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "io/formats/text.h"
-#include "io/formats/text_table.h"
+#include "io/base/text.h"
 #include "io/pools/bodies.h"
 #include "io/pools/names.h"
+#include "tables/routes/route_pattern.h"
 #include "tools/admin_options.h"
 #include "tools/pool/arguments.h"
 #include "tools/pool/subcommands.h"
+#include "tools/report/text_table.h"
 
 namespace sluice::pools {
 namespace {
@@ -57,6 +58,19 @@ std::string text_of(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
+// Every item of a list, from all of its pages. Only the query of a nextLink is used, so that the token goes to no other
+// server than the one that the user named.
+Json whole_list(const AdminClient& client, const std::string& path) {
+  Json items = Json::array();
+  for (std::string query;;) {
+    Json page = Json::parse(client.call({"GET", path + query}));
+    for (Json& item : page["value"]) items.push_back(std::move(item));
+    const std::string link = text_of(page["nextLink"]);
+    if (link.find('?') == std::string::npos) return items;
+    query = link.substr(link.find('?'));
+  }
+}
+
 // The named pool and its scale set, on the server.
 class Remote {
  public:
@@ -67,7 +81,7 @@ class Remote {
     return Json::parse(client_.call({method, path, body_of(body)}));
   }
 
-  // Null if there is none.
+  // Gets a resource. Returns JSON null if the server answers 404.
   [[nodiscard]] Json find(const std::string& path) const {
     try {
       return call("GET", path);
@@ -77,13 +91,25 @@ class Remote {
     }
   }
 
+  // Creates a resource. Returns false if it exists, even if another client made it only a moment ago.
+  [[nodiscard]] bool create(const std::string& path, const Json& body) const {
+    try {
+      call("PUT", path + "?createOnly=true", body);
+      return true;
+    } catch (const AdminRefusal& refusal) {
+      if (refusal.code != "AlreadyExists") throw;
+      return false;
+    }
+  }
+
   [[nodiscard]] const AdminClient& client() const { return client_; }
   [[nodiscard]] const std::string& pool_path() const { return pool_path_; }
 
-  // Instances outlive their pool, and are then in the scale set that `create` named after it.
+  // The path of the scale set that the pool serves. Instances outlive their pool, so if the pool is gone, this falls
+  // back to the scale set of the same name, which `create` made.
   [[nodiscard]] std::string scale_set_path() const {
-    std::string namesake = path_of(id_, kScaleSetType);
-    if (find(pool_path_).is_null() && !find(namesake).is_null()) return namesake;
+    std::string same_name_path = path_of(id_, kScaleSetType);
+    if (find(pool_path_).is_null() && !find(same_name_path).is_null()) return same_name_path;
     const std::string attached = text_of(call("GET", pool_path_)["properties"]["attachedVirtualMachineScaleSetId"]);
     std::string path;
     for (const std::string& segment : segments_of(attached, false)) path += '/' + percent_encoded(segment);
@@ -178,7 +204,7 @@ int print_pool(const Options& options, const Json& entry) {
 }
 
 int create(Options& options) {
-  // The pool is the last of three requests, so its faults are looked for before the first.
+  // The pool is created by the last of three requests. Validate it first, so that an error leaves nothing half made.
   require_valid(
       PoolSpec{.id = options.id, .max_ready = options.size.required_max(), .min_ready = options.size.min.value_or(0)});
   Json pool = pool_changes(options);
@@ -188,21 +214,23 @@ int create(Options& options) {
   set["location"] = options.location;
   if (!options.zones.empty()) set["zones"] = options.zones;
   if (options.unpaced) set["properties"]["paceOrders"] = false;
+  require_compatible(read_scale_set(options.id, body_of(set), "", Edit::put).spec,
+                     read_pool(options.id, body_of(pool), "").spec);
 
   const Remote remote(options);
-  if (!remote.find(remote.pool_path()).is_null()) {
-    throw std::runtime_error(fmt::format("pool {} exists already; `sluice pool scale` changes it", options.id.name));
-  }
+  const std::string exists = fmt::format("pool {} exists already; `sluice pool scale` changes it", options.id.name);
+  if (!remote.find(remote.pool_path()).is_null()) throw std::runtime_error(exists);
   const std::string set_path = path_of(options.id, kScaleSetType);
-  remote.call(remote.find(set_path).is_null() ? "PUT" : "PATCH", set_path, set);
+  if (!remote.find(set_path).is_null() || !remote.create(set_path, set)) remote.call("PATCH", set_path, set);
   remote.call("POST", fmt::format("/subscriptions/{}/providers/Microsoft.StandbyPool/register",
                                   percent_encoded(options.id.subscription)));
-  remote.call("PUT", remote.pool_path(), pool);
+  if (!remote.create(remote.pool_path(), pool)) throw std::runtime_error(exists);
   return print_pool(options, pool_entry(remote));
 }
 
 int list(Options& options) {
-  Json pools = Json::parse(options.admin.client().call({"GET", "/v1/pools"}));
+  Json pools;
+  pools["value"] = whole_list(options.admin.client(), "/v1/pools");
   if (options.json) return print_json(pools);
   if (pools["value"].empty()) {
     fmt::print("There are no pools. `sluice pool create NAME --keep N` makes one.\n");
@@ -215,8 +243,8 @@ int list(Options& options) {
 int show(Options& options) {
   const Remote remote(options);
   Json entry = pool_entry(remote);
-  entry["machines"] = remote.call("GET", remote.pool_path() + "/standbyVirtualMachines")["value"];
-  entry["instances"] = remote.call("GET", remote.scale_set_path() + "/virtualMachines")["value"];
+  entry["machines"] = whole_list(remote.client(), remote.pool_path() + "/standbyVirtualMachines");
+  entry["instances"] = whole_list(remote.client(), remote.scale_set_path() + "/virtualMachines");
   print_pool(options, entry);
   for (const TextTable& table :
        {machine_table(entry["machines"], "pooled", "ready"), machine_table(entry["instances"], "instance", "source")}) {
@@ -233,18 +261,25 @@ int scale(Options& options) {
     throw std::runtime_error("say what to change: --keep, --max, --min, --instances, --power-state or --model");
   }
   const Remote remote(options);
-  // As in `create`, the later request's faults are looked for first.
+  // As in `create`, validate the change to the pool first, so that an error leaves the scale set unchanged.
   const std::string current = body_of(remote.call("GET", remote.pool_path()));
-  require_valid(read_pool(options.id, body_of(pool), current).spec);
+  const PoolSpec new_pool = read_pool(options.id, body_of(pool), current).spec;
+  require_valid(new_pool);
   if (!set_changes.is_null()) {
-    const std::string path = remote.scale_set_path();
-    // A PATCH would merge the new model into the old. The capacity is left out, as a claim may have changed it since.
-    Json set = remote.call("GET", path);
-    set["sku"].erase("capacity");
-    if (options.model) set["properties"].erase("virtualMachineProfile");
-    remote.client().call({"PUT", path, merged(body_of(set), body_of(set_changes))});
+    const std::string set_path = remote.scale_set_path();
+    if (!pool.is_null()) {
+      const std::string set = body_of(remote.call("GET", set_path));
+      require_compatible(read_scale_set(options.id, body_of(set_changes), set, Edit::patch_replacing_model).spec,
+                         new_pool);
+    }
+    remote.call("PATCH", set_path + "?replaceModel=true", set_changes);
   }
-  if (!pool.is_null()) remote.call("PATCH", remote.pool_path(), pool);
+  try {
+    if (!pool.is_null()) remote.call("PATCH", remote.pool_path(), pool);
+  } catch (const std::runtime_error& error) {
+    if (set_changes.is_null()) throw;
+    throw std::runtime_error(fmt::format("the scale set has been changed, but not the pool: {}", error.what()));
+  }
   return print_pool(options, pool_entry(remote));
 }
 

@@ -8,10 +8,12 @@
 #include <future>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <random>
 #include <thread>
 
-#include "io/formats/log.h"
-#include "io/formats/text.h"
+#include "io/base/json_writer.h"
+#include "io/base/log.h"
+#include "io/base/text.h"
 #include "io/pools/bodies.h"
 #include "tools/admin_options.h"
 #include "tools/pool/arguments.h"
@@ -27,11 +29,11 @@ using Json = nlohmann::json;
 
 constexpr uint64_t kMaxJobs = 256;
 constexpr size_t kReasonBytes = 800;
-constexpr auto kGlance = 20ms;
+constexpr auto kPollInterval = 20ms;
 constexpr auto kRetryPause = 500ms;
 constexpr auto kRenewalTimeout = 5s;
 
-// The first signal ends the leasing. The second ends the running programs too.
+// After the first signal, no more orders are leased. The second also kills the programs that are running.
 std::atomic<int> stop_signals = 0;
 
 struct Options {
@@ -48,9 +50,10 @@ struct LeasedOrder {
   std::string json;
   bool deletes;
   std::chrono::duration<double> lease;
+  Clock::time_point asked_at;  // the lease began no earlier than this
 };
 
-// No answer, or a fault of the server's that may pass.
+// True if the server did not answer, or answered with an error that may be temporary.
 bool is_worth_retrying(const std::exception& error) {
   const auto* refusal = dynamic_cast<const AdminRefusal*>(&error);
   return refusal == nullptr || refusal->status >= 500 || refusal->status == 429;
@@ -68,6 +71,20 @@ OrderResult result_of(int status, const ChildProcess& child) {
   return {.ok = false, .reason = reason};
 }
 
+std::string random_name() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+std::string body_of(const OrderResult& result) {
+  if (result.interrupted) return R"({"interrupted":true})";
+  return json_object([&](JsonWriter& json) {
+    json.member("ok", result.ok);
+    json.member("reason", result.reason);
+    result.details.empty() ? json.member("details", nullptr) : json.member("details", JsonRaw{result.details});
+  });
+}
+
 class Provisioner {
  public:
   explicit Provisioner(const Options& options)
@@ -82,7 +99,9 @@ class Provisioner {
   }
 
   void run() {
-    take_orders(false);  // a wrong address, token or pool is an error now, and an outage only later
+    // An error in this first call is fatal, since the address, token or pool is probably wrong; later ones may be
+    // outages.
+    take_orders(false);
     log_info(fmt::format("running {} for the orders of {}", program_, client_.address()));
     for (bool in_outage = false; stop_signals == 0;) {
       try {
@@ -104,6 +123,12 @@ class Provisioner {
     std::future<void> done;  // its destructor waits
   };
 
+  // Each is the time at which a request was sent.
+  struct Lease {
+    Clock::time_point renewed_at;
+    Clock::time_point tried_at;
+  };
+
   bool forget_finished() {
     const auto is_done = [](const auto& entry) { return entry.second.done.wait_for(0s) == std::future_status::ready; };
     return std::erase_if(jobs_, is_done) != 0;
@@ -111,22 +136,29 @@ class Provisioner {
 
   void take_orders(bool may_wait) {
     forget_finished();
-    if (jobs_.size() >= options_.jobs) return std::this_thread::sleep_for(kGlance);
-    // Deletes that hang must leave room for the machines that replace them.
+    if (jobs_.size() >= options_.jobs) return std::this_thread::sleep_for(kPollInterval);
+    // Only half of the jobs may be deletes, so that deletes which hang cannot block the creation of new machines.
     uint64_t free_deletes = (options_.jobs + 1) / 2;
     for (const auto& entry : jobs_) free_deletes -= entry.second.deletes ? 1 : 0;
-    // The wait is short while a finishing delete would change the request.
+    // While no more deletes can be taken, the long poll is kept short, so that room for one is soon noticed.
     const double wait_seconds = free_deletes == 0 ? 0.1 : 1;
-    const std::string body =
-        fmt::format(R"({{"max":{},"maxDeletes":{},"waitSeconds":{},"pool":{}}})", options_.jobs - jobs_.size(),
-                    free_deletes, may_wait ? wait_seconds : 0, options_.pool ? json_string(*options_.pool) : "null");
+    const std::string body = json_object([&](JsonWriter& json) {
+      json.member("max", options_.jobs - jobs_.size());
+      json.member("maxDeletes", free_deletes);
+      json.member("holder", holder_);
+      json.member("waitSeconds", may_wait ? wait_seconds : 0);
+      options_.pool ? json.member("pool", *options_.pool) : json.member("pool", nullptr);
+    });
+    const auto asked_at = Clock::now();
     const Json answer = Json::parse(client_.call({"POST", "/v1/orders/lease", body}));
     for (const Json& fields : answer.at("orders")) {
       const auto action = fields.at("action").get<std::string>();
       const LeasedOrder order{fields.at("id").get<std::string>(),
-                              action + ' ' + fields.at("machine").get<std::string>(), fields.dump() + '\n',
+                              action + ' ' + fields.at("machine").get<std::string>(),
+                              fields.dump() + '\n',
                               action == "delete",
-                              std::chrono::duration<double>(fields.at("leaseSeconds").get<double>())};
+                              std::chrono::duration<double>(fields.at("leaseSeconds").get<double>()),
+                              asked_at};
       // After an outage, an order that is still running here may be offered again.
       if (jobs_.contains(order.id)) continue;
       jobs_.emplace(order.id, Job{order.deletes, std::async(std::launch::async, [this, order] {
@@ -135,19 +167,20 @@ class Provisioner {
     }
   }
 
-  // Nothing if it was abandoned: its lease then runs out, and it is offered again.
+  // Runs the program for one order, for as long as the lease is ours. Returns nothing if the program was not started,
+  // or a second signal abandoned the order; its lease then runs out, and the server offers it again.
   [[nodiscard]] std::optional<OrderResult> carry_out(const LeasedOrder& order) const {
+    Lease lease{order.asked_at, order.asked_at};
+    if (!keep(lease, order)) return std::nullopt;
     try {
       ChildProcess child(program_, order.json);
       const auto started = Clock::now();
-      for (auto renewed = started; stop_signals < 2;) {
-        if (const auto status = child.wait(kGlance)) return result_of(*status, child);
+      while (stop_signals < 2) {
+        if (const auto status = child.wait(kPollInterval)) return result_of(*status, child);
+        if (!keep(lease, order)) return OrderResult{.ok = false, .interrupted = true};
         if (Clock::now() - started > timeout_) {
           return OrderResult{false, fmt::format("killed after the --timeout of {} s", options_.timeout_seconds)};
         }
-        if (Clock::now() - renewed < order.lease / 4) continue;
-        renewed = Clock::now();
-        renew(order);
       }
       return std::nullopt;
     } catch (const std::system_error& error) {
@@ -155,21 +188,31 @@ class Provisioner {
     }
   }
 
-  // The program goes on regardless: the server knows what to do with a late result, and not with half a machine.
-  void renew(const LeasedOrder& order) const {
+  // Renews the lease if that is due. Returns false if it is lost: the server says so, or it ran out with no answer.
+  [[nodiscard]] bool keep(Lease& lease, const LeasedOrder& order) const {
+    const auto now = Clock::now();
+    const auto left = order.lease - (now - lease.renewed_at);
+    if (now - lease.tried_at < order.lease / 4 && left > 0s) return true;
+    lease.tried_at = now;
     try {
-      client_.call({"POST", "/v1/orders/" + order.id + "/renew"}, kRenewalTimeout);
+      client_.call({"POST", "/v1/orders/" + order.id + "/renew",
+                    json_object([&](JsonWriter& json) { json.member("holder", holder_); })},
+                   std::clamp(std::chrono::floor<std::chrono::seconds>(left), 1s, kRenewalTimeout));
+      lease.renewed_at = now;
+      return true;
     } catch (const std::runtime_error& error) {
-      log_warning(fmt::format("{}: the lease was not renewed: {}", order.title, error.what()));
+      const bool is_lost = !is_worth_retrying(error) || Clock::now() - lease.renewed_at >= order.lease;
+      log_warning(fmt::format("{}: the lease {}: {}", order.title,
+                              is_lost ? "is lost, so its program is stopped" : "was not renewed", error.what()));
+      return !is_lost;
     }
   }
 
   void report(const LeasedOrder& order, OrderResult result) const {
     while (true) {
       try {
-        client_.call({"POST", "/v1/orders/" + order.id + "/result",
-                      fmt::format(R"({{"ok":{},"reason":{},"details":{}}})", result.ok, json_string(result.reason),
-                                  result.details.empty() ? "null" : result.details)});
+        client_.call({"POST", "/v1/orders/" + order.id + "/result", body_of(result)});
+        if (result.interrupted) return;
         return result.ok ? log_info(order.title + ": done") : log_warning(order.title + ": " + result.reason);
       } catch (const std::runtime_error& error) {
         const auto* refusal = dynamic_cast<const AdminRefusal*>(&error);
@@ -188,6 +231,7 @@ class Provisioner {
   AdminClient client_;
   std::string program_;
   std::chrono::milliseconds timeout_;
+  std::string holder_ = random_name();
   std::map<std::string, Job> jobs_;  // by order id; last, so that the threads end first
 };
 
@@ -205,7 +249,7 @@ Command provision_command() {
   options->admin.add_to(command.arguments);
   command.run = [options] {
     Provisioner provisioner(*options);
-    std::signal(SIGCHLD, SIG_DFL);  // were it inherited as ignored, exit statuses would be lost
+    std::signal(SIGCHLD, SIG_DFL);  // if the parent had left SIGCHLD ignored, the programs' exit statuses would be lost
     for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int) { ++stop_signals; });
     provisioner.run();
     return kExitSuccess;

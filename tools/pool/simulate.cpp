@@ -1,9 +1,9 @@
 #include <memory>
 
-#include "io/formats/output_file.h"
 #include "tools/pool/arguments.h"
 #include "tools/pool/study.h"
 #include "tools/pool/subcommands.h"
+#include "tools/report/output_file.h"
 
 namespace sluice::pools {
 namespace {

@@ -3,12 +3,12 @@
 #include <map>
 #include <memory>
 
-#include "engine/pools/sizing.h"
-#include "io/formats/output_file.h"
-#include "io/formats/progress.h"
+#include "engine/pool_sizing/sizing.h"
 #include "tools/pool/arguments.h"
 #include "tools/pool/study.h"
 #include "tools/pool/subcommands.h"
+#include "tools/report/output_file.h"
+#include "tools/report/progress.h"
 
 namespace sluice::pools {
 namespace {
@@ -23,7 +23,7 @@ struct Options {
   PowerOption power;
 };
 
-// Each state keeps its places, since a dearer one may be worth its shorter wait.
+// Keeps the cheapest few choices of every power state, since a more expensive state may be worth its shorter wait.
 std::vector<Outcome> best_of_each_state(const std::vector<Outcome>& choices) {
   std::map<Power, size_t> counts;
   std::vector<Outcome> best;
@@ -33,14 +33,14 @@ std::vector<Outcome> best_of_each_state(const std::vector<Outcome>& choices) {
   return best;
 }
 
-// Of the pools tried, those that no other beats on both cost and warm share.
+// Plots those of the pools tried that no other pool beats on both cost and warm share.
 Plot cost_plot(const Study& study, const Sizing& sizing, std::span<const Power> powers) {
   Plot plot{"The least cost found for each warm share", Plot::Axis::number, "scale-outs served warm, %", "cost"};
   for (const Power power : powers) {
     std::vector<Outcome> tried;
     std::copy_if(sizing.tried.begin(), sizing.tried.end(), std::back_inserter(tried),
                  [&](const Outcome& outcome) { return outcome.shape.power == power; });
-    // The search stays near its goal, so a few smaller pools show what less would save.
+    // The search tried only pools near its goal. Add a few smaller ones, to show what a lower goal would save.
     const uint64_t keep = sizing.choices.front().shape.min_ready;
     for (uint64_t step = 1; step < kSmallerPoolsPlotted; ++step) {
       const uint64_t smaller = keep * step / kSmallerPoolsPlotted;

@@ -4,11 +4,12 @@
 
 #include <filesystem>
 
-#include "io/formats/output_file.h"
-#include "io/formats/text.h"
-#include "io/formats/time_text.h"
-#include "io/pools/demand_file.h"
+#include "io/base/duration_text.h"
+#include "io/base/json_writer.h"
+#include "io/base/text.h"
+#include "tools/input/demand_file.h"
 #include "tools/pool/arguments.h"
+#include "tools/report/output_file.h"
 
 namespace sluice::pools {
 namespace {
@@ -41,13 +42,21 @@ constexpr PriceFlag kPriceFlags[] = {
 double seconds_of(uint64_t duration_ms) { return static_cast<double>(duration_ms) / 1000; }
 std::string_view name_of(Power power) { return kPowerNames[static_cast<size_t>(power)]; }
 
-std::string json_members(const Outcome& outcome) {
-  return fmt::format(R"("powerState":"{}","max":{},"min":{},"warm":{},"cold":{},"warmPercent":{:.12g},)"
-                     R"("waitSeconds":{{"median":{},"p95":{},"worst":{}}},"idleMachineHours":{:.12g},"cost":{:.12g})",
-                     name_of(outcome.shape.power), outcome.shape.max_ready, outcome.shape.min_ready, outcome.warm,
-                     outcome.cold, outcome.warm_percent(), seconds_of(outcome.median_wait_ms),
-                     seconds_of(outcome.p95_wait_ms), seconds_of(outcome.worst_wait_ms), outcome.idle_machine_hours,
-                     outcome.cost);
+void write_members(JsonWriter& json, const Outcome& outcome) {
+  constexpr int kDigits = 12;
+  json.member("powerState", name_of(outcome.shape.power));
+  json.member("max", outcome.shape.max_ready);
+  json.member("min", outcome.shape.min_ready);
+  json.member("warm", outcome.warm);
+  json.member("cold", outcome.cold);
+  json.member("warmPercent", JsonSignificant{outcome.warm_percent(), kDigits});
+  json.begin_object("waitSeconds");
+  json.member("median", seconds_of(outcome.median_wait_ms));
+  json.member("p95", seconds_of(outcome.p95_wait_ms));
+  json.member("worst", seconds_of(outcome.worst_wait_ms));
+  json.end_object();
+  json.member("idleMachineHours", JsonSignificant{outcome.idle_machine_hours, kDigits});
+  json.member("cost", JsonSignificant{outcome.cost, kDigits});
 }
 
 }  // namespace
@@ -108,21 +117,21 @@ HtmlReport Study::report(const std::string& title, const TextTable& table) const
   return page;
 }
 
-// A plot each, since a pool of five would vanish beneath a demand of hundreds.
+// Each quantity gets its own plot, since a pool of five would be invisible on the scale of a demand of hundreds.
 void Study::add_timeline(HtmlReport& report, const PoolShape& shape) const {
-  std::vector<Moment> timeline;
+  std::vector<TimelinePoint> timeline;
   std::ignore = simulate(demand, shape, conditions, &timeline);
-  const auto add_plot = [&](const char* title, const char* unit, uint64_t Moment::*count) {
+  const auto add_plot = [&](const char* title, const char* unit, uint64_t TimelinePoint::*count) {
     Plot plot{title, Plot::Axis::elapsed_seconds, "time since the start", unit, {{.name = unit, .steps = true}}};
-    for (const Moment& moment : timeline) {
-      plot.series[0].points.push_back({seconds_of(moment.time_ms), static_cast<double>(moment.*count)});
+    for (const TimelinePoint& point : timeline) {
+      plot.series[0].points.push_back({seconds_of(point.time_ms), static_cast<double>(point.*count)});
     }
     report.add_plot(plot);
   };
   report.add_heading("Over time, with " + flags_of(shape));
-  add_plot("Demand", "instances", &Moment::instances);
-  add_plot("Pool size", "ready machines", &Moment::ready);
-  add_plot("Cold starts", "total so far", &Moment::cold);
+  add_plot("Demand", "instances", &TimelinePoint::instances);
+  add_plot("Pool size", "ready machines", &TimelinePoint::ready);
+  add_plot("Cold starts", "total so far", &TimelinePoint::cold);
 }
 
 std::string flags_of(const PoolShape& shape) {
@@ -149,9 +158,17 @@ TextTable outcome_table(std::span<const Outcome> outcomes) {
 }
 
 std::string outcomes_json(std::span<const Outcome> outcomes, std::string_view array_name) {
-  std::vector<std::string> objects;
-  for (const Outcome& outcome : outcomes) objects.push_back('{' + json_members(outcome) + '}');
-  return fmt::format("{{{},\"{}\":[{}]}}\n", json_members(outcomes.front()), array_name, fmt::join(objects, ","));
+  const std::string object = json_object([&](JsonWriter& json) {
+    write_members(json, outcomes.front());
+    json.begin_array(array_name);
+    for (const Outcome& outcome : outcomes) {
+      json.begin_object();
+      write_members(json, outcome);
+      json.end_object();
+    }
+    json.end_array();
+  });
+  return object + '\n';
 }
 
 }  // namespace sluice::pools

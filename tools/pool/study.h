@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/pools/simulator.h"
-#include "io/formats/html_report.h"
+#include "engine/pool_sizing/simulator.h"
 #include "tools/command.h"
+#include "tools/report/html_report.h"
 
 namespace sluice::pools {
 

@@ -4,7 +4,7 @@
 
 namespace sluice::pools {
 
-std::list<Command> manage_commands();  // the short forms of the routes
+std::list<Command> manage_commands();  // create, list, show and the others that call the admin port
 Command provision_command();
 Command simulate_command();
 Command size_command();

@@ -1,12 +1,13 @@
 #include <fmt/format.h>
 
+#include "io/base/text.h"
 #include "io/config/config_file.h"
-#include "io/formats/csv_cell.h"
-#include "io/formats/output_file.h"
-#include "io/formats/progress.h"
-#include "io/formats/text.h"
 #include "tools/commands.h"
-#include "tools/replay_report.h"
+#include "tools/config_warnings.h"
+#include "tools/replay/report.h"
+#include "tools/report/csv_cell.h"
+#include "tools/report/output_file.h"
+#include "tools/report/progress.h"
 
 namespace sluice {
 namespace {
@@ -20,7 +21,7 @@ struct ReplayOptions {
 };
 
 // The cells that a row of decisions repeats from the log.
-std::string echo_of(const LoggedRequest& request) {
+std::string copied_cells(const LoggedRequest& request) {
   std::string cells;
   cells.reserve(request.time.size() + request.method.size() + request.url.size() + 3);
   for (const std::string_view text : {request.time, request.method, request.url}) {
@@ -49,12 +50,12 @@ void append_decision(std::string& row, const Replay& replay, const ReplayedReque
   row += '\n';
 }
 
-void write_decisions(const std::string& path, const Replay& replay, const std::deque<std::string>& echoes) {
+void write_decisions(const std::string& path, const Replay& replay, const std::deque<std::string>& row_starts) {
   constexpr size_t kBlockBytes = 1 << 16;
   OutputFile file(path);
   std::string block = "time,method,url,verdict,policy,resource_remaining,subscription_remaining,retry_after_ms\n";
-  for (size_t at = 0; at < echoes.size(); ++at) {
-    block += echoes[at];
+  for (size_t at = 0; at < row_starts.size(); ++at) {
+    block += row_starts[at];
     append_decision(block, replay, replay.requests()[at]);
     if (block.size() < kBlockBytes) continue;
     file.write(block);
@@ -74,27 +75,43 @@ void check_options(const ReplayOptions& options) {
   }
 }
 
+std::string why_nothing_was_judged(const Replay& replay, const std::string& config_path) {
+  if (!replay.first_error().empty()) return "the first error is at " + printable(replay.first_error());
+  if (config_path.empty()) return "no route of the Azure catalogue fits this log; name your own with --config";
+  return "no route of " + printable(config_path) + " fits this log";
+}
+
 int run_replay(const ReplayOptions& options) {
   check_options(options);
-  Configuration configuration = load_config(options.config).configuration;
-  if (!options.region.empty()) configuration.limits.region = options.region;
-  Replay replay(std::move(configuration));
+  ConfigFile file = load_config(options.config);
+  print_config_warnings(file.warnings);
+  if (!options.region.empty()) file.configuration.limits.region = options.region;
+  Replay replay(std::move(file.configuration));
 
   LineReader lines(options.log);
   RequestLog log(lines);
-  std::deque<std::string> echoes;
+  std::deque<std::string> row_starts;
   for (Progress progress("Reading", lines.total_bytes()); const auto request = log.next();) {
     replay.add(*request, log.table());
-    if (!options.decisions.empty()) echoes.push_back(echo_of(*request));
+    if (!options.decisions.empty()) row_starts.push_back(copied_cells(*request));
     progress.update(lines.total_bytes() > 0 ? lines.bytes_read() : lines.line_number());
   }
   replay.decide();
 
   if (!options.html.empty()) write_file(options.html, summary_html(replay, lines.name()));
   if (!options.decisions.empty()) {
-    write_decisions(options.decisions, replay, echoes);
+    write_decisions(options.decisions, replay, row_starts);
+    fmt::print(stderr, "{}", unmatched_text(replay));
   } else if (options.html != "-") {
     write_file("-", summary_text(replay));
+  }
+  if (!replay.judged_any() && !replay.requests().empty()) {
+    // A first try with no configuration is not a fault of the log, so the advice is part of the summary.
+    if (options.config.empty() && replay.first_error().empty() && options.decisions.empty() && options.html != "-") {
+      fmt::print("\nNo route fits this log; name your own with --config.\n");
+      return kExitError;
+    }
+    throw std::runtime_error("no request could be judged: " + why_nothing_was_judged(replay, options.config));
   }
   if (!replay.first_error().empty()) {
     fmt::print(stderr, "sluice: some requests got no verdict; the first is at {}\n", printable(replay.first_error()));

@@ -1,4 +1,4 @@
-#include "tools/replay_report.h"
+#include "tools/replay/report.h"
 
 #include <fmt/format.h>
 
@@ -7,14 +7,16 @@
 #include <tuple>
 #include <utility>
 
-#include "io/formats/html_report.h"
-#include "io/formats/text.h"
-#include "io/formats/time_text.h"
+#include "io/base/duration_text.h"
+#include "io/base/text.h"
+#include "tools/report/format_time.h"
+#include "tools/report/html_report.h"
 
 namespace sluice {
 namespace {
 
 constexpr size_t kOffendersPerPolicy = 5;
+constexpr size_t kMostUnmatchedPaths = 10;
 constexpr size_t kMostPolicyPlots = 8;
 constexpr int64_t kMostPlotBins = 500;
 constexpr int64_t kNsPerSecond = 1'000'000'000;
@@ -26,7 +28,7 @@ bool is_refused(const ReplayedRequest& request) {
   return request.subscription != kNoBucket && request.verdict != Verdict::admitted;
 }
 
-// All the buckets under one limit.
+// Totals over all the buckets that share one limit.
 struct LimitTotals {
   int64_t least_left = INT64_MAX;
   uint64_t needed_capacity = 0;
@@ -59,8 +61,8 @@ struct Totals {
 
 void add_bucket(const ReplayedBucket& bucket, PolicyTotals& totals) {
   const bool is_subscription = bucket.parent == kNoBucket;
-  const Tariff& common = is_subscription ? *bucket.policy->common.subscription : *bucket.policy->common.resource;
-  const Terms& terms = *bucket.tariff;
+  const LimitVersion& common = is_subscription ? *bucket.policy->common.subscription : *bucket.policy->common.resource;
+  const Terms& terms = *bucket.version;
   LimitTotals& limit = totals.limits[{is_subscription, terms != common, terms.capacity, terms.refill}];
   limit = {std::min(limit.least_left, bucket.least_left), std::max(limit.needed_capacity, bucket.needed_capacity)};
   if (bucket.refused > 0) totals.offenders.push_back(&bucket);
@@ -81,9 +83,9 @@ Totals add_up(const Replay& replay) {
     }
   }
   for (const ReplayedBucket& bucket : replay.buckets()) {
-    if (bucket.tariff != nullptr) add_bucket(bucket, by_policy[bucket.policy->index]);
+    if (bucket.version != nullptr) add_bucket(bucket, by_policy[bucket.policy->index]);
   }
-  // Ties go by name, so that the order of the log's rows does not show.
+  // Ties are broken by name, so that the report does not depend on the order of the log's rows.
   const auto rank_of = [&](const ReplayedBucket* bucket) {
     const std::string& subscription = (bucket->parent == kNoBucket ? *bucket : replay.buckets()[bucket->parent]).name;
     return std::tuple(~bucket->refused, std::string_view(subscription), bucket->parent != kNoBucket,
@@ -111,8 +113,19 @@ std::string headline(const Replay& replay, const Totals& totals) {
                                  format_time(totals.first_ns), format_time(totals.last_ns));
   for (const auto& [verdict, times] : totals.by_verdict)
     text += fmt::format("{} {}, ", with_commas(times), name_of(verdict));
-  text += with_commas(totals.unmatched) + " unmatched.";
-  return totals.unmatched == count ? text + " No route fits this log; name your own with --config." : text;
+  return text + with_commas(totals.unmatched) + " unmatched.";
+}
+
+TextTable unmatched_table(const Replay& replay) {
+  using Counted = std::pair<std::string_view, uint64_t>;
+  std::vector<Counted> commonest(replay.unmatched_paths().begin(), replay.unmatched_paths().end());
+  std::sort(commonest.begin(), commonest.end(), [](const Counted& left, const Counted& right) {
+    return std::tie(right.second, left.first) < std::tie(left.second, right.first);
+  });
+  commonest.resize(std::min(commonest.size(), kMostUnmatchedPaths));
+  TextTable table{{{"requests", Align::right}, {"method and path"}}};
+  for (const auto& [path, count] : commonest) table.rows.push_back({with_commas(count), std::string(path)});
+  return table;
 }
 
 TextTable limit_table(const Replay& replay, const Totals& totals) {
@@ -168,7 +181,7 @@ int64_t bin_seconds_for(int64_t span_seconds) {
   return (span_seconds / 86'400 / kMostPlotBins + 1) * 86'400;
 }
 
-// A null policy stands for all of them.
+// Plots the requests of one policy, or of all policies if `policy` is null.
 Plot plot_over_time(const Replay& replay, const Totals& totals, const PolicyEntry* policy) {
   const int64_t bin_seconds = bin_seconds_for((totals.last_ns - totals.first_ns) / kNsPerSecond);
   const auto bin_of = [&](int64_t time_ns) { return time_ns / kNsPerSecond / bin_seconds; };
@@ -190,10 +203,14 @@ Plot plot_over_time(const Replay& replay, const Totals& totals, const PolicyEntr
 
 }  // namespace
 
+std::string unmatched_text(const Replay& replay) {
+  return replay.unmatched_paths().empty() ? "" : "\nCommonest unmatched paths\n" + to_text(unmatched_table(replay));
+}
+
 std::string summary_text(const Replay& replay) {
   const Totals totals = add_up(replay);
   std::string text = headline(replay, totals) + '\n';
-  if (totals.policies.empty()) return text;
+  if (totals.policies.empty()) return text + unmatched_text(replay);
   text += '\n' + to_text(limit_table(replay, totals));
   if (totals.policies[0].refused > 0) text += "\nWorst offenders\n" + to_text(offender_table(replay, totals));
   return text;
@@ -204,6 +221,10 @@ std::string summary_html(const Replay& replay, const std::string& log_name) {
   HtmlReport report("Replay of " + log_name);
   report.add_paragraph(headline(replay, totals));
   if (!replay.first_error().empty()) report.add_paragraph("The first error is at " + replay.first_error() + ".");
+  if (!replay.unmatched_paths().empty()) {
+    report.add_heading("Commonest unmatched paths");
+    report.add_table(unmatched_table(replay));
+  }
   if (totals.policies.empty()) return report.page();
 
   report.add_plot(plot_over_time(replay, totals, nullptr));

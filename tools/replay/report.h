@@ -2,14 +2,17 @@
 
 #include <string>
 
-#include "tools/replay_run.h"
+#include "tools/replay/run.h"
 
 namespace sluice {
 
-// What a decided replay came to, for a terminal.
+// Summarises a replay, after Replay::decide, as text for a terminal.
 std::string summary_text(const Replay& replay);
 
-// The same with plots over time, as one page.
+// The part of that summary that lists the commonest unmatched paths. It is empty if any request was judged.
+std::string unmatched_text(const Replay& replay);
+
+// The same summary as one HTML page, with plots over time.
 std::string summary_html(const Replay& replay, const std::string& log_name);
 
 }  // namespace sluice

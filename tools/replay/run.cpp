@@ -1,4 +1,4 @@
-#include "tools/replay_run.h"
+#include "tools/replay/run.h"
 
 #include <fmt/format.h>
 
@@ -6,14 +6,15 @@
 #include <utility>
 
 #include "engine/admission/shard.h"
-#include "io/formats/progress.h"
-#include "tables/table_memory.h"
+#include "tables/buckets/table_memory.h"
+#include "tools/report/progress.h"
 
 namespace sluice {
 namespace {
 
-// Shadow charges just the same, so without it the engine gives the same counts, and says what it would refuse.
-std::vector<bool> lift_shadows(std::vector<Policy>& policies) {
+// Turns shadow mode off, and returns which policies had it on. A policy in shadow mode charges its buckets like any
+// other, so the counts stay the same, and the engine now reports what the policy would have refused.
+std::vector<bool> turn_off_shadow_mode(std::vector<Policy>& policies) {
   std::vector<bool> shadows(policies.size());
   for (size_t at = 0; at < policies.size(); ++at) shadows[at] = std::exchange(policies[at].shadow, false);
   return shadows;
@@ -23,18 +24,23 @@ void charge_unbounded(ReplayedBucket& bucket, uint64_t now_ms, uint64_t cost) {
   const Balance balance =
       bucket.unbounded_spent == 0
           ? Balance{}
-          : balance_of(*bucket.tariff, {now_ms - bucket.unbounded_anchor_ms, bucket.unbounded_spent});
+          : balance_of(*bucket.version, {now_ms - bucket.unbounded_anchor_ms, bucket.unbounded_spent});
   bucket.unbounded_anchor_ms = now_ms - balance.age_ms;
   bucket.unbounded_spent = balance.spent + cost;
   bucket.needed_capacity = std::max(bucket.needed_capacity, balance.owed + cost);
+}
+
+std::string method_and_path_of(const LoggedRequest& logged) {
+  const std::string_view path = without_scheme_and_host(logged.url.substr(0, logged.url.find_first_of("?#")));
+  return fmt::format("{} {}", logged.method, path.empty() ? "/" : path);
 }
 
 }  // namespace
 
 Replay::Replay(Configuration configuration)
     : default_region_(configuration.limits.region),
-      shadows_(lift_shadows(configuration.limits.policies)),
-      rules_(std::move(configuration), LimitBook::with_random_seed(), 0) {}
+      shadows_(turn_off_shadow_mode(configuration.limits.policies)),
+      rules_(std::move(configuration), LimitHistory::with_random_seed(), 0) {}
 
 void Replay::add(const LoggedRequest& logged, const TableReader* row) {
   headers_.resize(row != nullptr ? row->column_names().size() : 0);
@@ -44,12 +50,15 @@ void Replay::add(const LoggedRequest& logged, const TableReader* row) {
 
   ReplayedRequest& request = requests_.emplace_back(
       ReplayedRequest{.time_ns = logged.time_ns, .unmatched = match.status == RouteMatch::Status::unmatched});
-  if (request.unmatched) return;
+  if (request.unmatched) {
+    if (!judged_any() && !logged.method.empty()) ++unmatched_paths_[method_and_path_of(logged)];
+    return;
+  }
   const std::string error = find_buckets(match, logged.region, request);
   if (!error.empty() && first_error_.empty()) first_error_ = fmt::format("line {}: {}", logged.line, error);
 }
 
-// Returns what is wrong, if anything is.
+// Sets the request's buckets, adding those that are new. Returns an error message, which is empty on success.
 std::string Replay::find_buckets(const RouteMatch& match, std::string_view region, ReplayedRequest& request) {
   if (match.status == RouteMatch::Status::url_too_long) return "the path is longer than 8,192 bytes";
   if (match.status == RouteMatch::Status::name_too_long) return std::string(describe(Fault::name_too_long));
@@ -62,19 +71,19 @@ std::string Replay::find_buckets(const RouteMatch& match, std::string_view regio
   TaskMaker(rules_.policies).make(check, task);
   if (task.fault != Fault::none) return std::string(describe(task.fault));
 
-  const auto number_of = [&](uint64_t key, std::string_view name, uint32_t parent, const Tariff* tariff) {
+  const auto number_of = [&](uint64_t key, std::string_view name, uint32_t parent, const LimitVersion* version) {
     const auto [found, is_new] = bucket_by_key_.try_emplace(key, buckets_.size());
     if (is_new) {
       buckets_.push_back({std::string(name), parent, number_of_region(region.empty() ? default_region_ : region),
-                          task.policy, tariff, key, task.subscription_hash});
+                          task.policy, version, key, task.subscription_hash});
     }
     return found->second;
   };
-  const Plan& plan = task.policy->plan_for(task.subscription_hash);
+  const SubscriptionLimits& limits = task.policy->limits_for(task.subscription_hash);
   request.cost = check.cost;
-  request.subscription = number_of(task.subscription_key, check.subscription, kNoBucket, plan.subscription);
+  request.subscription = number_of(task.subscription_key, check.subscription, kNoBucket, limits.subscription);
   if (task.resource_key != 0) {
-    request.resource = number_of(task.resource_key, check.resource, request.subscription, plan.resource);
+    request.resource = number_of(task.resource_key, check.resource, request.subscription, limits.resource);
   }
   return {};
 }
@@ -95,6 +104,7 @@ Task Replay::task_for(const ReplayedRequest& request) const {
 }
 
 void Replay::decide() {
+  if (judged_any()) unmatched_paths_.clear();
   std::vector<std::pair<int64_t, size_t>> order;  // equal times stay in file order
   for (size_t at = 0; at < requests_.size(); ++at) {
     if (requests_[at].subscription != kNoBucket) order.emplace_back(requests_[at].time_ns, at);

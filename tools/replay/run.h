@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "engine/admission/task.h"
-#include "io/formats/request_log.h"
 #include "tables/rules.h"
+#include "tools/input/request_log.h"
 
 namespace sluice {
 
@@ -21,15 +21,16 @@ struct ReplayedBucket {
   uint32_t parent;  // a resource's subscription, or kNoBucket
   uint32_t region;
   const PolicyEntry* policy;
-  const Tariff* tariff;  // null for a subscription whose policy limits only resources
+  const LimitVersion* version;  // null for a subscription whose policy limits only resources
   uint64_t key;
   uint64_t subscription_hash;
 
   uint64_t requests = 0;
-  uint64_t refused = 0;  // by this bucket
+  uint64_t refused = 0;  // requests that this bucket refused
   int64_t least_left = INT64_MAX;
 
-  // The same bucket with no capacity to stop it. The most that it ever owes is the capacity that refuses nothing.
+  // The state that this bucket would have if its capacity were unlimited. The most tokens that it ever owes in that
+  // state is the least capacity that would have refused nothing.
   uint64_t unbounded_anchor_ms = 0;
   uint64_t unbounded_spent = 0;
   uint64_t needed_capacity = 0;
@@ -38,12 +39,12 @@ struct ReplayedBucket {
 struct ReplayedRequest {
   int64_t time_ns = 0;
   uint64_t retry_after_ms = 0;
-  uint32_t subscription = kNoBucket;  // also without a route, or with an error
+  uint32_t subscription = kNoBucket;  // stays kNoBucket if no route fits, or on an error
   uint32_t resource = kNoBucket;
   uint32_t cost = 0;
   int32_t subscription_left = -1;
   int32_t resource_left = -1;
-  Verdict verdict = Verdict::error;  // as if no policy were in shadow
+  Verdict verdict = Verdict::error;  // as if no policy were in shadow mode
   bool unmatched = false;
 };
 
@@ -66,6 +67,10 @@ class Replay {
   [[nodiscard]] bool in_shadow(const PolicyEntry& policy) const { return shadows_[policy.index]; }
   // Why the first request that fitted a route got no verdict, with its line; empty if all got one.
   [[nodiscard]] const std::string& first_error() const { return first_error_; }
+  // Whether any request reached a policy's limits.
+  [[nodiscard]] bool judged_any() const { return !buckets_.empty(); }
+  // How often each "METHOD path" fitted no route. They explain a replay that judged nothing, and are kept only for one.
+  [[nodiscard]] const std::unordered_map<std::string, uint64_t>& unmatched_paths() const { return unmatched_paths_; }
 
  private:
   std::string find_buckets(const RouteMatch& match, std::string_view region, ReplayedRequest& request);
@@ -84,6 +89,7 @@ class Replay {
   std::vector<std::string> regions_;
   std::unordered_map<uint64_t, uint32_t> region_by_hash_;
   std::string first_error_;
+  std::unordered_map<std::string, uint64_t> unmatched_paths_;
 };
 
 }  // namespace sluice

@@ -1,10 +1,10 @@
-#include "io/formats/csv_cell.h"
+#include "tools/report/csv_cell.h"
 
 #include <csv.h>
 
 #include <algorithm>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 

@@ -1,8 +1,8 @@
-#include "io/formats/html_report.h"
+#include "tools/report/html_report.h"
 
 #include <fmt/format.h>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 namespace {

@@ -3,12 +3,12 @@
 #include <string>
 #include <string_view>
 
-#include "io/formats/svg_plot.h"
-#include "io/formats/text_table.h"
+#include "tools/report/svg_plot.h"
+#include "tools/report/text_table.h"
 
 namespace sluice {
 
-// One self-contained page, with no script and nothing to fetch. All that it is given is plain text, and stays text.
+// One self-contained page, with no script and nothing to fetch. All the text that it is given is escaped.
 //
 //   HtmlReport report("Title");
 //   report.add_plot(plot);

@@ -1,4 +1,4 @@
-#include "io/formats/output_file.h"
+#include "tools/report/output_file.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 

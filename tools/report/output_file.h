@@ -14,7 +14,7 @@ class OutputFile {
   explicit OutputFile(const std::string& path);
 
   void write(std::string_view text);
-  // Call it last: a failure to write may show only here.
+  // Call this after the last write. Writes are buffered, so a failure may show only here.
   void flush();
 
  private:

@@ -1,4 +1,4 @@
-#include "io/formats/progress.h"
+#include "tools/report/progress.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 namespace {

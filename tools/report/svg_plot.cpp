@@ -1,12 +1,12 @@
-#include "io/formats/svg_plot.h"
+#include "tools/report/svg_plot.h"
 
 #include <fmt/chrono.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "io/formats/text.h"
-#include "io/formats/time_text.h"
+#include "io/base/duration_text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 namespace {
@@ -33,7 +33,7 @@ struct Frame {
   }
 };
 
-// 1, 2 or 5 times a power of ten.
+// Rounds up to 1, 2 or 5 times a power of ten.
 double round_step(double least) {
   const double power = std::pow(10, std::floor(std::log10(least)));
   for (const double factor : {1, 2, 5}) {
@@ -78,7 +78,7 @@ std::string text_at(Point at, std::string_view anchor, std::string_view text) {
   return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)", at.x, at.y, anchor, html_text(text));
 }
 
-// Raises the frame's top to a grid line.
+// Draws the grid and the labels. It also rounds `frame.y_max` up to the next grid line.
 std::string draw_axes(const Plot& plot, Frame& frame) {
   std::string svg;
   const double y_step =
@@ -101,7 +101,7 @@ std::string draw_axes(const Plot& plot, Frame& frame) {
          text_at({-(kTop + kBottom) / 2, 14}, "middle", plot.y_label) + "</g>";
 }
 
-// Each column of pixels keeps its first, highest, lowest and last value.
+// Of the points that fall in one column of pixels, only the first, highest, lowest and last are drawn.
 std::string draw_line(const Plot::Series& series, const Frame& frame) {
   std::string path;
   for (size_t at = 0; at < series.points.size();) {

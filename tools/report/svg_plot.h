@@ -15,8 +15,9 @@ struct Plot {
   };
   struct Series {
     std::string name;
-    std::vector<Point> points = {};  // by rising x; any number of them, for they are thinned without losing peaks
-    bool steps = false;              // a value holds until the next point
+    // Sorted by x. There may be any number of points, because drawing thins them out without losing peaks.
+    std::vector<Point> points = {};
+    bool steps = false;  // draw steps: each value holds until the next point
   };
 
   std::string title;

@@ -1,15 +1,16 @@
-#include "io/formats/text_table.h"
+#include "tools/report/text_table.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "io/formats/text.h"
+#include "io/base/text.h"
 
 namespace sluice {
 namespace {
 
-// In terminal cells. fmt knows which characters are wide, and shows it in the padding that it adds.
+// The text's width in terminal cells. fmt knows which characters are wide but has no call to ask, so the width is
+// worked out from how much padding it adds.
 size_t width_of(const std::string& text) { return 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size()); }
 
 }  // namespace

@@ -6,13 +6,12 @@
 #include <thread>
 #include <utility>
 
-#include "io/client/address.h"
-#include "io/formats/text.h"
+#include "io/base/text.h"
 #include "tools/admin_options.h"
 #include "tools/commands.h"
-#include "tools/stats_screen.h"
-#include "tools/stats_sum.h"
-#include "tools/stats_view.h"
+#include "tools/stats/screen.h"
+#include "tools/stats/sum.h"
+#include "tools/stats/view.h"
 
 namespace sluice {
 namespace {
@@ -22,8 +21,7 @@ using Nodes = std::vector<AdminClient>;
 constexpr std::chrono::seconds kTimeout{5};
 
 struct StatsOptions {
-  AdminOptions admin;
-  std::vector<std::string> addresses;
+  AdminNodes nodes;
   bool json = false;
   bool watch = false;
   double interval_seconds = 1;
@@ -31,19 +29,6 @@ struct StatsOptions {
 
 double seconds_now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-Nodes nodes_of(const StatsOptions& options) {
-  Nodes nodes;
-  for (const std::string& list : options.addresses) {
-    for (const std::string& address : split_addresses(list)) {
-      const auto is_same = [&](const AdminClient& node) { return node.address() == address; };
-      if (std::any_of(nodes.begin(), nodes.end(), is_same)) continue;
-      nodes.push_back(AdminOptions{address, options.admin.token_file}.client());
-    }
-  }
-  if (nodes.empty()) nodes.push_back(options.admin.client());
-  return nodes;
 }
 
 StatsSample take_sample(const Nodes& nodes) {
@@ -76,7 +61,7 @@ const StatsSample* comparable(const StatsSample& earlier, const StatsSample& lat
 int print(const StatsOptions& options, const StatsSample& sample, const StatsSample* earlier) {
   if (!sample.shard_names.empty()) {
     fmt::print("{}",
-               options.json ? stats_page(sample.status.server, sample.status.pools).body : stats_text(sample, earlier));
+               options.json ? stats_page(sample.status.server, sample.status.pools) : stats_text(sample, earlier));
     std::fflush(stdout);
   }
   for (const std::string& failure : sample.failures) fmt::print(stderr, "sluice: {}\n", failure);
@@ -114,7 +99,7 @@ int run_stats(const StatsOptions& options) {
   if (!(options.interval_seconds >= 0.1 && options.interval_seconds <= 3600)) {
     throw std::invalid_argument("--interval must be from 0.1 to 3600 seconds");
   }
-  const Nodes nodes = nodes_of(options);
+  const Nodes nodes = options.nodes.clients();
   StatsSample sample = take_sample(nodes);
   if (!options.watch || sample.shard_names.empty()) return print(options, sample, nullptr);
   if (options.json || isatty(STDOUT_FILENO) == 0) print_for_ever(options, nodes, std::move(sample));
@@ -125,16 +110,14 @@ int run_stats(const StatsOptions& options) {
 
 Command stats_command() {
   const auto options = std::make_shared<StatsOptions>();
-  return {"stats",
-          "Show what a server has decided, by policy, shard and pool",
-          {{"--admin", &options->addresses,
-            "The server's admin port, or unix:PATH (default " + options->admin.address + "); several are summed",
-            "HOST:PORT"},
-           options->admin.token_argument(),
-           {"--json", &options->json, "Print /v1/stats"},
-           {"--watch", &options->watch, "Keep the view up to date, with rates; q quits"},
-           {"--interval", &options->interval_seconds, "Time between updates of --watch", "SECONDS"}},
-          [options] { return run_stats(*options); }};
+  Command command{"stats", "Show what a server has decided, by policy, shard and pool"};
+  options->nodes.add_to(command.arguments, "several are summed");
+  command.arguments.insert(command.arguments.end(),
+                           {{"--json", &options->json, "Print /v1/stats"},
+                            {"--watch", &options->watch, "Keep the view up to date, with rates; q quits"},
+                            {"--interval", &options->interval_seconds, "Time between updates of --watch", "SECONDS"}});
+  command.run = [options] { return run_stats(*options); };
+  return command;
 }
 
 }  // namespace sluice

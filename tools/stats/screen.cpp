@@ -1,4 +1,4 @@
-#include "tools/stats_screen.h"
+#include "tools/stats/screen.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -14,7 +14,7 @@
 namespace sluice {
 namespace {
 
-// The other screen, no cursor, no wrapping of long lines; and back.
+// kEnter switches to the terminal's alternate screen, hides the cursor and turns off line wrapping. kLeave undoes that.
 constexpr const char* kEnter = "\033[?1049h\033[?25l\033[?7l";
 constexpr const char* kLeave = "\033[?7h\033[?25h\033[?1049l";
 constexpr const char* kHome = "\033[H";

@@ -17,7 +17,7 @@ class Screen {
   ~Screen();
 
   [[nodiscard]] static size_t line_count();
-  // What does not fit is cut off.
+  // Replaces what the screen shows. Text that does not fit is cut off.
   static void show(std::string_view text);
 
   enum class Event { kTimeout, kRedraw, kQuit };
@@ -28,7 +28,7 @@ class Screen {
   void leave() const;
 
   int signal_fd_;
-  std::optional<termios> keyboard_;  // as it was, if standard input is a terminal
+  std::optional<termios> keyboard_;  // the settings to restore, if standard input is a terminal
 };
 
 }  // namespace sluice

@@ -1,4 +1,4 @@
-#include "tools/stats_sum.h"
+#include "tools/stats/sum.h"
 
 #include <algorithm>
 #include <map>
@@ -12,7 +12,7 @@ void append(std::vector<Row>& rows, const std::vector<Row>& more) {
   rows.insert(rows.end(), more.begin(), more.end());
 }
 
-// Folds each row into the first that has its key.
+// Combines the rows that have the same key, by adding each later one to the first.
 template <class Row>
 void merge(std::vector<Row>& rows, auto key_of, auto add) {
   std::map<decltype(key_of(rows[0])), size_t> places;
@@ -52,9 +52,9 @@ Status sum_of(const std::vector<Status>& nodes) {
     mention(total.io, node.io);
     total.uptime_ms = std::min(total.uptime_ms, node.uptime_ms);
     total.counts += node.counts;
-    for (const auto count :
-         {&Statistics::table_bytes, &Statistics::resident_bytes, &Statistics::errors, &Statistics::unmatched,
-          &Statistics::shed, &Statistics::resent_datagrams, &Statistics::reloads, &Statistics::reload_failures}) {
+    for (const auto count : {&Statistics::table_bytes, &Statistics::resident_bytes, &Statistics::errors,
+                             &Statistics::unmatched, &Statistics::shed, &Statistics::resent_datagrams,
+                             &Statistics::reloads, &Statistics::reload_failures, &Statistics::removed_policy_buckets}) {
       total.*count += node.*count;
     }
     if (total.reload_error.empty()) total.reload_error = node.reload_error;
@@ -68,6 +68,7 @@ Status sum_of(const std::vector<Status>& nodes) {
       total.policies, [](const PolicyStatistics& policy) { return policy.name; },
       [](PolicyStatistics& merged, const PolicyStatistics& policy) {
         merged.counts += policy.counts;
+        merged.buckets_live += policy.buckets_live;
         merged.shadow |= policy.shadow;
       });
   merge_offenders(total.top_subscriptions);

@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "io/admin/status_pages.h"
+#include "io/stats/status_pages.h"
 
 namespace sluice {
 
-// Several nodes as one. Counts add up, by name where they have one; shards and pools are listed node after node; the
-// uptime is the shortest.
+// Combines the status of several nodes into one. Counts are added, and those of policies and offenders are matched by
+// name. Shards and pools are listed node after node. The uptime is the shortest of all.
 Status sum_of(const std::vector<Status>& nodes);
 
 }  // namespace sluice

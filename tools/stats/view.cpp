@@ -1,4 +1,4 @@
-#include "tools/stats_view.h"
+#include "tools/stats/view.h"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 #include <cmath>
 #include <map>
 
-#include "io/formats/text.h"
-#include "io/formats/text_table.h"
+#include "io/base/text.h"
+#include "tools/report/text_table.h"
 
 namespace sluice {
 namespace {
@@ -75,7 +75,7 @@ class View {
     return text;
   }
 
-  // Busiest first, without those that nothing has used.
+  // The table of policies, busiest first. Policies that were never used are left out.
   [[nodiscard]] TextTable policies() const {
     std::map<std::string_view, VerdictCounts> before;
     if (before_ != nullptr) {
@@ -111,6 +111,18 @@ class View {
     return table;
   }
 
+  // The policies that have buckets, the largest first, which shows a flood at the top.
+  [[nodiscard]] TextTable buckets() const {
+    std::multimap<uint64_t, std::string, std::greater<>> by_count;
+    for (const PolicyStatistics& policy : now_.policies) {
+      if (policy.buckets_live > 0) by_count.emplace(policy.buckets_live, policy.name);
+    }
+    if (now_.removed_policy_buckets > 0) by_count.emplace(now_.removed_policy_buckets, "(removed policies)");
+    TextTable table{{{"buckets", Align::right}, {"policy"}}};
+    for (const auto& [count, name] : by_count) table.rows.push_back({with_commas(count), name});
+    return table;
+  }
+
   [[nodiscard]] TextTable shards() const {
     TextTable table = table_of(1, {"shard", before_ != nullptr ? "checks/s" : "checks", "buckets", "fill", "overloaded",
                                    "forwarded", "connections"});
@@ -142,7 +154,7 @@ class View {
  private:
   using Measure = uint64_t (*)(const VerdictCounts&);
 
-  // A policy that left and came back counts from zero again.
+  // Never negative, although a policy that one reload removed and another restored counts from zero again.
   static uint64_t growth(Measure measure, const VerdictCounts& now, const VerdictCounts& before) {
     return measure(now) - std::min(measure(now), measure(before));
   }
@@ -185,7 +197,10 @@ size_t rows_that_fit(const std::vector<TextTable>& tables, size_t max_lines) {
 
 std::string stats_text(const StatsSample& sample, const StatsSample* earlier, size_t max_lines) {
   const View view(sample, earlier);
-  std::vector<TextTable> tables{view.policies(), view.shards(), view.pools(),
+  std::vector<TextTable> tables{view.policies(),
+                                view.shards(),
+                                view.buckets(),
+                                view.pools(),
                                 offenders_table(sample.status.server.top_subscriptions, false),
                                 offenders_table(sample.status.server.top_resources, true)};
   std::erase_if(tables, [](const TextTable& table) { return table.rows.empty(); });

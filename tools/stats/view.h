@@ -5,20 +5,20 @@
 #include <string>
 #include <vector>
 
-#include "io/admin/status_pages.h"
+#include "io/stats/status_pages.h"
 
 namespace sluice {
 
-// The nodes that answered, at one moment.
+// The statistics of all nodes, from one round of asking.
 struct StatsSample {
-  Status status;                         // their sum
-  std::vector<std::string> shard_names;  // for each of its shards
-  std::vector<std::string> failures;     // of the others; safe to print
+  Status status;                         // the sum over the nodes that answered
+  std::vector<std::string> shard_names;  // one for each shard in `status`
+  std::vector<std::string> failures;     // why the other nodes did not answer; safe to print
   double taken_at_seconds = 0;
 };
 
-// As text that is safe for a terminal. An `earlier` sample of the same nodes adds rates. The tables give up their
-// least busy rows to fit in `max_lines`.
+// Formats a sample as text that is safe for a terminal. Given an `earlier` sample of the same nodes, it also shows
+// rates. The least busy rows of the tables are dropped as needed to fit in `max_lines`.
 std::string stats_text(const StatsSample& sample, const StatsSample* earlier = nullptr, size_t max_lines = SIZE_MAX);
 
 }  // namespace sluice

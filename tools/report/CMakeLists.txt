@@ -1,0 +1,1 @@
+sluice_library(report PRIVATE sluice::base)
