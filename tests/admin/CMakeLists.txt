@@ -1,1 +1,1 @@
-sluice_test(admin sluice::admin sluice::client)
+sluice_test(admin sluice::admin sluice::net sluice::stats)

@@ -10,8 +10,8 @@
 
 #include "io/admin/admin_client.h"
 #include "io/admin/http_message.h"
-#include "io/admin/status_pages.h"
-#include "io/client/address.h"
+#include "io/net/address.h"
+#include "io/stats/status_pages.h"
 
 namespace sluice {
 namespace {
@@ -25,6 +25,8 @@ using testing::ThrowsMessage;
 
 constexpr std::string_view kHealth = "GET /healthz HTTP/1.0\r\n\r\n";
 constexpr std::string_view kLongPoll = "POST /wait HTTP/1.0\r\n\r\n";
+constexpr std::string_view kLongRead = "GET /long HTTP/1.0\r\n\r\n";
+constexpr size_t kLongBytes = 4 << 20;  // more than the kernel takes from us for a client that does not read
 
 class Peer {
  public:
@@ -57,21 +59,26 @@ class Peer {
   int fd_;
 };
 
-// Its handler echoes a request, except for the paths that it knows.
+// An admin server whose handler echoes each request, except on a few special paths.
 class AdminPort : public testing::Test {
  protected:
-  void start(AdminLimits limits = {}) {
+  void start(AdminLimits limits = {}, AdminHost host = {}) {
     const int fd = socket(AF_INET, SOCK_STREAM, 0);
     address = resolve_address("127.0.0.1", 0);
     ASSERT_EQ(bind(fd, address.data(), address.size) | listen(fd, 64), 0);
     address = local_address(fd);
     server.emplace(
         fd, AdminAccess{},
-        [this](const AdminRequest& request, Respond respond) { handle(request, std::move(respond)); }, limits);
+        [this](const AdminRequest& request, Respond respond) { handle(request, std::move(respond)); }, limits,
+        std::move(host));
   }
 
   void handle(const AdminRequest& request, Respond respond) {
     if (request.path == "/throw") throw std::runtime_error("broken");
+    if (request.path == "/throw-anything") throw 7;
+    if (request.path == "/no-memory") throw std::bad_alloc();
+    if (request.path == "/drop") return;
+    if (request.path == "/long") return respond({200, std::string(kLongBytes, 'x')});
     if (request.path == "/refuse") return respond(admin_error(409, "Conflict", "\"a\\b\" \033[2J\xff"));
     if (request.path != "/wait") {
       return respond({200, request.method + request.path + request.idempotency_key + request.body});
@@ -89,12 +96,33 @@ class AdminPort : public testing::Test {
     return respond;
   }
 
+  // A handler's thread that does nothing until the test runs next_job().
+  AdminHost stepped_host() {
+    return {.post = [this](std::function<void()> job) {
+      const std::lock_guard lock(mutex);
+      jobs.push_back(std::move(job));
+      arrived.notify_one();
+    }};
+  }
+
+  std::function<void()> next_job() {
+    std::unique_lock lock(mutex);
+    arrived.wait(lock, [&] { return !jobs.empty(); });
+    std::function<void()> job = std::move(jobs.front());
+    jobs.pop_front();
+    return job;
+  }
+
+  // The server reads connections in the order they came, so it has then read the short requests of all earlier ones.
+  void let_server_catch_up() const { EXPECT_THAT(ask(kHealth), EndsWith("ok\n")); }
+
   [[nodiscard]] std::string ask(std::string_view bytes) const { return Peer(address, bytes).read_to_end(); }
 
   Address address;
   std::mutex mutex;
   std::condition_variable arrived;
   std::deque<Respond> waiting;
+  std::deque<std::function<void()>> jobs;
   std::optional<AdminServer> server;
 };
 
@@ -188,6 +216,94 @@ TEST_F(AdminPort, AResponseBeforeTheEndIsSentAndOneAfterItIsHarmless) {
   EXPECT_EQ(unanswered.read_to_end(), "");
 }
 
+TEST_F(AdminPort, AHalfClosedConnectionIsClosedAfterItsReplies) {
+  start({.transfer_time = 1h, .idle_time = 1h});
+  const Peer peer(address, "POST /wait HTTP/1.1\r\n\r\nGET /second HTTP/1.1\r\n\r\n");
+  const Respond respond = next_waiting();
+  peer.stop_writing();
+  let_server_catch_up();
+  respond({200, "first"});
+  EXPECT_THAT(peer.read_to_end(), AllOf(HasSubstr("first"), EndsWith("GET/second")));
+}
+
+TEST_F(AdminPort, AHandlerThatFailsInAnyWayCostsOneRequest) {
+  start();
+  const Peer poll(address, kLongPoll);
+  const Respond respond = next_waiting();
+  for (const std::string path : {"/throw", "/throw-anything", "/no-memory", "/drop"}) {
+    EXPECT_THAT(ask("POST " + path + " HTTP/1.0\r\n\r\n"), StartsWith("HTTP/1.1 500")) << path;
+  }
+  respond({200, "still here"});
+  EXPECT_THAT(poll.read_to_end(), EndsWith("still here"));
+}
+
+TEST_F(AdminPort, ThePortOutlivesAFailureOnItsOwnThread) {
+  start({}, {.post = [calls = 0](const std::function<void()>& job) mutable {
+          if (calls++ == 0) throw std::bad_alloc();
+          job();
+        }});
+  EXPECT_EQ(ask("GET /first HTTP/1.0\r\n\r\n"), "");
+  EXPECT_THAT(ask("GET /second HTTP/1.0\r\n\r\n"), EndsWith("GET/second"));
+}
+
+TEST_F(AdminPort, ACrowdOfReadsDelaysTheOtherLanesByOneRequestAndLeavesThemRoom) {
+  start({.connections = 8, .pending_changes = 3}, stepped_host());
+  std::deque<Peer> crowd;
+  while (crowd.size() < 8) crowd.emplace_back(address, "GET /list HTTP/1.0\r\n\r\n");
+  let_server_catch_up();
+  const Peer metrics(address, "GET /metrics HTTP/1.0\r\n\r\n");
+  const std::array first_jobs{next_job(), next_job()};
+  const Peer change(address, "PUT /change HTTP/1.0\r\n\r\n");
+  next_job()();
+  first_jobs[1]();
+  EXPECT_THAT(metrics.read_to_end(), EndsWith("GET/metrics"));
+  EXPECT_THAT(change.read_to_end(), EndsWith("PUT/change"));
+}
+
+TEST_F(AdminPort, QueuedRequestsAreLimitedAndLeaveWithTheirClients) {
+  start({.lane_bytes = 5, .transfer_time = 200ms}, stepped_host());
+  const auto put = [](const std::string& body) { return "PUT / HTTP/1.0\r\nContent-Length: 3\r\n\r\n" + body; };
+  const Peer first(address, put("one"));
+  const std::function<void()> first_job = next_job();
+  const Peer gone(address, put("two"));
+  let_server_catch_up();
+  EXPECT_THAT(ask(put("six")), AllOf(StartsWith("HTTP/1.1 503"), HasSubstr("5 bytes")));
+  gone.stop_writing();
+  EXPECT_EQ(gone.read_to_end(), "");
+  const Peer last(address, put("ten"));
+  first_job();
+  next_job()();
+  EXPECT_THAT(last.read_to_end(), EndsWith("PUT/ten"));
+}
+
+TEST_F(AdminPort, UnreadRepliesGiveWayToThoseWhoRead) {
+  start({.lane_bytes = kLongBytes - 1, .stall_time = 50ms, .transfer_time = 1h});
+  const Peer stalled(address, kLongRead);
+  EXPECT_THAT(stalled.read_some(), StartsWith("HTTP/1.1 200"));
+  EXPECT_GT(ask(kLongRead).size(), kLongBytes);
+  EXPECT_LT(stalled.read_to_end().size(), kLongBytes / 2);
+}
+
+TEST_F(AdminPort, ThoseWhoReadWaitForRoomAndAreNotCut) {
+  start({.lane_bytes = kLongBytes - 1, .stall_time = 1h});
+  std::deque<Peer> readers;
+  while (readers.size() < 6) readers.emplace_back(address, kLongRead);
+  EXPECT_THAT(ask("GET /metrics HTTP/1.0\r\n\r\n"), EndsWith("GET/metrics"));
+  for (const Peer& reader : readers) EXPECT_GT(reader.read_to_end().size(), kLongBytes);
+}
+
+TEST_F(AdminPort, LongPollsThatAreAnsweredTogetherStayWithinTwiceTheLane) {
+  start({.lane_bytes = kLongBytes / 4, .stall_time = 1h});
+  const Peer older(address, kLongPoll);
+  const Respond first = next_waiting();
+  const Peer newer(address, kLongPoll);
+  const Respond second = next_waiting();
+  first({200, std::string(kLongBytes, 'x')});
+  second({200, std::string(kLongBytes, 'x')});
+  EXPECT_GT(newer.read_to_end().size(), kLongBytes);
+  EXPECT_LT(older.read_to_end().size(), kLongBytes);
+}
+
 unsigned status_of(std::string_view bytes, size_t piece_bytes) {
   RequestReader reader;
   std::string input;
@@ -249,13 +365,12 @@ TEST(AdminMessages, AResponseThatDeclaresAHugeBodyIsRefusedAtOnce) {
 
 TEST(StatusPages, PoolNamesStayText) {
   const std::vector<PoolStatistics> pools{{.id = "/a\"\n\033\xff", .name = "é", .ready = 3, .cost_per_hour = 0.5}};
-  const std::string page = stats_page({}, pools).body;
+  const std::string page = stats_page({}, pools);
   EXPECT_THAT(page, AllOf(HasSubstr(R"("/a\"\n\u001b\ufffd")"), HasSubstr(R"("\u00e9")")));
   const std::optional<Status> status = read_stats_page(page);
   ASSERT_TRUE(status);
-  EXPECT_EQ(stats_page(status->server, status->pools).body, page);
-  EXPECT_THAT(metrics_page({}, pools).body,
-              HasSubstr(R"(sluice_pool_ready_machines{pool="é",id="/a\"\\n\\x1b\\xff"} 3)"));
+  EXPECT_EQ(stats_page(status->server, status->pools), page);
+  EXPECT_THAT(metrics_page({}, pools), HasSubstr(R"(sluice_pool_ready_machines{pool="é",id="/a\"\\n\\x1b\\xff"} 3)"));
   EXPECT_FALSE(read_stats_page(R"({"buckets_live":0,"shards":[{"passes":"many"}]})"));
 }
 

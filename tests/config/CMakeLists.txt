@@ -1,1 +1,1 @@
-sluice_test(config sluice::config sluice::formats)
+sluice_test(config sluice::base sluice::config sluice::input sluice::report)

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "io/config/config_file.h"
-#include "io/formats/table_reader.h"
-#include "tables/azure_catalogue.h"
+#include "tables/azure/catalogue.h"
 #include "tables/rules.h"
+#include "tools/input/table_reader.h"
 
 namespace sluice {
 namespace {
@@ -57,7 +57,7 @@ TEST(Catalogue, CompiledFormEqualsTheFileAsTomlReadsIt) {
   EXPECT_EQ(built_in.configuration.limits.policies.size(), 15);
   EXPECT_EQ(built_in.configuration.routes.size(), 87);
 
-  LineReader lines(kSource + "/tables/azure.toml");
+  LineReader lines(kSource + "/tables/azure/azure.toml");
   std::string text = "azure_catalogue = false\n";
   while (const auto line = lines.next()) text += std::string(*line) + '\n';
   Configuration compiled = built_in.configuration;
@@ -167,9 +167,7 @@ TEST(Config, ReadsEveryServerKeyWithPathsFromTheFilesFolder) {
   )");
   EXPECT_TRUE(read.server == (ServerSettings{"::",
                                              "::1",
-                                             "0",
-                                             "80",
-                                             "off",
+                                             {{"port", "0"}, {"http_port", "80"}, {"resp_port", "off"}},
                                              "unix:etc/Admin.sock",
                                              2,
                                              3,
@@ -276,14 +274,14 @@ TEST(Config, HoldsTenThousandRoutesAndOverridesForAHundredThousandSubscriptions)
   for (int at = 0; at < 10'000; ++at) {
     text += fmt::format("[[route]]\npath = '/api{0}/{{t}}'\npolicy = 'p'\nsubscription = '{{t}}'\ncost = {0}\n", at);
   }
-  const Rules rules(parse(text).configuration, LimitBook(1), 0);
+  const Rules rules(parse(text).configuration, LimitHistory(1), 0);
   const auto scratch = std::make_unique<RouteScratch>();
   for (uint64_t at = 0; at < 10'000; ++at) {
     ASSERT_EQ(rules.routes.match("GET", fmt::format("/api{}/a", at), {}, *scratch).check.cost, at);
   }
   const PolicyEntry& policy = *rules.policies.find("p");
-  EXPECT_EQ(rules.policies.plan_for(policy, "s99999").subscription->capacity, 50);
-  EXPECT_EQ(rules.policies.plan_for(policy, "s100000").subscription->capacity, 2);
+  EXPECT_EQ(rules.policies.limits_for(policy, "s99999").subscription->capacity, 50);
+  EXPECT_EQ(rules.policies.limits_for(policy, "s100000").subscription->capacity, 2);
 }
 
 }  // namespace

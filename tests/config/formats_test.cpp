@@ -2,12 +2,14 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
-#include "io/formats/csv_cell.h"
-#include "io/formats/html_report.h"
-#include "io/formats/output_file.h"
-#include "io/formats/request_log.h"
-#include "io/formats/text.h"
-#include "io/formats/time_text.h"
+#include "io/base/duration_text.h"
+#include "io/base/text.h"
+#include "tools/input/parse_time.h"
+#include "tools/input/request_log.h"
+#include "tools/report/csv_cell.h"
+#include "tools/report/format_time.h"
+#include "tools/report/html_report.h"
+#include "tools/report/output_file.h"
 
 namespace sluice {
 namespace {

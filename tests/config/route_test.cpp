@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <random>
 
-#include "tables/route_table.h"
+#include "tables/routes/path_matcher.h"
+#include "tables/routes/route_table.h"
 
 namespace sluice {
 namespace {
@@ -146,6 +147,23 @@ TEST(Routes, NamesAndPathsWorkUpToTheirLimits) {
   while (densest.size() < kMaxUrlBytes) densest += "a/";
   EXPECT_EQ(status_of(densest + "?" + densest), Status::unmatched);
   EXPECT_EQ(status_of(densest + "a"), Status::url_too_long);
+}
+
+TEST(FixedPaths, IgnoreCaseAndSpareSlashesButKeepDots) {
+  const PathMatcher matcher({"/v1/Orders/lease", "/v1/Orders/*/renew"});
+  const auto found_in = [&](std::string_view path) {
+    const std::optional<PathMatcher::Match> found = matcher.match(segments_of(path, true));
+    if (!found) return std::string("none");
+    return std::to_string(found->index) + (found->captured.empty() ? "" : " " + found->captured.at(0));
+  };
+  EXPECT_EQ(found_in("//V1/orders///%4Cease/"), "0");
+  EXPECT_EQ(found_in("/v1/orders/lease/renew"), "1 lease");
+  EXPECT_EQ(found_in("/v1/orders/A%2Fb%2541/renew"), "1 A/b%41");
+  EXPECT_EQ(found_in("/v1/orders/../renew"), "1 ..");
+  EXPECT_EQ(found_in("/v1/orders/" + std::string(kMaxUrlBytes, 'x') + "/renew"), "1 " + std::string(kMaxUrlBytes, 'x'));
+  for (const char* path : {"", "/v1/orders", "/v1/orders//renew", "/v1/./orders/lease", "/v1/orders/lease#x"}) {
+    EXPECT_EQ(found_in(path), "none") << path;
+  }
 }
 
 }  // namespace

@@ -41,9 +41,11 @@ class StubApi(http.server.ThreadingHTTPServer):
 
 
 class Proxy:
-    """An example, unchanged but for its ports and what `edits` replaces. It stops when its `with` ends."""
+    """An example, unchanged but for its ports and what `edits` replaces. It stops when its `with` ends.
 
-    def __init__(self, program, server, folder, edits=()):
+    `options` are those of subprocess.Popen."""
+
+    def __init__(self, program, server, folder, edits=(), **options):
         self.api = StubApi()
         self.port = free_port()
         path = folder / {"nginx": "nginx.conf", "caddy": "Caddyfile"}[program]
@@ -56,12 +58,12 @@ class Proxy:
         path.write_text(text)
         if program == "nginx":
             # As root, nginx would hand its work to a user who cannot enter the test's folder.
-            user = ["-g", "user root;"] if os.geteuid() == 0 else []
+            user = ["-g", "user root;"] if os.geteuid() == 0 and "user" not in options else []
             command = [shutil.which("nginx") or "/usr/sbin/nginx", "-p", folder, "-e", "stderr", "-c", path, *user]
         else:
             command = ["caddy", "run", "--config", path]
         homes = dict.fromkeys(["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"], str(folder))
-        self.process = subprocess.Popen(command, cwd=folder, env=os.environ | homes)
+        self.process = subprocess.Popen(command, cwd=folder, env=os.environ | homes, **options)
 
     def __enter__(self):
         with contextlib.ExitStack() as on_failure:

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from harness import refusal_to_serve, wait_until
-from native import CHARGES, connect, frame, limited_to, read_to_end, remaining, reply_to
+from native import CHARGES, Check, client_of, connect, frame, limited_to, read_to_end, remaining, reply_to
 
 ALLOWED = ("--allow", "127.0.0.1", "--allow", "127.0.1.0/25")
 
@@ -21,6 +21,24 @@ ALLOWED = ("--allow", "127.0.0.1", "--allow", "127.0.1.0/25")
 ])
 def test_an_unguarded_port_is_refused(flags, cure):
     assert cure in refusal_to_serve(*flags)
+
+
+def test_every_port_is_on_loopback_by_default(serve):
+    server = serve()
+    assert [address.rsplit(":")[0] for address in server.address.values()] == ["127.0.0.1"] * 4
+    for listener in server.port:
+        with pytest.raises(ConnectionRefusedError):
+            connect(server, listener, host="127.0.0.2")
+
+
+def test_the_bucket_files_hold_no_names(serve, tmp_path):
+    config = limited_to(10) + "[policy.q]\nresource = { refill = 1, capacity = 1 }\n"
+    server = serve("--state", tmp_path / "state", config=config)
+    checks = Check("p", "secret-tenant", region="secret-region"), Check("q", "secret-tenant", "secret-resource")
+    assert [answer.verdict for answer in client_of(server).decide(*checks)] == ["admitted"] * 2
+    server.stop()
+    files = list((tmp_path / "state").glob("buckets*"))
+    assert files and [path.name for path in files if b"secret-" in path.read_bytes()] == []
 
 
 def test_the_file_cannot_open_a_port_unguarded_either(tmp_path):

@@ -61,6 +61,29 @@ def test_each_token_opens_its_own_routes(guarded, method, path, allowed):
         assert status not in (401, 403) if role in allowed else status == 403, role
 
 
+@pytest.mark.parametrize("role", ROLES)
+def test_any_one_token_closes_every_route_but_health(token_files, role):
+    server = Server(f"--{role}-token-file", token_files / role, io="auto")
+    try:
+        for path in ["/metrics", "/v1/stats", "/v1/reload", "/v1/pools", "/v1/orders/lease", "/healthz/../metrics"]:
+            for method in ["GET", "POST"]:
+                assert server.request("admin", method, path, headers={"Authorization": "Bearer "}).status == 401, path
+    finally:
+        server.stop()
+
+
+def test_traffic_adds_no_series_and_every_name_has_the_prefix(guarded):
+    def series():
+        page = guarded.request("admin", "GET", "/metrics", headers=as_role("reader")).body.decode()
+        return [line.rsplit(" ", 1)[0] for line in page.splitlines() if not line.startswith("#")]
+
+    before = series()
+    checks = [{"policy": policy, "subscription": "s", "resource": "r", "region": "x", "cost": cost}
+              for policy in ["UpdateVM", "absent"] for cost in [12, 12, 13]]
+    assert guarded.request("http", "POST", "/v1/admit", checks).status == 200
+    assert series() == before and all(name.startswith("sluice_") for name in before)
+
+
 def test_only_the_whole_token_will_do(guarded):
     token = TOKENS["operator"]
     for header in ["", "Bearer ", token, f"Basic {token}", f"Bearer {token[:-1]}", f"Bearer {token[:-1]}4",

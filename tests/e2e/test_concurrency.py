@@ -2,6 +2,7 @@
 
 import json
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import run, wait_until
@@ -21,6 +22,38 @@ def test_concurrent_clients_get_each_token_once(serve):
     assert sorted(each.subscription_remaining for each in answers if each.verdict == "admitted") == list(range(100))
     stats = server.stats()
     assert (stats["admitted"], stats["throttled"]) == (100, 7900)
+
+
+def test_concurrent_clients_on_eight_shards_stay_exact_and_in_order_through_reloads_and_passes(serve):
+    """At this scale a pass starts five times a second, and the first refill is nearly five minutes away."""
+    capacity, tenants = 100_000_000, "aaaaabcdefgh"
+    config = 'azure_catalogue = false\n[policy.p]\nperiod = "24h"\nsubscription = {{ refill = {}, capacity = {} }}\n'
+    server = serve("--shards", 8, "--time-scale", 300, config=config.format(capacity, capacity))
+    done = threading.Event()
+
+    def charge(_):
+        client, left = client_of(server), {tenant: [] for tenant in tenants}
+        with client.socket:
+            while not done.is_set():
+                answers = client.decide(*[Check("p", tenant) for tenant in tenants * 10])
+                for tenant, answer in zip(tenants * 10, answers):
+                    left[tenant].append(answer.subscription_remaining)
+        return left
+
+    with ThreadPoolExecutor(8) as pool:
+        clients = pool.map(charge, range(8))
+        try:
+            for number in range(1, 51):
+                server.config.write_text(config.format(capacity - number % 2, capacity))
+                assert server.request("admin", "POST", "/v1/reload").status == 200
+            wait_until(lambda: min(shard["passes"] for shard in server.stats()["shards"]) >= 3)
+        finally:
+            done.set()
+    clients = list(clients)
+    for tenant in set(tenants):
+        assert all(left[tenant] == sorted(left[tenant], reverse=True) for left in clients)
+        together = sorted(value for left in clients for value in left[tenant])
+        assert together and together == list(range(capacity - len(together), capacity))
 
 
 def test_replies_keep_their_order_across_shards(serve):

@@ -116,3 +116,34 @@ def test_a_killed_servers_ports_can_be_used_again_at_once(serve):
         assert server.request("http", "GET", GATE).status == 200
         server.kill()
         server = serve(*flags, config=SHOP)
+
+
+def test_shadow_refuses_nothing_on_the_proxy_routes_and_counts_what_it_could_not_decide(serve):
+    server = serve("--shadow", "--buckets", "1024", "--shards", "1", config='unmatched = "deny"\n' + SHOP)
+    crowded = {f"X-{number}": "x" for number in range(300)}
+    undecidable = [("/orders", {}), ("/orders", {"X-Tenant": "x" * 513}), (f"/tenants/{'x' * 513}/hat", {}),
+                   ("/" + "x" * 9000, {}), ("/" + "x" * 70_000, {}), ("/orders", crowded),
+                   ("/orders", {"X-Other": "a\x01b"})]
+    for path, headers in [*undecidable, ("/unmatched", {})]:
+        forwarded = {**headers, "X-Forwarded-Method": "POST", "X-Forwarded-Uri": path}
+        assert [server.request("http", "POST", "/v1/gate" + path, headers=headers).status,
+                server.request("http", "GET", "/v1/auth", headers=forwarded).status,
+                server.request("http", "GET", "/v1/auth/403", headers=forwarded).status] == [200] * 3, path[:20]
+    assert server.request("http", "GET", "/v1/auth").status == 200
+    assert server.request("http", "GET", f"/v1/regions/{'x' * 513}/gate/tenants/acme/hat").status == 200
+    assert (server.stats()["errors"], server.stats()["unmatched"]) == (3 * len(undecidable) + 2, 3)
+
+    flood = "".join(f"GET /v1/gate/tenants/t{number}/hat HTTP/1.1\r\n\r\n" for number in range(1500))
+    replies = exchange(server, flood + f"GET {GATE} HTTP/1.0\r\n\r\n")
+    assert re.findall(r"^HTTP/1.1 (\d+)", replies, re.M) == ["200"] * 1501
+    assert server.request("http", "POST", "/v1/admit", {**CHECK, "subscription": "x" * 513}).status == 400
+
+
+def test_a_full_table_is_the_only_cause_that_overloaded_names(serve):
+    server = serve("--buckets", "1024", "--shards", "1", config=SHOP)
+    for start in range(0, 4000, 1000):
+        server.request("http", "POST", "/v1/admit", [{**CHECK, "subscription": f"t{start + n}"} for n in range(1000)])
+    keys = "".join(f"CL.THROTTLE key-{number} 0 1 3600\n" for number in range(2000))
+    for message in [server.request("http", "GET", "/v1/gate/tenants/new/hat").body.decode(),
+                    output_of("redis-cli", "-p", server.port["redis"], input=keys)]:
+        assert "no room" in message and "queue" not in message

@@ -154,7 +154,9 @@ def test_the_units_commands_start_reload_and_keep_within_its_filter(unpacked, us
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("notify")
         systemd.settimeout(30)
-        server = serve(*shlex.split(start)[2:], env={**os.environ, "NOTIFY_SOCKET": str(tmp_path / "notify")})
+        sockets = ["--resp-port", "unix:redis", "--socket-group", os.getegid()]
+        server = serve(*shlex.split(start)[2:], *sockets,
+                       env={**os.environ, "NOTIFY_SOCKET": str(tmp_path / "notify")})
         assert b"READY=1" in systemd.recv(4096)
 
     reload = shlex.split(within(tmp_path, unit["ExecReload"]).replace("${MAINPID}", str(server.process.pid)))

@@ -4,6 +4,8 @@ import http.client
 import json
 import random
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -113,6 +115,35 @@ def assert_only_a_killed_nodes_tenants_move(nodes, admitted, cost=1):
 
 def test_behind_haproxy_limits_are_exact_and_a_move_gains_one_capacity(nodes, haproxy):
     assert_only_a_killed_nodes_tenants_move(nodes, haproxy().admitted)
+
+
+@pytest.mark.parametrize("io", ["auto"])
+def test_haproxy_keeps_an_idle_connection(nodes, haproxy):
+    connection = http.client.HTTPConnection("127.0.0.1", haproxy().port, timeout=30)
+    for pause_s in (0, 5.5):
+        time.sleep(pause_s)
+        connection.request("GET", "/v1/gate/tenants/acme/x")
+        with connection.getresponse() as response:
+            assert response.status == 200
+    connection.close()
+
+
+def test_a_quick_restart_moves_no_subscription(serve, nodes, haproxy, tmp_path):
+    flags = ["--shards", "1", "--state", tmp_path / "state", "--http-port", free_port(), "--admin-port", free_port()]
+    nodes[0] = serve(*flags, config=CONFIG)
+    proxy = haproxy()
+    assert [proxy.admitted(tenant) for tenant in TENANTS] == [CAPACITY] * len(TENANTS)
+    assert nodes[0].stats()["admitted"] > 0
+
+    stopped_at = time.monotonic()
+    nodes[0].stop()
+    with ThreadPoolExecutor(len(TENANTS)) as callers:
+        gains = callers.map(proxy.admitted, TENANTS)
+        time.sleep(0.08)
+        serve(*flags, config=CONFIG)
+        if time.monotonic() - stopped_at > 0.8:
+            pytest.skip("this machine is too busy to restart a node within 0.8 s")
+        assert list(gains) == [0] * len(TENANTS)
 
 
 @pytest.mark.parametrize("transport", ["udp", "tcp"])

@@ -118,8 +118,12 @@ def test_clients_that_never_read_take_bounded_memory(serve):
                     unsent[connection] = rest[count:]
                     sent_bytes += count
             assert sent_bytes < 2e9, "the server never stops reading"
-        assert sent_bytes > 150e6 and server.stats()["shed"] > 0
+        assert sent_bytes > 150e6
         assert resident_mb(server) - before_mb < 120
+        assert_polite_clients_are_answered(server)
+        wait_until(lambda: server.stats()["shed"] > 0)
+        wait_until(lambda: "from 127.0.0.1:" in server.log(), 5)
+        assert server.log().count("had stalled") == 1
         assert_polite_clients_are_answered(server)
         assert_nothing_spins(server)
     wait_until(lambda: connection_count(server) == 0)

@@ -1,21 +1,26 @@
 """Standby pools in the real server, through the command and the routes."""
 
 import concurrent.futures
+import contextlib
+import http.client
+import http.server
 import json
 import os
 import resource
+import shutil
 import signal
 import sqlite3
 import subprocess
+import threading
 import urllib.request
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT, SLUICE, free_port, run, wait_until
+from pools import SETS, WEB, attempt, call, error_code, is_deciding, lease, pool, succeed, view
 
 EXAMPLE = ROOT / "examples/process_provisioner.py"
-WEB = "/subscriptions/default/resourceGroups/default/providers/Microsoft.Compute/virtualMachineScaleSets/web"
 
 
 @pytest.fixture
@@ -65,33 +70,6 @@ def machine_processes(tmp_path):
         except OSError:
             pass
     return states
-
-
-def attempt(server, *arguments):
-    return run("pool", *arguments, "--admin", server.address["admin"])
-
-
-def pool(server, *arguments):
-    done = attempt(server, *arguments)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout) if "--json" in arguments else done.stdout
-
-
-def call(server, method, path, body=None, headers=None):
-    return json.loads(server.request("admin", method, path, body, headers).body)
-
-
-def view(server):
-    return call(server, "GET", "/v1/pools")["value"][0]["runtimeView"]["properties"]
-
-
-def lease(server, count=10_000):
-    return call(server, "POST", "/v1/orders/lease", {"max": count})["orders"]
-
-
-def succeed(server, orders):
-    for order in orders:
-        assert call(server, "POST", f"/v1/orders/{order['id']}/result", {"ok": True}) == {"first": True}
 
 
 def test_three_commands_give_a_running_instance(serve):
@@ -307,3 +285,254 @@ def test_the_provisioners_token_does_orders_and_nothing_else(serve, provision, t
     assert "can only lease" in attempt(server, "claim", "web", "--token-file", provisioner).stderr
     provision(server, "cat", "--token-file", provisioner)
     assert pool(server, "claim", "web", "--token-file", operator, "--json")["details"]["action"] == "create"
+
+
+def test_a_provisioner_that_has_lost_its_lease_stops_its_program(serve, provision, tmp_path):
+    server = serve("--state", tmp_path / "state", "--time-scale", 30)
+    pool(server, "create", "web", "--keep", 1)
+    provisioner = provision(server, "echo $$ > starting; mv starting pid; exec sleep 600", "--jobs", 1)
+    wait_until((tmp_path / "pid").exists)
+    provisioner.send_signal(signal.SIGSTOP)
+    try:
+        (order,) = call(server, "POST", "/v1/orders/lease", {"waitSeconds": 30})["orders"]
+    finally:
+        provisioner.send_signal(signal.SIGCONT)
+    program = Path("/proc") / (tmp_path / "pid").read_text().strip()
+    wait_until(lambda: not program.exists(), 10)
+    succeed(server, [order])
+
+
+def test_a_provisioner_that_cannot_renew_its_lease_stops_its_program(serve, provision, tmp_path):
+    server = serve("--state", tmp_path / "state", "--time-scale", 30)
+    pool(server, "create", "web", "--keep", 1)
+    provision(server, "echo $$ > starting; mv starting pid; exec sleep 600")
+    wait_until((tmp_path / "pid").exists)
+    server.kill()
+    program = Path("/proc") / (tmp_path / "pid").read_text().strip()
+    wait_until(lambda: not program.exists(), 10)
+
+
+def test_a_machine_that_was_stopped_late_is_started_again(serve, tmp_path):
+    server = serve("--state", tmp_path / "state", "--time-scale", 60)
+    pool(server, "create", "web", "--max", 1, "--power-state", "Deallocated")
+    succeed(server, lease(server))
+    (stalled,) = lease(server)
+    succeed(server, wait_until(lambda: lease(server)))
+    name = call(server, "POST", WEB + "/claim")["name"]
+    succeed(server, lease(server))
+
+    assert call(server, "POST", f"/v1/orders/{stalled['id']}/result", {"ok": True}) == {"first": False}
+    assert call(server, "GET", f"{WEB}/virtualMachines/{name}")["state"] == "Starting"
+    orders = lease(server)
+    assert [(order["action"], order["machine"]) for order in orders] == [("start", name)]
+    succeed(server, orders)
+    assert call(server, "GET", f"{WEB}/virtualMachines/{name}")["state"] == "Running"
+
+
+def test_a_pool_whose_orders_find_no_bucket_says_so(serve, tmp_path):
+    server = serve("--state", tmp_path / "state", "--shards", 1, "--buckets", 1000)
+    with contextlib.closing(http.client.HTTPConnection(server.address["http"], timeout=60)) as connection:
+        for number in range(2000):
+            connection.request("POST", "/v1/admit", json.dumps(
+                {"policy": "PutVM", "subscription": f"tenant {number}", "resource": "vm"}))
+            connection.getresponse().read()
+    pool(server, "create", "web", "--keep", 500)
+    assert len(lease(server)) < 500
+    assert "policy PutVM are answered overloaded" in pool(server, "list")
+    assert view(server)["status"]["code"] == "HealthState/degraded" and not server.stats()["pools"][0]["healthy"]
+    call(server, "PATCH", WEB, {"properties": {"paceOrders": False}})
+    assert lease(server) and view(server)["status"]["code"] == "HealthState/healthy"
+
+
+def test_a_list_is_whole_up_to_ten_thousand_items_and_paged_past_that(server):
+    instances = WEB + "/virtualMachines"
+    pool(server, "create", "web", "--keep", 0)
+    pool(server, "scale", "web", "--instances", 10_000)
+    whole = call(server, "GET", instances)
+    assert len(whole["value"]) == 10_000 and "nextLink" not in whole
+
+    pool(server, "scale", "web", "--instances", 10_002)
+    assert [one["instanceId"] for one in pool(server, "show", "web", "--json")["instances"]] == [
+        str(number) for number in range(1, 10_003)]
+    first = call(server, "GET", instances + "?api-version=2024-03-01")
+    assert len(first["value"]) == 10_000
+    origin = f"http://{server.address['admin']}"
+    assert first["nextLink"].startswith(f"{origin}{instances}?api-version=2024-03-01&")
+    for name in ("web-1", "web-10000"):
+        pool(server, "release", "web", name)
+    second = call(server, "GET", first["nextLink"].removeprefix(origin))
+    assert [one["name"] for one in second["value"]] == ["web-10001", "web-10002"] and "nextLink" not in second
+    assert error_code(server, "GET", instances + "?$skiptoken=x") == "InvalidParameter"
+
+
+def test_pools_and_scale_sets_are_paged_too(serve, tmp_path):
+    # Copying rows is far quicker than 20,000 requests, and a ledger of version 1 has no checksum to keep.
+    names = ["web", *(f"web{number:05}" for number in range(10_000))]
+    (tmp_path / "state").mkdir()
+    path = shutil.copy(ROOT / "tests/pools/ledger-v1.db", tmp_path / "state/pools.db")
+    with contextlib.closing(sqlite3.connect(path)) as ledger, ledger:
+        ledger.row_factory = sqlite3.Row
+        ledger.execute("UPDATE scale_sets SET pool_name = name")
+        row = dict(ledger.execute("SELECT * FROM scale_sets").fetchone())
+        ledger.executemany(f"INSERT INTO scale_sets VALUES (:{', :'.join(row)})", (
+            {**row, "serial": serial, "name": name, "pool_name": name} for serial, name in enumerate(names[1:], 2)))
+    server = serve("--state", tmp_path / "state")
+    for kind in ("Compute/virtualMachineScaleSets", "StandbyPool/standbyVirtualMachinePools"):
+        folder = "/subscriptions/sub/providers/Microsoft." + kind
+        first = call(server, "GET", folder)
+        second = call(server, "GET", folder + first["nextLink"].partition(folder)[2])
+        assert [one["name"] for one in first["value"] + second["value"]] == names and len(second["value"]) == 1
+    assert [line.split()[0] for line in pool(server, "list").splitlines() if "healthy" in line] == names
+
+
+@pytest.mark.unsanitized
+def test_a_server_holds_half_a_million_machines_and_no_more(serve):
+    server = serve("--simulate-machines")
+    codes = [error_code(server, "PUT", f"{WEB}{number}", {"location": "x", "sku": {"capacity": 100_000}})
+             for number in range(6)]
+    assert codes == [None] * 5 + ["ServerLimitReached"]
+    assert error_code(server, "GET", WEB + "5") == "ScaleSetNotFound"
+    assert "at most 500000 machines" in attempt(server, "create", "web", "--keep", 1).stderr
+    assert is_deciding(server)
+
+
+@pytest.mark.unsanitized
+def test_pools_that_run_out_of_memory_stop_no_decision_and_come_back(server):
+    limits = resource.prlimit(server.process.pid, resource.RLIMIT_AS)
+    used_bytes = int(Path(f"/proc/{server.process.pid}/statm").read_text().split()[0]) * resource.getpagesize()
+    pool(server, "create", "web", "--keep", 1)
+    resource.prlimit(server.process.pid, resource.RLIMIT_AS, (used_bytes, limits[1]))
+    made = ["web"]
+    for name in ("web1", "web2", "web3", "web4"):
+        answer = call(server, "PUT", f"{SETS}/{name}", {"location": "x", "sku": {"capacity": 100_000}})
+        if "error" in answer:
+            break
+        made.append(name)
+    assert "out of memory" in answer["error"]["message"] and is_deciding(server)
+    resource.prlimit(server.process.pid, resource.RLIMIT_AS, limits)
+    assert [one["name"] for one in wait_until(lambda: call(server, "GET", SETS).get("value"))] == made
+
+
+@contextlib.contextmanager
+def meddling_proxy(server, meddle):
+    """Passes requests on to the admin port, and calls `meddle` just before each that writes. Yields its address."""
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def forward(self):
+            if self.command != "GET":
+                meddle()
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            response = server.request("admin", self.command, self.path, body)
+            self.send_response(response.status)
+            self.send_header("Content-Length", len(response.body))
+            self.end_headers()
+            self.wfile.write(response.body)
+
+        do_GET = do_PUT = do_PATCH = do_POST = forward
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"127.0.0.1:{proxy.server_port}"
+        finally:
+            proxy.shutdown()
+
+
+def test_scale_keeps_an_edit_that_is_made_beside_it(server):
+    pool(server, "create", "web", "--keep", 1, "--model", '{"image": "v1", "disk": 1}')
+    with meddling_proxy(server, lambda: call(server, "PATCH", WEB, {"tags": {"team": "a"}})) as address:
+        done = run("pool", "scale", "web", "--instances", 2, "--model", '{"image": "v2"}', "--admin", address)
+    assert done.returncode == 0, done.stderr
+    after = call(server, "GET", WEB)
+    assert (after.get("tags"), after["sku"]["capacity"]) == ({"team": "a"}, 2)
+    assert after["properties"]["virtualMachineProfile"] == {"image": "v2"}
+
+
+def test_create_keeps_a_scale_set_that_is_made_beside_it(server):
+    def make_scale_set():
+        if error_code(server, "GET", WEB):
+            call(server, "PUT", WEB, {"location": "default", "tags": {"team": "a"}})
+
+    with meddling_proxy(server, make_scale_set) as address:
+        done = run("pool", "create", "web", "--keep", 1, "--admin", address)
+    assert done.returncode == 0, done.stderr
+    assert call(server, "GET", WEB).get("tags") == {"team": "a"}
+
+
+MODEL_WITH_SECRETS = {
+    "osProfile": {"adminUsername": "admin", "adminPassword": "hush 1", "customData": "hush 2",
+                  "windowsConfiguration": {"additionalUnattendContent": [{"settingName": "a", "content": "hush 3"}]}},
+    "extensionProfile": {"extensions": [
+        {"name": "first", "properties": {"protectedSettings": {"command": "hush 4"}}},
+        {"name": "second", "properties": {"protectedSettings": {"command": "hush 5"}}}]},
+    "userData": "hush 6",
+    "RUNNER_TOKEN": "hush 7",
+}
+
+
+def test_secrets_in_a_template_go_to_provisioners_only(serve, tmp_path):
+    headers = {}
+    for role in ("operator", "reader"):
+        (tmp_path / role).write_text(role * 4)
+        headers[role] = {"Authorization": f"Bearer {role * 4}"}
+    server = serve("--state", tmp_path / "state", "--operator-token-file", tmp_path / "operator",
+                   "--reader-token-file", tmp_path / "reader")
+    template = {"location": "default", "properties": {"virtualMachineProfile": MODEL_WITH_SECRETS}}
+    shown = [call(server, method, WEB, template, headers["operator"]) for method in ("PUT", "PATCH")]
+    shown += [pool(server, *command, "--json", "--token-file", tmp_path / "operator")
+              for command in (("create", "web", "--keep", 1), ("show", "web"), ("list",))]
+    shown += [call(server, "GET", path, None, headers[role])
+              for role in headers for path in (WEB, SETS, "/v1/pools", "/v1/stats")]
+    assert "hush" not in f"{shown}{server.log()}"
+    assert shown[0]["properties"]["virtualMachineProfile"]["osProfile"]["adminUsername"] == "admin"
+    assert server.request("admin", "POST", "/v1/orders/lease", {}, headers["reader"]).status == 403
+    (order,) = call(server, "POST", "/v1/orders/lease", {}, headers["operator"])["orders"]
+    assert order["model"] == MODEL_WITH_SECRETS
+
+
+def test_writing_back_what_was_read_keeps_the_secrets_and_the_machines(server):
+    pool(server, "create", "web", "--keep", 1, "--model", json.dumps(MODEL_WITH_SECRETS))
+    succeed(server, lease(server))
+    read = call(server, "GET", WEB)
+    for method in ("PUT", "PATCH"):
+        assert error_code(server, method, WEB, read) is None
+    pool(server, "scale", "web", "--model", json.dumps(read["properties"]["virtualMachineProfile"]))
+    assert lease(server) == []
+
+    extensions = read["properties"]["virtualMachineProfile"]["extensionProfile"]["extensions"]
+    patch = {"userData": None, "RUNNER_TOKEN": "new", "extensionProfile": {"extensions": extensions[1:]}}
+    call(server, "PATCH", WEB, {"properties": {"virtualMachineProfile": patch}})
+    (model,) = [order["model"] for order in lease(server) if order["action"] == "create"]
+    assert model == {"osProfile": MODEL_WITH_SECRETS["osProfile"], "RUNNER_TOKEN": "new",
+                     "extensionProfile": {"extensions": MODEL_WITH_SECRETS["extensionProfile"]["extensions"][1:]}}
+
+
+def test_a_secret_in_an_array_stays_with_its_own_element_or_the_change_is_refused(server):
+    first, second = {"user": "first", "password": "one"}, {"user": "second", "password": "two"}
+    pool(server, "create", "web", "--keep", 1, "--model", json.dumps({"users": [first, second]}))
+
+    def patch(*users):
+        return error_code(server, "PATCH", WEB, {"properties": {"virtualMachineProfile": {"users": users}}})
+
+    def built():
+        orders = lease(server)
+        succeed(server, orders)
+        return [order["model"]["users"] for order in orders if order["action"] == "create"]
+
+    assert patch({"user": "second"}, {"user": "first"}, {"user": "third"}) is None
+    assert built() == [[second, first, {"user": "third"}]]
+    assert patch({"user": "other"}, {"user": "first"}) == "SecretsAmbiguous"
+    assert patch({"user": "first"}) is None
+    assert built() == [[first]]
+    assert patch({"user": "other", "password": "three"}) is None
+    assert built() == [[{"user": "other", "password": "three"}]]
+
+
+def test_a_model_and_a_power_state_that_do_not_go_together_change_nothing(server):
+    ephemeral = json.dumps({"storageProfile": {"osDisk": {"diffDiskSettings": {"option": "Local"}}}})
+    both = ("--power-state", "Deallocated", "--model", ephemeral, "--admin", server.address["admin"])
+    assert "cannot be Deallocated" in run("pool", "create", "web", "--keep", 2, *both).stderr
+    assert call(server, "GET", SETS)["value"] == []
+    pool(server, "create", "web", "--keep", 2)
+    succeed(server, lease(server))
+    assert "cannot be Deallocated" in run("pool", "scale", "web", *both).stderr
+    assert lease(server) == []

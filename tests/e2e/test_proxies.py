@@ -157,12 +157,32 @@ def test_nginxs_own_403_stays_one(behind):
     assert (proxy.request("GET", "/private").status, proxy.request("GET", "/_sluice").status) == (403, 404)
 
 
+def envoys_connection_manager():
+    example = yaml.safe_load((ROOT / "examples/envoy.yaml").read_text())
+    return example["static_resources"]["listeners"][0]["filter_chains"][0]["filters"][0]["typed_config"]
+
+
+def test_envoy_refuses_a_repeated_tenant_header_without_asking_sluice():
+    """Envoy takes the first route that fits, and joins a repeated header with commas, there and for Sluice."""
+    manager = envoys_connection_manager()
+    authz = manager["http_filters"][0]
+
+    def route_for(name, *values):
+        return next(route for route in manager["route_config"]["virtual_hosts"][0]["routes"]
+                    if all(wanted["name"] == name and wanted["string_match"]["contains"] in ",".join(values)
+                           for wanted in route["match"].get("headers", [])))
+
+    for header in authz["typed_config"]["allowed_headers"]["patterns"]:
+        assert route_for(header["exact"], "a")["route"] == {"cluster": "api"}
+        repeated = route_for(header["exact"], "a", "b")
+        assert repeated["direct_response"]["status"] == 400
+        assert repeated["typed_per_filter_config"][authz["name"]]["disabled"]
+
+
 def test_the_requests_that_envoy_documents(serve):
     """Envoy keeps the method, puts `path_prefix` before the path, sends no body, and passes Host, Authorization and
     `allowed_headers`. On a 200 it copies `allowed_client_headers_on_success`; any other answer goes to the client."""
-    example = yaml.safe_load((ROOT / "examples/envoy.yaml").read_text())
-    manager = example["static_resources"]["listeners"][0]["filter_chains"][0]["filters"][0]["typed_config"]
-    authz = manager["http_filters"][0]["typed_config"]
+    authz = envoys_connection_manager()["http_filters"][0]["typed_config"]
     service = authz["http_service"]
     server = serve(config=SHOP)
 
@@ -176,7 +196,7 @@ def test_the_requests_that_envoy_documents(serve):
 
     first, second, third = ask("GET", ITEM + "?cost=0"), ask("HEAD", ITEM), ask("DELETE", ITEM)
     assert (first.status, first.body, second.status, third.status) == (200, b"", 200, 429)
-    assert ({name.lower() for name in first.headers} - {"content-length"}
+    assert ({name.lower() for name in first.headers} - {"content-length", "date"}
             == names(service["authorization_response"]["allowed_client_headers_on_success"]))
     assert third.getheader("Retry-After") and json.loads(third.body)["error"]["code"] == "OperationNotAllowed"
     assert ask("POST", "/orders", **{"x-tenant": "acme"}).getheader(REMAINING) == remaining(7)

@@ -1,11 +1,15 @@
 """Stock Redis clients, on their default settings. tests/protocol has the CL.THROTTLE cases that move a clock."""
 
+import contextlib
 import json
+import socket
+import subprocess
 from unittest.mock import ANY
 
 import pytest
 import redis
 
+from harness import wait_until
 from shell import node_output, output_of
 from shop import SHOP
 
@@ -78,6 +82,43 @@ def test_throttle(client):
     drained = pipelined(client, [["CL.THROTTLE", "slow", 6000, 1, HOUR_S]] * 7000)
     assert [reply[:3] for reply in drained] == [[0, 6001, left] for left in range(6000, -1, -1)] + [[1, 6001, 0]] * 999
     assert throttle("slow", 6000, 1, HOUR_S, 0)[:4] == [0, 6001, 0, -1]
-    for arguments in [(4, 0, 1), (4, 1, 0), (-1, 1, 1), (4, 1, 1, -1)]:
+    for arguments in [(4, 0, 1), (4, 1, 0), (-1, 1, 1), (4, 1, 1, "--1")]:
         with pytest.raises(redis.ResponseError, match="whole numbers"):
             throttle("k", *arguments)
+
+
+def test_a_key_is_reset_by_del_or_unlink_and_refunded_by_a_negative_quantity(client):
+    def take(key, quantity):
+        return client.execute_command("CL.THROTTLE", key, 4, 1, HOUR_S, quantity)[:3]
+
+    keys = [f"key-{number}" for number in range(20)]
+    for forget in (client.delete, client.unlink):
+        assert [take(key, 5) for key in keys] == [[0, 5, 0]] * 20
+        assert [take(keys[0], quantity) for quantity in (1, -2, 2, 1)] == [[1, 5, 0], [0, 5, 2], [0, 5, 0], [1, 5, 0]]
+        assert (forget(*keys, "absent"), forget(*keys)) == (20, 0)
+
+
+def test_what_clients_send_by_themselves_is_answered_as_redis_7_answers_it(port, tmp_path_factory):
+    script = ["AUTH default x", "AUTH other x", "AUTH x", "HELLO 3 AUTH other x", "HELLO 3 AUTH default",
+              "CLIENT GETNAME", "HELLO 3 AUTH default x SETNAME me", "CLIENT GETNAME", "CLIENT TRACKING ON OPTIN",
+              "CLIENT CACHING YES", "CLIENT TRACKING OFF", "CLIENT TRACKING ON BCAST PREFIX a NOLOOP",
+              "CLIENT TRACKING MAYBE", "CLIENT TRACKING ON PREFIX", "CLUSTER SLOTS", "READONLY", "UNWATCH", "UNWATCH k",
+              "MULTI", "UNWATCH", "DEL k", "EXEC", "DEL", "MULTI", "PING", "RESET", "EXEC", "CLIENT GETNAME", "RESET x"]
+
+    def replies(family, address):
+        """Each reply's first word: all of a short one, an error's code, or the size of a map."""
+        with socket.socket(family) as connection:
+            connection.settimeout(60)
+            connection.connect(address)
+            connection.sendall("".join(f"{line}\r\n" for line in [*script, "QUIT"]).encode())
+            text = connection.makefile("rb").read().decode()
+        before, greeting = text.split("%7\r\n")
+        return [line.split()[0] for line in (before + greeting.split("modules\r\n*0\r\n")[1]).splitlines()]
+
+    folder = tmp_path_factory.mktemp("r")
+    with contextlib.ExitStack() as stack:
+        real = stack.enter_context(subprocess.Popen(
+            ["redis-server", "--port", "0", "--unixsocket", folder / "redis", "--save", ""], cwd=folder))
+        stack.callback(real.kill)
+        wait_until((folder / "redis").exists)
+        assert replies(socket.AF_INET, ("127.0.0.1", port)) == replies(socket.AF_UNIX, str(folder / "redis"))

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import SLUICE, run, wait_until
+from native import reply_to
 
 CONFIG = """
 [policy.search]
@@ -158,3 +159,14 @@ def test_watch_follows_the_server_and_gives_the_terminal_back(busy, tmp_path):
         wait_until(lambda: screen().startswith("before\nstatus 0"))
     finally:
         tmux("kill-server")
+
+
+def test_a_policy_named_like_the_keys_of_cl_throttle_has_series_of_its_own(serve):
+    server = serve(config='[policy."CL.THROTTLE"]\nsubscription = { refill = 1, capacity = 2 }\n')
+    admit(server, 3, policy="CL.THROTTLE", resource="")
+    reply_to(server, "redis", b"CL.THROTTLE key 4 1 3600\r\n" * 7)
+    series = metrics(server)
+    for name, admitted in (("CL.THROTTLE", 2), ("CL.THROTTLE keys", 5)):
+        assert series[f'sluice_decisions_total{{policy="{name}",verdict="admitted"}}'] == admitted
+    assert [(each["policy"], each["subscription"]) for each in server.stats()["top_subscriptions"]] == [
+        ("CL.THROTTLE keys", "key"), ("CL.THROTTLE", "acme")]

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "engine/admission/shard.h"
-#include "tables/table_memory.h"
+#include "tables/buckets/table_memory.h"
 
 namespace sluice::test {
 
@@ -16,7 +16,7 @@ inline constexpr uint64_t kDay = 24 * kHour;
 // A shard with its memory and policies, a clock that the test moves, and a fixed hash seed.
 struct Rig {
   explicit Rig(const PolicySet& set, uint64_t bucket_count = 4096, uint64_t seed = 1)
-      : policies(std::make_unique<PolicyTable>(set, LimitBook(seed * 0x9E37'79B9'7F4A'7C15), 0)),
+      : policies(std::make_unique<PolicyTable>(set, LimitHistory(seed * 0x9E37'79B9'7F4A'7C15), 0)),
         memory(BucketTable::bytes_for(bucket_count)),
         shard(BucketTable::create(memory.bytes(), bucket_count), *policies) {}
   explicit Rig(const Policy& policy, uint64_t bucket_count = 4096) : Rig(PolicySet{{policy}}, bucket_count) {}
@@ -41,8 +41,10 @@ struct Rig {
 
   void reload(const PolicySet& set) {
     shard.advance_clock(now_ns);
-    const TableHeader& header = shard.table().header();
-    auto revised = std::make_unique<PolicyTable>(set, policies->book(), header.clock_ns / kMs, header.swept_ms);
+    auto revised = std::make_unique<PolicyTable>(set, policies->history(), shard.now_ms(), [&](LimitSurvey& survey) {
+      settle_count += survey.settles;
+      shard.run_survey(survey, now_ns);
+    });
     shard.adopt(*revised);
     policies = std::move(revised);
   }
@@ -52,6 +54,7 @@ struct Rig {
   [[nodiscard]] uint64_t live_count() const { return shard.table().header().live_count; }
 
   uint64_t now_ns = 0;
+  uint64_t settle_count = 0;  // of the reloads that ran out of codes
   std::unique_ptr<PolicyTable> policies;
   TableMemory memory;
   Shard shard;

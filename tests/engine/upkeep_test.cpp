@@ -15,7 +15,7 @@ Policy limited_to(Limit limit, std::vector<Override> overrides = {}) {
   return {.name = "p", .subscription = limit, .overrides = std::move(overrides)};
 }
 
-Override plan_for(const char* subscription, Limit limit) {
+Override override_for(const char* subscription, Limit limit) {
   return {.subscriptions = {subscription}, .subscription = limit};
 }
 
@@ -49,7 +49,8 @@ TEST(Room, AFloodOfNamesForgivesNobody) {
   EXPECT_EQ(rig.admitted_of(3, kCheck), 1);
 }
 
-// Placing one of a check's buckets can move or reclaim others, its partner among them.
+// Inserting one of a check's two buckets can move or drop other entries, and the check's other bucket may be among
+// them.
 TEST(Room, ACrowdedTableChargesBothLevelsOrNeither) {
   Rig rig(Policy{.name = "p", .resource = Limit{1'000, 1'000}, .subscription = Limit{1'000, 1'000}}, 64);
   for (int minute = 0; minute < 30; ++minute, rig.now_ns += kMinute) {
@@ -160,19 +161,19 @@ TEST(Reload, ANewPolicyInheritsNothingFromOneLongGone) {
   rig.now_ns += kDay;
   rig.pass();
   rig.reload(PolicySet{{other, limited_to({1, 10})}});
-  EXPECT_EQ(rig.policies->book().assignments().size(), 2U);
+  EXPECT_EQ(rig.policies->history().assignments().size(), 2U);
 }
 
 TEST(Reload, TwoInARowForgiveNothingAfterAnOverride) {
-  const Override plan = plan_for("t", {1, 10});
+  const Override an_override = override_for("t", {1, 10});
   Rig rig(limited_to({1, 20}));
-  rig.reload(limited_to({1, 20}, {plan}));
+  rig.reload(limited_to({1, 20}, {an_override}));
   rig.now_ns += kDay;
   rig.admitted_of(20, kCheck);
-  rig.reload(limited_to({1, 30}, {plan}));
+  rig.reload(limited_to({1, 30}, {an_override}));
   rig.now_ns += kSecond;
   rig.pass();
-  for (int round = 0; round < 3; ++round) rig.reload(limited_to({1, 30}, {plan}));
+  for (int round = 0; round < 3; ++round) rig.reload(limited_to({1, 30}, {an_override}));
   EXPECT_EQ(rig.look(kCheck).subscription.remaining, 10);
 }
 
@@ -183,12 +184,12 @@ TEST(Reload, OldLimitsAreDroppedOncePassesHaveRun) {
     rig.now_ns += kSecond;
     if (round % 20 == 19) rig.pass();
   }
-  EXPECT_LE(rig.policies->book().tariffs().size(), 3U);
+  EXPECT_LE(rig.policies->history().versions().size(), 3U);
 }
 
 TEST(Reload, ASlowOverrideDoesNotHoldEveryoneElsesBuckets) {
   Rig rig(limited_to({1'000, 1'000}), 100);
-  rig.reload(limited_to({1'000, 1'000}, {plan_for("blocked", {1, 1})}));
+  rig.reload(limited_to({1'000, 1'000}, {override_for("blocked", {1, 1})}));
   rig.now_ns += kSecond;
   for (int at = 0; at < 100; ++at) rig.decide({.policy = "p", .subscription = std::to_string(at), .cost = 1'000});
   rig.now_ns += 6 * kMinute;
@@ -196,13 +197,14 @@ TEST(Reload, ASlowOverrideDoesNotHoldEveryoneElsesBuckets) {
   EXPECT_EQ(rig.live_count(), 0U);
 }
 
-// The pass cannot tell whose bucket this is, and after five days has to move its anchor.
+// The pass cannot tell whether the override applies to these buckets. After five days it has to move their anchors
+// anyway, and credits them at the slower rate.
 TEST(Reload, ABucketLeftForWeeksAfterAnOverrideGainsAtLeastTheSlowerRate) {
   Policy policy = limited_to({10, 1'000});
   policy.period_ms = 3'600'000;
   Rig rig(policy);
   for (const char* name : {"fast", "slow"}) rig.decide({.policy = "p", .subscription = name, .cost = 1'000});
-  policy.overrides = {plan_for("slow", {1, 1'000})};
+  policy.overrides = {override_for("slow", {1, 1'000})};
   rig.reload(policy);
   for (; rig.now_ns < 30 * kDay; rig.now_ns += kHour) rig.pass();
   EXPECT_EQ(rig.look({"p", "slow"}).subscription.remaining, 30 * 24);

@@ -5,22 +5,25 @@ if(NOT SLUICE_FUZZ)
 endif()
 
 # Only the libraries that read outside input report their coverage, so the same build still runs the tests at speed.
-set(fuzzed sluice_tables sluice_protocol sluice_formats sluice_config sluice_state sluice_client
-  sluice_admin sluice_pool_service)
+set(fuzzed sluice_tables sluice_protocol sluice_base sluice_input sluice_config sluice_state sluice_client
+  sluice_admin sluice_pool_service sluice_stats)
 foreach(library IN LISTS fuzzed)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
+# Of the engine, only reshaping reads what was in a file.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/engine/admission/reshape.cpp TARGET_DIRECTORY sluice_engine
+  PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
 file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  sluice_expose_layer(${name})
+  sluice_expose(${name} PRIVATE tests)
   target_compile_options(${name} PRIVATE -fsanitize=fuzzer)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
-  target_link_libraries(${name} PRIVATE ${fuzzed} sluice::engine)
+  target_link_libraries(${name} PRIVATE ${fuzzed} sluice::engine sluice::report)
 endforeach()
 
 # The load generator is part of the command, not of a library.
 target_sources(reply_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tools/load/replies.cpp)
-target_include_directories(reply_fuzz PRIVATE ${PROJECT_BINARY_DIR}/layers/tools)
+sluice_expose(reply_fuzz PRIVATE tools/load)

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "io/admin/http_message.h"
-#include "io/admin/status_pages.h"
+#include "io/stats/status_pages.h"
 
 namespace sluice {
 namespace {
 
-// No input can guess it, since the fuzzer learns nothing from a comparison in constant time.
+// The fuzzer cannot guess this token, because it learns nothing from a comparison that takes constant time.
 const AdminAccess kAccess{{"sluice.test"}, "b7e1c90a4f62d835-operator"};
 
 void read_request(std::string_view bytes, size_t piece_size) {

@@ -8,7 +8,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace sluice;
   try {
-    const Rules rules(parse_config({reinterpret_cast<const char*>(data), size}, "file").configuration, LimitBook(1), 0);
+    const Rules rules(parse_config({reinterpret_cast<const char*>(data), size}, "file").configuration, LimitHistory(1),
+                      0);
     for (const Route& route : rules.routes.routes()) assert(rules.policies.find(route.policy) != nullptr);
   } catch (const std::runtime_error& error) {
     assert(std::string_view(error.what()).starts_with("file:"));

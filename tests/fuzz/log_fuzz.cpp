@@ -1,9 +1,10 @@
-// The input is a request log, and also a lone time.
+// The input is read both as a request log and as a single time.
 #include <cassert>
 #include <cstdint>
 
-#include "io/formats/request_log.h"
-#include "io/formats/time_text.h"
+#include "tools/input/parse_time.h"
+#include "tools/input/request_log.h"
+#include "tools/report/format_time.h"
 
 namespace sluice {
 namespace {

@@ -1,4 +1,4 @@
-#include "io/protocol/native_codec.h"
+#include "io/protocol/native/codec.h"
 #include "tests/fuzz/stream_fuzz.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -1,13 +1,13 @@
-// Each line is a request to the pool routes, `METHOD PATH BODY`, or `+SECONDS` to let time pass. A path that starts
-// with S or P starts at one scale set or pool. The whole input is read as a demand file too.
+// Each line is a request to the pool routes, `METHOD PATH BODY`, or `+SECONDS` to let time pass. A leading S or P in a
+// path is short for the id of a fixed scale set or pool. The whole input is also read as a demand file.
 #include <algorithm>
 #include <cassert>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "io/pools/demand_file.h"
 #include "io/pools/names.h"
 #include "io/pools/routes.h"
+#include "tools/input/demand_file.h"
 
 namespace sluice::pools {
 namespace {
@@ -26,11 +26,11 @@ AdminRequest request_in(const std::string& line) {
 }
 
 // False if the fleet has grown too large to go on with.
-bool check_books(const Books& books) {
+bool check_state(const FleetState& fleet_state) {
   uint64_t machine_count = 0;
-  for (const auto& [serial, set] : books.scale_sets()) {
+  for (const auto& [serial, set] : fleet_state.scale_sets()) {
     assert(set.ready_count() <= set.pooled_count() && set.pooled_count() <= set.target());
-    assert(set.tally.paused_until_ms != 0 || set.pooled_count() == set.target());
+    assert(set.activity.paused_until_ms != 0 || set.pooled_count() == set.target());
     assert(set.claimed_count <= set.instances.size());
     machine_count += set.machine_count;
   }
@@ -43,17 +43,17 @@ void run_requests(const std::string& input) {
   const Throttle unpaced;
   const RouteContext context{fleet, unpaced};
   std::istringstream lines(input);
-  for (std::string line; std::getline(lines, line) && check_books(fleet.books());) {
+  for (std::string line; std::getline(lines, line) && check_state(fleet.fleet_state());) {
     if (line.starts_with('+')) {
-      fleet.advance(fleet.books().now_ms() + std::strtoull(line.c_str(), nullptr, 10) % 100'000 * 1000);
+      fleet.advance(fleet.fleet_state().now_ms() + std::strtoull(line.c_str(), nullptr, 10) % 100'000 * 1000);
       continue;
     }
     std::ignore = fleet.take_changes();
     const AdminRequest request = request_in(line);
-    const Reply reply = route(context, request);
+    const RouteResult reply = route(context, request);
     const std::optional<AdminResponse> response = reply.response ? reply.response : reply.poll(context, true);
     assert(response && nlohmann::json::accept(response->body));
-    if (response->status >= 400 || request.method == "GET") assert(!fleet.books().has_changes());
+    if (response->status >= 400 || request.method == "GET") assert(!fleet.fleet_state().has_changes());
   }
 }
 

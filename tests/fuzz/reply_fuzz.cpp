@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "io/client/wire.h"
+#include "io/protocol/native/wire.h"
 #include "tools/load/replies.h"
 
 namespace {
@@ -26,13 +26,19 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::array<sluice::Verdict, 1> verdicts{};
   try_reader(input, [&](std::string_view bytes) { return sluice::load::read_native(bytes, verdicts); });
   try_reader(input, sluice::load::read_redis);
-  try_reader(input, sluice::load::read_http);
+  // The second half may be recognised by the layout that the first call remembers.
+  sluice::load::HttpVerdictReader http;
+  for (const std::string_view part : {input, input.substr(size / 2)}) {
+    try_reader(part, [&](std::string_view bytes) { return http.read(bytes); });
+  }
 
+  const auto require_inside = [&](std::string_view text) {
+    if (!text.empty() && text.data() + text.size() > input.data() + size) std::abort();
+  };
+  require_inside(sluice::wire::read_error(input).cause);
+  if (const auto routed = sluice::wire::read_routed(input)) require_inside(routed->resource);
   sluice::wire::Reader reader(input);
   reader.answer();
-  while (!reader.failed()) {
-    const std::string_view text = reader.text();
-    if (!text.empty() && text.data() + text.size() > input.data() + size) std::abort();
-  }
+  while (!reader.failed()) require_inside(reader.text());
   return 0;
 }

@@ -2,8 +2,8 @@
 #include <cassert>
 #include <cstdint>
 
-#include "tables/azure_catalogue.h"
-#include "tables/route_table.h"
+#include "tables/azure/catalogue.h"
+#include "tables/routes/route_table.h"
 
 namespace sluice {
 namespace {

@@ -9,8 +9,9 @@
 
 namespace sluice {
 
-// Feeds the bytes to a fresh server whole, and to another in pieces whose size follows from their count. The second
-// may put off an error until the request is complete; otherwise it must say the same. Returns the first one's replies.
+// Feeds the bytes to one fresh server all at once, and to another in pieces, whose size depends on the input's length.
+// Both must reply alike, except that the second may hold back an error until its request is complete. Returns the first
+// server's replies.
 inline std::string fuzz_stream(std::unique_ptr<Codec> (*make_codec)(), const uint8_t* data, size_t size) {
   const std::string_view stream(reinterpret_cast<const char*>(data), size);
   Configuration configuration = sample_configuration();

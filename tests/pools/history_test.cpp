@@ -47,7 +47,7 @@ class History {
  private:
   uint64_t below(uint64_t bound) { return random_() % bound; }
   [[nodiscard]] const ScaleSet& set() const { return fleet_->scale_set(kSetId); }
-  void pass(uint64_t duration_ms) { fleet_->advance(fleet_->books().now_ms() + duration_ms); }
+  void pass(uint64_t duration_ms) { fleet_->advance(fleet_->fleet_state().now_ms() + duration_ms); }
 
   void act() {
     const uint64_t dice = below(100);
@@ -107,7 +107,7 @@ class History {
     if (!pooled.empty()) fleet_->report_dead(set(), set().machine_name(pooled[below(pooled.size())]->serial));
   }
 
-  // An order whose lease runs out is in here twice: two provisioners work on it.
+  // If a lease runs out, the order is leased again and is then in `in_flight_` twice, as if two provisioners had it.
   void lease(uint64_t max) {
     for (const Order& order : fleet_->lease({.max = max}, {})) {
       in_flight_.push_back({order.id(), order.action()});
@@ -124,11 +124,11 @@ class History {
     const bool first = fleet_->report(order.id, {.ok = ok});
     reported_.emplace_back(order.id, ok);
     if (order.action == Action::create) {
-      // A late create makes the machine again, and one that fails may leave half of one.
-      if (ok || first) cloud_.emplace(serial, Power::running);
-    } else if (ok && first && order.action == Action::remove) {
+      // A late create makes the machine again, and a failed create may leave a partly built machine behind.
+      if (ok || first) cloud_[serial] = Power::running;
+    } else if (ok && order.action == Action::remove) {
       cloud_.erase(serial);
-    } else if (ok && first) {
+    } else if (ok && (first || cloud_.contains(serial))) {
       cloud_.at(serial) = static_cast<Power>(static_cast<int>(order.action) - static_cast<int>(Action::start));
     }
   }
@@ -136,7 +136,7 @@ class History {
   void repeat_a_result() {
     if (reported_.empty()) return;
     const auto [id, ok] = reported_[below(reported_.size())];
-    if (fleet_->books().machine(id.machine) != nullptr) {
+    if (fleet_->fleet_state().machine(id.machine) != nullptr) {
       EXPECT_FALSE(fleet_->report(id, {.ok = ok}));
     }
   }
@@ -152,9 +152,9 @@ class History {
   [[nodiscard]] auto snapshot() const {
     std::vector<Machine> machines;
     for (uint64_t serial = 1; serial < 2000; ++serial) {
-      if (const Machine* machine = fleet_->books().machine(serial)) machines.push_back(*machine);
+      if (const Machine* machine = fleet_->fleet_state().machine(serial)) machines.push_back(*machine);
     }
-    return std::tuple(machines, Definition(set()), set().tally, set().ready_count(), set().pooled_count(),
+    return std::tuple(machines, Definition(set()), set().activity, set().ready_count(), set().pooled_count(),
                       set().claimed_count, set().claims.size(), set().cost_per_hour({}), fleet_->next_due_ms());
   }
 
@@ -172,11 +172,11 @@ class History {
     }
     for (const Machine* machine : set().pooled_machines()) EXPECT_FALSE(instance_of_.contains(machine->serial));
     for (const auto& [serial, power] : cloud_) {
-      const Machine* machine = fleet_->books().machine(serial);
+      const Machine* machine = fleet_->fleet_state().machine(serial);
       EXPECT_TRUE(machine != nullptr && machine->role != Role::deleted) << "machine " << serial << " is lost";
     }
     EXPECT_LE(set().pooled_count(), set().target());
-    if (set().tally.paused_until_ms == 0) {
+    if (set().activity.paused_until_ms == 0) {
       EXPECT_EQ(set().pooled_count(), set().target());
     }
   }

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "engine/pools/stand_in.h"
+#include "engine/pools/simulated_provisioner.h"
 
 namespace sluice::pools {
 
@@ -20,7 +20,9 @@ struct Leased {
 
 // A scale set and its pool, with the test as their clock and their provisioner.
 struct Rig {
-  explicit Rig(const PoolSpec& pool, uint64_t instances = 0, ScaleSetSpec scale_set = {.hibernation = true}) {
+  explicit Rig(const PoolSpec& pool, uint64_t instances = 0, ScaleSetSpec scale_set = {.hibernation = true},
+               const FleetLimits& limits = {})
+      : fleet({.note_changes = true, .limits = limits}, {}) {
     fleet.advance(1);
     fleet.register_subscription(kSetId.subscription);
     scale_set.id = kSetId;
@@ -36,7 +38,7 @@ struct Rig {
   }
   void scale(uint64_t capacity) { fleet.scale(set(), capacity); }
   Machine claim(const Claim& wish = {}) { return fleet.claim(set(), wish); }
-  void pass(uint64_t duration_ms) { fleet.advance(fleet.books().now_ms() + duration_ms); }
+  void pass(uint64_t duration_ms) { fleet.advance(fleet.fleet_state().now_ms() + duration_ms); }
 
   std::vector<Leased> lease(uint64_t max = UINT64_MAX) {
     std::vector<Leased> leased;
@@ -44,7 +46,7 @@ struct Rig {
     return leased;
   }
 
-  // Carries out the orders that wait now, and returns what they were.
+  // Carries out the orders that are waiting now, and returns their actions.
   std::vector<Action> step() {
     std::vector<Action> actions;
     for (const Leased& order : lease()) {
@@ -54,13 +56,14 @@ struct Rig {
     return actions;
   }
 
+  // Carries out orders until none is left.
   Rig& settle() {
     while (!step().empty()) {
     }
     return *this;
   }
 
-  Fleet fleet{{.note_changes = true}, {}};
+  Fleet fleet;
   Throttle throttle = {};
 };
 

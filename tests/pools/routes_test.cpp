@@ -1,129 +1,16 @@
-// The routes as the admin port calls them, with a real ledger and a clock that the test moves.
-#include <sqlite3.h>
-
-#include <condition_variable>
-#include <deque>
+// What the routes answer, and what a restart keeps of it.
 #include <fstream>
-#include <nlohmann/json.hpp>
 
-#include "io/pools/names.h"
-#include "io/pools/pool_service.h"
-#include "tests/pools/rig.h"
+#include "tests/pools/routes_fixture.h"
 
 namespace sluice::pools {
 namespace {
 
-using Json = nlohmann::json;
 using testing::HasSubstr;
-
-const std::string kSet = id_text(kSetId, kScaleSetType);
-const std::string kPool = id_text(kPoolId, kPoolType);
-const std::string kView = kPool + "/runtimeViews/latest";
-const std::string kLease = "/v1/orders/lease";
-
-std::string pool_body(const std::string& state = "Running", const std::string& scale_set = kSet) {
-  return R"({"location":"westus","tags":{"a":"b"},"properties":{"virtualMachineState":")" + state +
-         R"(","elasticityProfile":{"maxReadyCapacity":5,"minReadyCapacity":5},"attachedVirtualMachineScaleSetId":")" +
-         scale_set + "\"}}";
-}
 
 std::string elasticity(const std::string& members) {
   return R"({"properties":{"elasticityProfile":{)" + members + "}}}";
 }
-
-class PoolRoutes : public testing::Test {
- protected:
-  using Pending = std::shared_ptr<std::optional<AdminResponse>>;
-
-  void restart() {
-    service_.reset();
-    const auto post = [this](std::function<void()> job) {
-      const std::lock_guard lock(mutex_);
-      jobs_.push_back(std::move(job));
-      posted_.notify_one();
-    };
-    service_.emplace(PoolService::Options{.state_dir = folder_.path}, post, nullptr);
-  }
-
-  Pending send(const AdminRequest& request) {
-    if (!service_) restart();
-    Pending pending = std::make_shared<Pending::element_type>();
-    service_->handle(
-        request, [pending](AdminResponse response) { *pending = std::move(response); }, now_ms_);
-    return pending;
-  }
-
-  // The body, with the status as one more member.
-  Json await(const Pending& pending) {
-    for (service_->tick(now_ms_); !*pending; service_->tick(now_ms_)) {
-      std::unique_lock lock(mutex_);
-      if (!posted_.wait_for(lock, std::chrono::seconds(60), [&] { return !jobs_.empty(); })) {
-        throw std::runtime_error("no answer");
-      }
-      const std::function<void()> job = std::move(jobs_.front());
-      jobs_.pop_front();
-      lock.unlock();
-      job();
-    }
-    Json body = Json::parse(pending->value_or(AdminResponse{}).body);
-    body["http"] = pending->value_or(AdminResponse{}).status;
-    return body;
-  }
-
-  Json call(const char* method, const std::string& path, const std::string& body = "") {
-    return await(send({method, path, body}));
-  }
-
-  Json ok(const char* method, const std::string& path, const std::string& body = "") {
-    Json answer = call(method, path, body);
-    EXPECT_FALSE(answer.contains("error")) << answer;
-    return answer;
-  }
-
-  // "Code: message", once it is seen that nothing has changed.
-  std::string refusal(const char* method, const std::string& path, const std::string& body = "") {
-    const auto everything = [&] { return call("GET", "/v1/pools").dump() + call("GET", kSet).dump(); };
-    const std::string before = everything();
-    Json answer = call(method, path, body);
-    EXPECT_EQ(everything(), before);
-    if (!answer.contains("error")) return answer.dump();
-    return answer["error"]["code"].get<std::string>() + ": " + answer["error"]["message"].get<std::string>();
-  }
-
-  void make_scale_set() {
-    ok("POST", "/subscriptions/sub/providers/Microsoft.StandbyPool/register");
-    ok("PUT", kSet, R"({"location":"West US","sku":{"name":"D2","capacity":0},"zones":["1"]})");
-  }
-
-  void make_pool() {
-    make_scale_set();
-    ok("PUT", kPool, pool_body());
-  }
-
-  void succeed(const Json& orders) {
-    for (const Json& order : orders) {
-      ok("POST", "/v1/orders/" + order["id"].get<std::string>() + "/result", R"({"ok":true,"details":{"port":80}})");
-    }
-  }
-
-  Json lease_all() { return ok("POST", kLease, R"({"max":100})")["orders"]; }
-
-  // As another program would, while the server is stopped.
-  void alter_ledger(const std::string& sql) {
-    service_.reset();
-    sqlite3* database = nullptr;
-    sqlite3_open(folder_.ledger().c_str(), &database);
-    EXPECT_EQ(sqlite3_exec(database, sql.c_str(), nullptr, nullptr, nullptr), SQLITE_OK) << sqlite3_errmsg(database);
-    sqlite3_close(database);
-  }
-
-  uint64_t now_ms_ = 1'700'000'000'000;
-  TemporaryFolder folder_;
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::deque<std::function<void()>> jobs_;
-  std::optional<PoolService> service_;
-};
 
 TEST_F(PoolRoutes, AnIncompatibleScaleSetIsRefusedOnAttachingAndOnEditing) {
   const std::array<std::string, 3> faults[] = {
@@ -246,6 +133,17 @@ TEST_F(PoolRoutes, LeasesAndKeysOutliveARestart) {
   EXPECT_EQ(lease_all(), orders);
 }
 
+TEST_F(PoolRoutes, AMachinesNameIsNotUsedAgainOnceItsScaleSetIsForgotten) {
+  make_scale_set();
+  EXPECT_EQ(ok("POST", kSet + "/claim")["machine"], "web-1");
+  ok("DELETE", kSet);
+  now_ms_ += kRememberMs;
+  EXPECT_EQ(call("POST", kLease, R"({"scaleSet":"web"})")["error"]["code"], "ScaleSetNotFound");
+  restart();
+  make_scale_set();
+  EXPECT_EQ(ok("POST", kSet + "/claim")["machine"], "web-2");
+}
+
 TEST_F(PoolRoutes, AnAnswerWaitsForTheLedgerAndTheCallerDoesNot) {
   make_pool();
   sqlite3* blocker = nullptr;
@@ -260,9 +158,9 @@ TEST_F(PoolRoutes, AnAnswerWaitsForTheLedgerAndTheCallerDoesNot) {
 
 TEST_F(PoolRoutes, ANewerLedgerIsRefusedAndADamagedOneTurnsPoolsOff) {
   make_pool();
-  alter_ledger("PRAGMA user_version = 2");
+  alter_ledger("PRAGMA user_version = 3");
   EXPECT_THAT([&] { restart(); }, testing::ThrowsMessage<std::runtime_error>(HasSubstr("run a newer Sluice")));
-  alter_ledger("PRAGMA user_version = 1; DELETE FROM scale_sets");
+  alter_ledger("PRAGMA user_version = 2; DELETE FROM scale_sets");
   EXPECT_EQ(call("GET", kPool)["error"]["code"], "LedgerDamaged");
   service_.reset();
   std::ofstream(folder_.ledger()) << "not a database";
@@ -270,7 +168,62 @@ TEST_F(PoolRoutes, ANewerLedgerIsRefusedAndADamagedOneTurnsPoolsOff) {
   EXPECT_EQ(std::filesystem::file_size(folder_.ledger()), 14) << "it is left alone";
 }
 
-// Never write this file again: it stands for the ledgers that users have.
+TEST_F(PoolRoutes, DamageThatAFailedWriteUncoversTurnsPoolsOff) {
+  make_pool();
+  sqlite3* database = nullptr;
+  sqlite3_open(folder_.ledger().c_str(), &database);
+  const char* const damage = R"(DELETE FROM scale_sets;
+      CREATE TRIGGER fails BEFORE INSERT ON machines BEGIN SELECT RAISE(ABORT, 'no'); END)";
+  EXPECT_EQ(sqlite3_exec(database, damage, nullptr, nullptr, nullptr), SQLITE_OK) << sqlite3_errmsg(database);
+  sqlite3_close(database);
+  EXPECT_EQ(call("POST", kSet + "/claim")["error"]["code"], "LedgerDamaged");
+  EXPECT_EQ(call("GET", kPool)["error"]["code"], "LedgerDamaged");
+}
+
+TEST_F(PoolRoutes, SavedTextThatIsNoLongerJsonIsDamage) {
+  const std::pair<const char*, const char*> faults[] = {
+      {"UPDATE scale_sets SET document = '{'", "scale set 1 has a document that is not JSON"},
+      {"UPDATE scale_sets SET model = 'a'", "scale set 1 has a model that is not JSON"},
+      {"UPDATE scale_sets SET pool_document = '{'", "scale set 1 has a pool's document that is not JSON"},
+      {"UPDATE machines SET details = 'a'", "machine 1 has a details field that is not JSON"},
+      {"UPDATE machines SET details = '7' || char(0) || '7'", "machine 1 has a details field that is not JSON"},
+      {"UPDATE machines SET details = CAST(x'22F0' AS TEXT)", "machine 1 has a details field that is not JSON"},
+      {"UPDATE machines SET details = printf('%.1000000c', '[')", "machine 1 has a details field that is not JSON"},
+  };
+  for (const auto& [damage, cause] : faults) {
+    service_.reset();
+    std::filesystem::copy_file(SLUICE_SOURCE_DIR "/tests/pools/ledger-v1.db", folder_.ledger(),
+                               std::filesystem::copy_options::overwrite_existing);
+    alter_ledger(damage);
+    Json error = call("GET", kPool)["error"];
+    EXPECT_EQ(error["code"], "LedgerDamaged");
+    EXPECT_THAT(error["message"].get<std::string>(), HasSubstr(cause));
+  }
+}
+
+// Bodies are read by one library and saved text is checked by another, so the second must take all that the first
+// writes.
+TEST_F(PoolRoutes, AnyDetailsThatWereAcceptedSurviveARestart) {
+  const std::string values[] = {
+      "[1.7976931348623157e308,-1.7976931348623157e308,1e308,4.9e-324,2.2250738585072014e-308]",
+      "[0e999,1e-999,-0.0,18446744073709551615,-9223372036854775808,123456789012345678901234]",
+      R"(["\u0000\u001f\u007f\ud83d\ude00\uffff\udbff\udfff",{"":null}])",
+      std::string(63, '[') + std::string(63, ']'),
+      R"("text")",
+      "7",
+      "false"};
+  make_pool();
+  for (const std::string& details : values) {
+    const std::string order = lease_all().at(0)["id"];
+    ok("POST", "/v1/orders/" + order + "/result", R"({"ok":true,"details":)" + details + "}");
+    restart();
+    EXPECT_EQ(await(send({"POST", kSet + "/claim"}))["details"], Json::parse(details)) << details;
+    ok("PATCH", kPool, R"({"properties":{"elasticityProfile":{"maxReadyCapacity":1,"minReadyCapacity":1}}})");
+    now_ms_ += kLeaseMs;
+  }
+}
+
+// Never regenerate ledger-v1.db: it represents the ledgers that users already have.
 TEST_F(PoolRoutes, OpensALedgerOfVersionOne) {
   std::filesystem::copy_file(SLUICE_SOURCE_DIR "/tests/pools/ledger-v1.db", folder_.ledger());
   Json view = ok("GET", kView)["properties"];
@@ -285,6 +238,35 @@ TEST_F(PoolRoutes, OpensALedgerOfVersionOne) {
   Json order = lease_all().at(0);
   EXPECT_EQ(order["machine"], "web-4");
   EXPECT_EQ(order["model"]["image"], "v1");
+}
+
+// Nor these two. They hold a claimed machine whose start is leased, and which a late deallocate may have stopped.
+TEST_F(PoolRoutes, OpensALedgerOfVersionTwo) {
+  std::filesystem::copy_file(SLUICE_SOURCE_DIR "/tests/pools/ledger-v2.db", folder_.ledger());
+  std::filesystem::copy_file(SLUICE_SOURCE_DIR "/tests/pools/ledger-v2.receipt", folder_.path + "/pools.receipt");
+  Json instance = await(send({"POST", kSet + "/claim", "", "job-1"}));
+  EXPECT_EQ(instance["name"], "web-1");
+  EXPECT_EQ(instance["details"]["address"], "192.0.2.1");
+  EXPECT_EQ(call("POST", "/v1/orders/1-3/renew", R"({"holder":"first"})")["error"]["code"], "LeaseLost");
+  ok("POST", "/v1/orders/1-3/renew", R"({"holder":"second"})");
+  ok("POST", "/v1/orders/1-3/result", R"({"ok":true})");
+  Json order = lease_all().at(0);
+  EXPECT_EQ(order["id"], "1-4");
+  EXPECT_EQ(order["action"], "start");
+  EXPECT_EQ(order["model"]["image"], "v1");
+}
+
+TEST_F(PoolRoutes, OnlySoManyChangesWaitForALedgerThatIsStuck) {
+  make_pool();
+  sqlite3* blocker = nullptr;
+  sqlite3_open(folder_.ledger().c_str(), &blocker);
+  ASSERT_EQ(sqlite3_exec(blocker, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr), SQLITE_OK);
+  Pending last;
+  for (int count = 0; count < 2000; ++count) last = send({"POST", kSet + "/claim"});
+  EXPECT_EQ(call("POST", kSet + "/claim")["error"]["code"], "TooManyPending");
+  sqlite3_close(blocker);
+  EXPECT_EQ(await(last)["http"], 200);
+  EXPECT_EQ(ok("POST", kSet + "/claim")["instanceId"], "2001");
 }
 
 }  // namespace

@@ -89,7 +89,7 @@ TEST(PoolStates, AMachineIsReadyOnlyAfterItsDelayAndItsLastOrder) {
   }
 }
 
-TEST(PoolStates, AMachineThatRunsOnItsWayIsNeitherHandedOutNorAnInstance) {
+TEST(PoolStates, AMachineThatRunsButIsNotReadyIsNeitherHandedOutNorAnInstance) {
   for (const PoolSpec& pool :
        {PoolSpec{.max_ready = 1, .power = Power::deallocated}, {.max_ready = 1, .delay_ms = 1}}) {
     Rig rig(pool);
@@ -160,7 +160,7 @@ TEST(ScaleOut, AFailedStartIsReplacedColdUnderTheSameName) {
   EXPECT_NE(second.serial, first.serial);
   EXPECT_EQ(second.instance.name_serial, first.instance.name_serial);
   EXPECT_FALSE(second.instance.warm);
-  EXPECT_EQ(std::pair(rig.set().tally.warm, rig.set().tally.cold), std::pair(0UL, 1UL));
+  EXPECT_EQ(std::pair(rig.set().activity.warm, rig.set().activity.cold), std::pair(0UL, 1UL));
 }
 
 TEST(ScaleOut, AClaimEndsWithItsLifetimeAndItsKeyThenClaimsNoOther) {
@@ -233,7 +233,7 @@ TEST(PoolFailure, DegradesThePoolAndPausesCreationForThirtySeconds) {
   rig.pass(29'999);
   EXPECT_THAT(rig.step(), IsEmpty());
   EXPECT_FALSE(rig.set().healthy());
-  EXPECT_THAT(rig.set().tally.failure, HasSubstr("missing permission"));
+  EXPECT_THAT(rig.set().activity.failure, HasSubstr("missing permission"));
   rig.pass(1);
   EXPECT_THAT(rig.step(), ElementsAre(Action::create, Action::create));
   EXPECT_TRUE(rig.set().healthy());
@@ -248,7 +248,7 @@ TEST(PoolFailure, AColdCreateAndADeleteAreRetriedAfterThirtySeconds) {
     EXPECT_THAT(rig.step(), IsEmpty());
     rig.pass(1);
     EXPECT_THAT(rig.step(), ElementsAre(action));
-    EXPECT_EQ(rig.fleet.books().machine(order.id.machine)->order_count, order.id.number + 1);
+    EXPECT_EQ(rig.fleet.fleet_state().machine(order.id.machine)->order_count, order.id.number + 1);
     rig.scale(0);
   }
 }
@@ -262,7 +262,7 @@ TEST(PoolDeletion, APoolLeavesTheInstancesAndAScaleSetLeavesNothing) {
   rig.settle().fleet.delete_scale_set(rig.set());
   EXPECT_THAT(rig.step(), ElementsAre(Action::remove, Action::remove, Action::remove));
   rig.pass(kRememberMs);
-  EXPECT_THAT(rig.fleet.books().scale_sets(), IsEmpty());
+  EXPECT_THAT(rig.fleet.fleet_state().scale_sets(), IsEmpty());
 }
 
 TEST(PoolOrders, AreLeasedToOneProvisionerForSixtySeconds) {
@@ -289,7 +289,7 @@ TEST(PoolOrders, TheFirstResultWins) {
   EXPECT_EQ(rig.claim().details, "1");
 }
 
-TEST(PoolOrders, ACreateThatSucceedsInVainOrdersADelete) {
+TEST(PoolOrders, ACreateThatIsNoLongerWantedOrdersADelete) {
   Rig rig({.max_ready = 1});
   const OrderId id = rig.lease().at(0).id;
   rig.fleet.delete_pool(rig.set());
@@ -301,6 +301,65 @@ TEST(PoolOrders, ACreateThatSucceedsInVainOrdersADelete) {
   rig.fleet.report(deleting.id, {});
   EXPECT_THAT(rig.step(), ElementsAre(Action::remove));
   EXPECT_THAT(rig.step(), IsEmpty());
+}
+
+// Leaves a machine that is ready and deallocated, and returns the order to deallocate it, which was leased twice.
+OrderId deallocate_twice(Rig& rig) {
+  rig.step();
+  const OrderId stalled = rig.lease().at(0).id;
+  rig.pass(kLeaseMs);
+  EXPECT_THAT(rig.step(), ElementsAre(Action::deallocate));
+  return stalled;
+}
+
+TEST(PoolOrders, AStopThatComesAfterTheStartOrdersAnotherStart) {
+  for (const OrderResult& late : {OrderResult{}, OrderResult{.ok = false, .interrupted = true}}) {
+    Rig rig({.max_ready = 1, .power = Power::deallocated});
+    const OrderId stalled = deallocate_twice(rig);
+    const Machine& machine = rig.fleet.claim(rig.set(), {});
+    EXPECT_THAT(rig.step(), ElementsAre(Action::start));
+    EXPECT_FALSE(rig.fleet.report(stalled, late));
+    EXPECT_EQ(rig.set().state_of(machine), State::starting);
+    EXPECT_THAT(rig.step(), ElementsAre(Action::start));
+    EXPECT_EQ(rig.set().state_of(machine), State::running);
+  }
+}
+
+TEST(PoolOrders, ALateResultThatCanHaveUndoneNothingOrdersNothing) {
+  Rig rig({.max_ready = 1, .power = Power::deallocated});
+  const OrderId stalled = deallocate_twice(rig);
+  rig.fleet.report(stalled, {});
+  EXPECT_THAT(rig.step(), IsEmpty()) << "no later order was given";
+  rig.claim();
+  const OrderId start = rig.lease().at(0).id;
+  rig.fleet.report(start, {});
+  rig.fleet.report(start, {});
+  rig.fleet.report(stalled, kFailure);
+  EXPECT_THAT(rig.step(), IsEmpty());
+}
+
+TEST(PoolOrders, AnInterruptedOrderStaysOpen) {
+  Rig rig({.max_ready = 1});
+  const OrderId id = rig.lease().at(0).id;
+  EXPECT_FALSE(rig.fleet.report(id, {.ok = false, .interrupted = true}));
+  EXPECT_EQ(rig.fleet.trouble_of(rig.set()), "");
+  rig.pass(kLeaseMs);
+  EXPECT_THAT(rig.lease(), ElementsAre(Field(&Leased::id, id)));
+}
+
+TEST(PoolOrders, ACheckThatNoRefillWillAdmitDegradesThePoolUntilOneIsAnswered) {
+  Rig rig({.max_ready = 1});
+  const auto trouble_after = [&](Verdict verdict) {
+    rig.throttle = [verdict](std::span<const Check>, std::span<Answer> answers) {
+      for (Answer& answer : answers) answer = {.verdict = verdict};
+    };
+    rig.pass(kRememberMs);
+    EXPECT_THAT(rig.lease(), IsEmpty());
+    return rig.fleet.trouble_of(rig.set());
+  };
+  EXPECT_THAT(trouble_after(Verdict::overloaded), HasSubstr("policy PutVM are answered overloaded"));
+  EXPECT_THAT(trouble_after(Verdict::too_costly), HasSubstr("capacity is too small"));
+  EXPECT_EQ(trouble_after(Verdict::throttled), "");
 }
 
 TEST(PoolOrders, PayOnceInTheScaleSetsLocationWithScaleOutsFirst) {
@@ -324,7 +383,7 @@ TEST(PoolOrders, PayOnceInTheScaleSetsLocationWithScaleOutsFirst) {
 
 Throttle paying(Limiter& limiter, const Rig& rig) {
   return [&](std::span<const Check> checks, std::span<Answer> answers) {
-    limiter.decide(checks, answers, rig.fleet.books().now_ms() * 1'000'000);
+    limiter.decide(checks, answers, rig.fleet.fleet_state().now_ms() * 1'000'000);
   };
 }
 
@@ -370,7 +429,7 @@ TEST(PoolCost, OnlyARunningMachinePaysForCompute) {
     rig.put_pool({.max_ready = 2, .power = power});
     rig.settle().pass(1'800'000);
     EXPECT_DOUBLE_EQ(rig.set().cost_per_hour(prices), hourly);
-    EXPECT_DOUBLE_EQ(rig.set().usage_at(rig.fleet.books().now_ms(), prices).cost, total += hourly / 2.0);
+    EXPECT_DOUBLE_EQ(rig.set().usage_at(rig.fleet.fleet_state().now_ms(), prices).cost, total += hourly / 2.0);
   }
   rig.claim();
   EXPECT_DOUBLE_EQ(rig.set().cost_per_hour(prices), 11) << "an instance is not the pool's cost";

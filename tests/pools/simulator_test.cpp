@@ -1,8 +1,8 @@
 #include <random>
 
-#include "engine/pools/sizing.h"
-#include "io/pools/demand_file.h"
+#include "engine/pool_sizing/sizing.h"
 #include "tests/pools/rig.h"
+#include "tools/input/demand_file.h"
 
 namespace sluice::pools {
 namespace {

@@ -1,9 +1,7 @@
-#include <sstream>
+// The routes for proxies, /v1/gate and /v1/auth, and the shape of their answers.
+#include "tests/protocol/http_fixture.h"
 
-#include "io/protocol/caller.h"
-#include "tests/protocol/codec_fixture.h"
-
-namespace sluice {
+namespace sluice::http_test {
 namespace {
 
 using testing::AllOf;
@@ -11,75 +9,11 @@ using testing::EndsWith;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-constexpr const char* kAzureHeader = "x-ms-ratelimit-remaining-resource";
-
-struct Response {
-  // Insists on exactly one response, of the length that it declares.
-  explicit Response(std::string bytes) : text(std::move(bytes)) {
-    body = text.substr(text.find("\r\n\r\n") + 4);
-    status = std::stoi(text.substr(9, 3));
-    EXPECT_EQ(header("Content-Length"), std::to_string(body.size())) << text;
-  }
-
-  [[nodiscard]] std::string header(const std::string& name) const {
-    const size_t line = text.find("\r\n" + name + ": ");
-    if (line == std::string::npos) return "absent";
-    const size_t value = line + name.size() + 4;
-    return text.substr(value, text.find('\r', value) - value);
-  }
-
-  std::string text;
-  std::string body;
-  int status;
-};
-
-std::string request(const std::string& line, const std::string& headers = "") {
-  return line + " HTTP/1.1\r\n" + headers + "\r\n";
-}
-
-std::string with_body(const std::string& line, const std::string& body, const std::string& headers = "") {
-  return request(line, headers + "Content-Length: " + std::to_string(body.size()) + "\r\n") + body;
-}
-
-std::string forwarded(const std::string& method, const std::string& uri) {
-  return "X-Forwarded-Method: " + method + "\r\nX-Forwarded-Uri: " + uri + "\r\n";
-}
-
-std::string statuses_in(const std::string& replies) {
-  std::string statuses;
-  for (size_t at = 0; (at = replies.find("HTTP/1.1 ", at)) != std::string::npos; at += 9) {
-    if (replies[at + 9] != '(') statuses += replies.substr(at + 9, 4);
-  }
-  return statuses;
-}
-
-class Http : public CodecFixture<make_sample_http_codec> {
- protected:
-  Response ask(const std::string& line, const std::string& headers = "") {
-    return Response(send(request(line, headers)));
-  }
-  Response admit(const std::string& body, const std::string& headers = "") {
-    return Response(send(with_body("POST /v1/admit", body, headers)));
-  }
-
-  static void expect_error(const Response& response, int status, const char* cause) {
-    EXPECT_EQ(response.status, status) << response.text;
-    EXPECT_THAT(response.body, AllOf(StartsWith(R"({"error":{"code":")"), HasSubstr(cause)));
-  }
-
-  void expect_refused_and_closed(const std::string& bytes, int status, const char* cause) {
-    reconnect();
-    const Response response(send(bytes));
-    expect_error(response, status, cause);
-    EXPECT_EQ(response.header("Connection"), "close");
-    EXPECT_FALSE(connection->is_open());
-  }
-};
-
 TEST_F(Http, TheGateAdmitsWithAzuresHeaderAndNoBody) {
-  EXPECT_EQ(ask("PATCH /v1/gate/subscriptions/s/vms/a?api-version=1").text,
-            "HTTP/1.1 200 OK\r\nx-ms-ratelimit-remaining-resource: Microsoft.Compute/UpdateVMSubscriptionMaximum;1499,"
-            "Microsoft.Compute/UpdateVMResource;11\r\nContent-Length: 0\r\n\r\n");
+  EXPECT_EQ(
+      ask("PATCH /v1/gate/subscriptions/s/vms/a?api-version=1").text,
+      "HTTP/1.1 200 OK\r\nx-ms-ratelimit-remaining-resource: Microsoft.Compute/UpdateVMSubscriptionMaximum;1499,"
+      "Microsoft.Compute/UpdateVMResource;11\r\nDate: Mon, 01 Jul 2024 19:54:21 GMT\r\nContent-Length: 0\r\n\r\n");
   EXPECT_EQ(ask("GET /v1/gate/slow/s").header(kAzureHeader), "Microsoft.Compute/slowSubscriptionMaximum;0");
   EXPECT_EQ(ask("GET /v1/gate/files/f", "x-tenant: s\r\n").header(kAzureHeader), "Microsoft.Compute/filesResource;1");
 }
@@ -139,7 +73,33 @@ TEST_F(Http, AShadowPolicyAdmits) {
   EXPECT_EQ(driver->counts().shadow_refused, 1);
 }
 
-TEST_F(Http, IetfHeadersFollowTheSubscriptionsPlan) {
+TEST_F(Http, AShadowPolicyAdmitsWhatItCannotDecideOnTheProxyRoutesOnly) {
+  const std::string long_name(513, 'x');
+  EXPECT_EQ(ask("GET /v1/gate/trial/" + long_name).status, 200);
+  EXPECT_EQ(ask("GET /v1/regions/" + long_name + "/gate/trial/s").status, 200);
+  EXPECT_EQ(ask("GET /v1/gate/slow/" + long_name).status, 400);
+  EXPECT_EQ(admit(R"({"policy":"trial","subscription":")" + long_name + "\"}").status, 400);
+}
+
+TEST_F(Http, TheDateFollowsTheClock) {
+  EXPECT_EQ(ask("GET /none").header("Date"), "Mon, 01 Jul 2024 19:54:21 GMT");
+  set_clock_us(909'000);
+  EXPECT_EQ(admit("[]").header("Date"), "Mon, 01 Jul 2024 19:54:22 GMT");
+  set_clock_us(uint64_t{1'338} * 86'400'000'000);
+  EXPECT_EQ(ask("GET /v1/auth/403").header("Date"), "Tue, 29 Feb 2028 19:54:21 GMT");
+}
+
+TEST_F(Http, TheProxyRoutesTakeAnyMethodHostAndOrigin) {
+  const std::string headers = "Host: else.example\r\nOrigin: null\r\n" + forwarded("GET", "/trial/s");
+  for (const std::string method : {"GET", "HEAD", "POST", "OPTIONS", "TRACE", "CONNECT", "PROPFIND", "BREW"}) {
+    for (const char* target : {" /v1/gate/trial/s", " /v1/auth", " /v1/auth/403"}) {
+      EXPECT_EQ(ask(method + target, headers).status, 200) << method << target;
+    }
+  }
+  EXPECT_EQ(driver->counts().admitted, 24);
+}
+
+TEST_F(Http, IetfHeadersFollowTheSubscriptionsOverride) {
   Configuration configuration = sample_configuration();
   configuration.headers = LimitHeaders::ietf;
   restart(configuration);
@@ -175,7 +135,8 @@ TEST_F(Http, SpellingsOfOnePathShareABucketAndChooseNothingElse) {
 
 TEST_F(Http, UnmatchedRequestsAreCountedAndAdmittedOrDenied) {
   for (const char* line : {"GET /v1/gate/subscriptions/s/vms/a", "GET /v1/gate", "GET /v1/gate?x=/slow/s"}) {
-    EXPECT_EQ(ask(line).text, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n") << line;
+    EXPECT_EQ(ask(line).text, "HTTP/1.1 200 OK\r\nDate: Mon, 01 Jul 2024 19:54:21 GMT\r\nContent-Length: 0\r\n\r\n")
+        << line;
   }
   EXPECT_EQ(driver->unmatched_count, 3);
   Configuration configuration = sample_configuration();
@@ -228,178 +189,5 @@ TEST_F(Http, The403FormPutsEveryRefusalInHeaders) {
   }
 }
 
-TEST_F(Http, AdmitAnswersOneCheck) {
-  const Response first = admit(R"({"policy": "pair", "subscription": "s", "resource": "\u00e9", "cost": 2.0})");
-  EXPECT_EQ(
-      first.body,
-      R"({"verdict":"admitted","retry_after_ms":0,"resource_remaining":0,"subscription_remaining":1,"refused_by":[]})"
-      "\n");
-  EXPECT_THAT(first.header(kAzureHeader), EndsWith("pairResource;0"));
-  const Response second =
-      admit(R"({"policy": "pair", "subscription": "s", "resource": "é", "cost": 2, "region": null})");
-  EXPECT_EQ(second.status, 429);
-  EXPECT_EQ(second.header("Retry-After"), "120");
-  EXPECT_THAT(second.body, StartsWith(R"({"verdict":"throttled","retry_after_ms":120000,"resource_remaining":0,)"
-                                      R"("subscription_remaining":1,"refused_by":["resource","subscription"],)"
-                                      R"("error":{"code":"OperationNotAllowed")"));
-  EXPECT_THAT(admit(R"({"policy": "pair", "subscription": "s", "cost": 9223372036854775808})").body,
-              StartsWith(R"({"verdict":"too-costly","retry_after_ms":-1,"resource_remaining":-1,)"));
-  EXPECT_THAT(admit(R"({"policy": "pair", "subscription": "s", "refund": true})").body,
-              HasSubstr(R"("subscription_remaining":2)"));
-  EXPECT_THAT(admit(R"({"policy": "pair", "subscription": "s", "region": "east", "cost": 0})").body,
-              HasSubstr(R"("subscription_remaining":3)"));
-}
-
-TEST_F(Http, ABadCheckNamesItsCauseAndSparesTheRestOfItsArray) {
-  const std::string good = R"({"policy":"UpdateVM","subscription":"s"})";
-  const std::string start = R"({"policy":"slow","subscription":"s",)";
-  const std::pair<std::string, const char*> cases[] = {
-      {"7", "must be a JSON object"},
-      {"null", "must be a JSON object"},
-      {"{}", "names no policy"},
-      {R"({"policy":"none","subscription":"s"})", "unknown policy"},
-      {R"({"policy":"slow"})", "subscription is empty"},
-      {start + R"("resouce":"a"})", "unknown key"},
-      {start + R"("resource":5})", "must be strings"},
-      {start + R"("resource":{"cost":[1,{}]}})", "must be strings"},
-      {start + R"("resource":")" + std::string(600, 'x') + "\"}", "512 bytes"},
-      {start + R"("cost":-1})", "whole number"},
-      {start + R"("cost":1.5})", "whole number"},
-      {start + R"("cost":"1"})", "whole number"},
-      {start + R"("cost":18446744073709551616})", "whole number"},
-      {start + R"("refund":1})", "true or false"},
-  };
-  for (const auto& [check, cause] : cases) {
-    expect_error(admit(check), 400, cause);
-    std::ostringstream array;
-    array << '[' << good << ',' << check << ',' << good << ']';
-    const Response response = admit(array.str());
-    EXPECT_EQ(response.status, 200);
-    EXPECT_THAT(response.body, AllOf(HasSubstr(R"([]},{"verdict":"error","error":{)"), HasSubstr(cause),
-                                     HasSubstr(R"("}},{"verdict":"admitted")")));
-  }
-  EXPECT_EQ(driver->counts().admitted, 2 * std::size(cases));
-  EXPECT_THAT(admit("[[" + good + "]]").body, HasSubstr("must be a JSON object"));
-  EXPECT_EQ(admit("[]").body, "[]\n");
-}
-
-TEST_F(Http, ABodyThatIsNotJsonOrTooLongChargesNothing) {
-  const std::string check = R"({"policy":"UpdateVM","subscription":"s"})";
-  expect_error(admit(""), 400, "not valid JSON");
-  expect_error(admit("[" + check + ",]"), 400, "not valid JSON, at byte 43");
-  expect_error(admit(check + check), 400, "not valid JSON");
-  expect_error(admit(std::string(kMaxRequestBytes, '[')), 400, "not valid JSON");
-  expect_error(admit("[" + repeated(check + ",", 1024) + check + "]"), 413, "1024 checks");
-  EXPECT_EQ(driver->counts().admitted, 0);
-  EXPECT_THAT(admit("[" + repeated(check + ",", 1023) + check + "]").body, EndsWith(R"(476,"refused_by":[]}])"
-                                                                                    "\n"));
-  EXPECT_EQ(connection->codec().held_bytes(), 0);
-}
-
-TEST_F(Http, AWebPageCannotDriveAdmit) {
-  const std::string check = R"({"policy":"UpdateVM","subscription":"s"})";
-  expect_error(admit(check, "Host: localhost:8429\r\nOrigin: https://else.example\r\n"), 403, "Origin");
-  expect_error(admit(check, "Host: rebound.example:8429\r\n"), 403, "Host");
-  expect_error(admit(check, "Host: rebound.example\r\nHost: localhost\r\n"), 403, "Host");
-  EXPECT_EQ(ask("GET /v1/admit").header("Allow"), "POST");
-  EXPECT_EQ(driver->counts().admitted, 0);
-  EXPECT_EQ(admit(check, "Host: sluice.internal:8429\r\n").status, 200);
-}
-
-TEST(Caller, IsTrustedByHostAndOrigin) {
-  const std::string allowed[] = {"Sluice.internal"};
-  for (const char* host : {"", "localhost", "LOCALHOST.:1", "a.localhost", "127.0.0.1:9429", "10.0.0.7", "[::1]",
-                           "[::1]:9429", "sluice.INTERNAL:80"}) {
-    EXPECT_TRUE(is_trusted_caller(host, "", allowed)) << host;
-  }
-  for (const char* host :
-       {"else.example", "localhost.else.example", "127.0.0.1.else.example", "notlocalhost", "x.sluice.internal"}) {
-    EXPECT_FALSE(is_trusted_caller(host, "", allowed)) << host;
-    EXPECT_FALSE(is_trusted_caller(host, std::string("http://") + host, allowed)) << host;
-  }
-  EXPECT_TRUE(is_trusted_caller("localhost:9429", "http://localhost:9429", allowed));
-  for (const char* origin :
-       {"null", "http://localhost:3000", "http://localhost", "http://sluice.internal", "file://"}) {
-    EXPECT_FALSE(is_trusted_caller("localhost:9429", origin, allowed)) << origin;
-    EXPECT_FALSE(is_trusted_caller("", origin, allowed)) << origin;
-  }
-}
-
-TEST_F(Http, KeepAliveFollowsTheVersionAndTheConnectionHeader) {
-  EXPECT_EQ(Response(send("GET /v1/gate/ HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n")).header("Connection"),
-            "keep-alive");
-  for (const char* last : {"GET /v1/gate/ HTTP/1.0\r\n\r\n", "GET /v1/gate/ HTTP/1.1\r\nConnection: close\r\n\r\n"}) {
-    reconnect();
-    EXPECT_EQ(Response(send(last + request("GET /v1/gate/slow/s"))).header("Connection"), "close");
-    EXPECT_FALSE(connection->is_open());
-  }
-  EXPECT_EQ(driver->counts().admitted, 0);
-}
-
-TEST_F(Http, HeadGetsTheHeadersWithoutTheBody) {
-  const Response full = ask("GET /v1/gate/bulk/s/a");
-  EXPECT_EQ(send(request("HEAD /v1/gate/bulk/s/a")) + full.body, full.text);
-}
-
-TEST_F(Http, APipelineLongerThanABatchKeepsItsOrder) {
-  const std::string pair = request("PATCH /v1/gate/subscriptions/s/vms/a") + request("GET /none");
-  EXPECT_EQ(statuses_in(send(repeated(pair, 600))), repeated("200 404 ", 12) + repeated("429 404 ", 588));
-}
-
-TEST_F(Http, ABodyIsDroppedAndNothingIsChargedBeforeItsEnd) {
-  EXPECT_EQ(send(request("PUT /v1/gate/slow/s", "Expect: 100-continue\r\nContent-Length: 1000001\r\n")),
-            "HTTP/1.1 100 Continue\r\n\r\n");
-  EXPECT_EQ(send(std::string(1'000'000, 'x')), "");
-  EXPECT_LT(connection->codec().held_bytes(), 1000);
-  EXPECT_EQ(driver->counts().admitted, 0);
-  EXPECT_EQ(Response(send("x")).status, 200);
-}
-
-TEST_F(Http, AMalformedRequestIsRefusedAndChargesNothing) {
-  const std::string line = "POST /v1/gate/slow/s";
-  const std::string chunked = "Transfer-Encoding: chunked\r\n";
-  expect_refused_and_closed("\x16\x03\x01", 400, "request line");
-  expect_refused_and_closed("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 400, "request line");
-  expect_refused_and_closed(line + " HTTP/1.1\n\n", 400, "CRLF");
-  expect_refused_and_closed(request(line, "No colon\r\n"), 400, "header");
-  expect_refused_and_closed(request(line, "X-Tenant: a\r\n b\r\n"), 400, "folded");
-  expect_refused_and_closed(request(line, "Content-Length: 1\r\nContent-Length: 2\r\n"), 400, "Content-Length");
-  expect_refused_and_closed(request(line, "Content-Length: 1\r\n" + chunked), 400, "Transfer-Encoding");
-  expect_refused_and_closed(request(line, "Transfer-Encoding: gzip\r\n"), 400, "Transfer-Encoding");
-  expect_refused_and_closed(request(line, chunked) + "1\r\nab\r\n0\r\n\r\n", 400, "chunked");
-  EXPECT_EQ(driver->malformed_count, 9);
-  EXPECT_EQ(driver->counts().admitted, 0);
-}
-
-TEST_F(Http, EachLimitNamesItself) {
-  EXPECT_EQ(ask("GET /v1/gate/" + std::string(8191, 'x')).status, 200);
-  expect_error(ask("GET /v1/gate/" + std::string(8192, 'x')), 414, "8192 bytes");
-  expect_error(ask("GET /v1/gate/slow/" + std::string(513, 'x')), 400, "512 bytes");
-  expect_error(ask("GET /v1/regions/" + std::string(513, 'x') + "/gate/slow/s"), 400, "512 bytes");
-  EXPECT_EQ(ask("GET /v1/gate/", repeated("A: b\r\n", 256)).status, 200);
-
-  const std::string chunked = "Transfer-Encoding: chunked\r\n";
-  expect_refused_and_closed(request("GET /", repeated("A: b\r\n", 257)), 431, "256 headers");
-  expect_refused_and_closed("GET /" + std::string(65'536, 'x'), 414, "65536 bytes");
-  expect_refused_and_closed("GET / HTTP/1.1\r\nA: " + std::string(65'536, 'x'), 431, "65536 bytes");
-  expect_refused_and_closed(request("PUT /", chunked) + "1;" + std::string(65'536, 'x'), 431, "65536 bytes");
-  expect_refused_and_closed(request("POST /v1/admit", "Expect: 100-continue\r\nContent-Length: 131073\r\n"), 413,
-                            "131072");
-  expect_refused_and_closed(request("POST /v1/admit", chunked) + "1\r\n[\r\n20000\r\n", 413, "131072 bytes");
-  expect_refused_and_closed(request("PUT /v1/gate/", "Content-Length: 67108865\r\n"), 413, "67108864 bytes");
-  expect_error(Response(connection->codec().refusal("\"too\"\nmany")), 503, R"(\"too\"\u000amany)");
-}
-
-TEST_F(Http, EverySplitGivesTheSameReplies) {
-  const std::string chunked = "Transfer-Encoding: chunked\r\n";
-  const std::string stream =
-      request("GET /v1/gate/files/f", "X-Tenant: s\r\n") +
-      with_body("PUT /v1/regions/a/gate/files/f", "GET / HTTP/1.1\r\n\r\n", "X-Tenant: s\r\nExpect: 100-continue\r\n") +
-      "\r\n" + request("POST /v1/admit", chunked) +
-      "a;x=y\r\n{\"policy\":\r\n1A\r\n\"slow\",\"subscription\":\"s\"}\r\n" + "0\r\nTrailer: t\r\n\r\n" +
-      request("PUT /v1/gate/slow/s", chunked) + "0\r\n\r\n" + request("GET /", "Bad\r\n");
-  EXPECT_EQ(statuses_in(replies_for_every_split(stream)), "200 100 200 200 429 400 ");
-}
-
 }  // namespace
-}  // namespace sluice
+}  // namespace sluice::http_test

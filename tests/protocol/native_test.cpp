@@ -1,5 +1,5 @@
 // Frames are spelled out here from docs/protocol.md, not with the code that the server and the client share.
-#include "io/protocol/native_codec.h"
+#include "io/protocol/native/codec.h"
 #include "tests/protocol/codec_fixture.h"
 
 namespace sluice {

@@ -77,6 +77,7 @@ TEST_F(Redis, AFullTableIsOverloaded) {
   restart(sample_configuration(), 64);
   for (int key = 0; key < 2000; ++key) ask("CL.THROTTLE " + std::to_string(key) + " 0 1 60");
   EXPECT_THAT(ask("CL.THROTTLE new 0 1 60"), StartsWith("-ERR overloaded"));
+  for (int tenant = 0; tenant < 2000; ++tenant) ask("ADMIT slow " + std::to_string(tenant) + " ''");
   EXPECT_THAT(ask("ADMIT slow s ''"), StartsWith("overloaded -1 "));
 }
 
@@ -120,8 +121,26 @@ TEST_F(Redis, ThrottleKeepsTheDebtInTimeUnderOtherParameters) {
   EXPECT_EQ(ask("CL.THROTTLE k 4 1 1"), "1 5 0 6 10");
 }
 
+TEST_F(Redis, ANegativeQuantityRefundsUpToTheLimit) {
+  EXPECT_EQ(ask("CL.THROTTLE k 4 1 10 5"), "0 5 0 -1 50");
+  EXPECT_EQ(ask("CL.THROTTLE k 4 1 10 -2"), "0 5 2 -1 30");
+  EXPECT_EQ(ask("CL.THROTTLE k 4 1 10 -0"), "0 5 2 -1 30");
+  EXPECT_EQ(ask("CL.THROTTLE k 4 1 10 -18446744073709551615"), "0 5 5 -1 0");
+  EXPECT_EQ(ask("CL.THROTTLE k 4 1 10 5"), "0 5 0 -1 50");
+  EXPECT_EQ(ask("CL.THROTTLE fresh 4 1 10 -1"), "0 5 5 -1 0");
+}
+
+TEST_F(Redis, DelCountsTheKeysThatWereOwedAndSparesThePolicies) {
+  send("CL.THROTTLE s 0 1 10\nCL.THROTTLE brief 0 1 1\nADMIT pair s '' 3\n");
+  set_clock_us(1'000'000);
+  EXPECT_EQ(ask("DEL s s brief absent pair '' " + std::string(513, 'x')), ":1\r\n");
+  EXPECT_EQ(ask("CL.THROTTLE s 0 1 10"), "0 1 0 -1 10");
+  EXPECT_THAT(ask("ADMIT pair s ''"), StartsWith("throttled"));
+  EXPECT_EQ(send(repeated("UNLINK" + repeated(" k", 63) + "\n", 100)), repeated(":0\r\n", 100));
+}
+
 TEST_F(Redis, ThrottleRefusesWhatNoBucketCanHold) {
-  for (const char* numbers : {"1 0 1", "1 1 0", "-1 1 1", "1 -1 1", "1 1 -1", "1 1 1 -1", "x 1 1"}) {
+  for (const char* numbers : {"1 0 1", "1 1 0", "-1 1 1", "1 -1 1", "1 1 -1", "1 1 1 --1", "1 1 1 -", "x 1 1"}) {
     EXPECT_THAT(ask(std::string("CL.THROTTLE k ") + numbers), HasSubstr("whole numbers")) << numbers;
   }
   for (const char* numbers :
@@ -148,7 +167,7 @@ TEST_F(Redis, AnswersWhatClientsSendOnTheirOwn) {
 
 TEST_F(Redis, HelloSwitchesTheProtocol) {
   EXPECT_THAT(ask("HELLO 4"), StartsWith("-NOPROTO"));
-  EXPECT_THAT(ask("HELLO 3 AUTH default secret"), HasSubstr("no password is set"));
+  EXPECT_THAT(ask("HELLO 3 AUTH other secret"), StartsWith("-WRONGPASS"));
   EXPECT_THAT(send("HELLO\r\n"), AllOf(StartsWith("*14\r\n"), HasSubstr("proto\r\n:2\r\n")));
   EXPECT_THAT(ask("HELLO 3"), AllOf(StartsWith("%7\r\n"), HasSubstr("proto\r\n:3\r\n")));
   EXPECT_EQ(ask("CLIENT GETNAME"), "_\r\n");

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "io/server/listeners.h"
+#include "io/net/listeners.h"
 #include "sluice/limiter.h"
 #include "tests/server/fake_server.h"
 
@@ -68,24 +68,26 @@ TEST(Allocation, NoneInTheEngine) {
   for (const uint64_t count : by_verdict) EXPECT_GT(count, 0U);
 }
 
-// Two workers take turns on this thread. Only the first has sockets, so the second decides what is forwarded to it.
-class WorkerAllocation : public testing::TestWithParam<bool> {
+// Two workers take turns on this thread. Only the first has sockets. Every third borrow fails, so that the shards'
+// queues are used too.
+class WorkerAllocation : public testing::TestWithParam<bool>, public SchedulerHooks {
  protected:
   void SetUp() override {
+    group.scheduler_hooks = this;
     for (uint32_t index = 0; index < 2; ++index) {
       try {
         loops.push_back(GetParam() ? make_uring_loop() : make_epoll_loop());
       } catch (const std::system_error& error) {
         GTEST_SKIP() << error.what();
       }
-      workers.emplace_back(crew, index, store.table(index), *loops.back());
+      workers.emplace_back(group, index, *loops.back());
     }
   }
 
   // Sends the request, and returns what the workers allocated until they had decided that many checks, and replied.
   uint64_t exchange(const Descriptor& client, const std::string& request, uint64_t check_count) {
     const auto decided = [&] {
-      return workers[0].dispatcher().counts().decided + workers[1].dispatcher().counts().decided;
+      return workers[0].dispatcher().shards().counts().decided + workers[1].dispatcher().shards().counts().decided;
     };
     const uint64_t goal = decided() + check_count;
     EXPECT_EQ(send(client.get(), request.data(), request.size(), 0), static_cast<ssize_t>(request.size()));
@@ -103,10 +105,10 @@ class WorkerAllocation : public testing::TestWithParam<bool> {
 
   // `request_for(round, names)` asks one check for each name.
   template <class RequestFor>
-  void expect_none(int type, Protocol protocol, RequestFor request_for) {
+  void expect_none(int type, std::string_view protocol, RequestFor request_for) {
     listeners.emplace(Listeners::Options{"--port", "127.0.0.1", "0", 1, true});
     loops[0]->receive_datagrams(listeners->datagrams(0));
-    workers[0].connections().listen(listeners->stream(0), protocol);
+    workers[0].connections().listen(listeners->stream(0), protocol_named(protocol));
     const Descriptor client(socket(AF_INET, type, 0), "socket");
     ASSERT_EQ(connect(client.get(), listeners->address().data(), listeners->address().size), 0);
 
@@ -115,15 +117,19 @@ class WorkerAllocation : public testing::TestWithParam<bool> {
     for (uint64_t round = 0; round < 300; ++round) {
       std::vector<std::string> names(8);
       for (size_t at = 0; at < names.size(); ++at) names[at] = std::to_string(1'000 + round / 10 * 8 + at);
-      if (round == 200) workers[0].dispatcher().shard().start_pass(0);
+      if (round == 200) workers[0].dispatcher().shards().start_pass(0);
       const uint64_t count = exchange(client, request_for(round, names), names.size());
       ASSERT_TRUE(round < kWarmRounds || count == 0) << count << " allocations in round " << round;
     }
-    for (Worker& worker : workers) {
-      EXPECT_GT(worker.dispatcher().shard().total_counts().admitted, 0U);
-      EXPECT_GT(worker.dispatcher().shard().total_counts().throttled, 0U);
+    for (uint32_t index = 0; index < 2; ++index) {
+      EXPECT_GT(look_at(group.shard(index), &Shard::total_counts).admitted, 0U);
+      EXPECT_GT(look_at(group.shard(index), &Shard::total_counts).throttled, 0U);
     }
+    EXPECT_GT(workers[0].dispatcher().shards().counts().queued, 0U);
   }
+
+  bool allows_borrow() override { return ++borrow_count % 3 != 0; }
+  void while_holding(uint32_t) override {}
 
   static std::string native_request(uint64_t round, const std::vector<std::string>& names) {
     std::vector<Check> checks;
@@ -140,25 +146,52 @@ class WorkerAllocation : public testing::TestWithParam<bool> {
     };
   }
 
-  Moment now{1'000'000, 1'000'000};
+  ClockReading now{1'000'000, 1'000'000};
   SeededStore store{2, 1};
   Rules rules{{kPolicies, {{.path = "/t/{t}/{r}", .policy = "p", .subscription = "{t}", .resource = "{r}"}}},
-              store.opening_book(),
+              store.opening_history(),
               0};
-  Crew crew{2, {}, rules};
+  WorkerGroup group{tables_of(store, 2), {}, rules};
   std::optional<Listeners> listeners;
   std::deque<Worker> workers;
   std::vector<std::unique_ptr<Loop>> loops;
+  uint64_t borrow_count = 0;
   std::array<char, 65'536> reply;
 };
 
-TEST_P(WorkerAllocation, NoneOverNativeTcp) { expect_none(SOCK_STREAM, Protocol::native, native_request); }
-TEST_P(WorkerAllocation, NoneOverNativeUdp) { expect_none(SOCK_DGRAM, Protocol::native, native_request); }
+TEST_P(WorkerAllocation, NoneOverNativeTcp) { expect_none(SOCK_STREAM, "native", native_request); }
+TEST_P(WorkerAllocation, NoneOverNativeUdp) { expect_none(SOCK_DGRAM, "native", native_request); }
 TEST_P(WorkerAllocation, NoneAtTheHttpGate) {
-  expect_none(SOCK_STREAM, Protocol::http, text_request("GET /v1/gate/t/", "/r HTTP/1.1\r\nHost: localhost\r\n\r\n"));
+  expect_none(SOCK_STREAM, "http", text_request("GET /v1/gate/t/", "/r HTTP/1.1\r\nHost: localhost\r\n\r\n"));
 }
 TEST_P(WorkerAllocation, NoneForRedisAdmit) {
-  expect_none(SOCK_STREAM, Protocol::redis, text_request("*4\r\n$5\r\nADMIT\r\n$1\r\np\r\n$4\r\n", "\r\n$1\r\nr\r\n"));
+  expect_none(SOCK_STREAM, "redis", text_request("*4\r\n$5\r\nADMIT\r\n$1\r\np\r\n$4\r\n", "\r\n$1\r\nr\r\n"));
+}
+
+std::string admit_request(const std::string& body) {
+  return "POST /v1/admit HTTP/1.1\r\nHost: localhost\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n" +
+         body;
+}
+std::string json_check(const std::string& name) {
+  return R"({"policy":"p","subscription":")" + name +
+         R"(","resource":"a name that is long, and caf\u00e9","cost":1.0})";
+}
+
+TEST_P(WorkerAllocation, NoneForHttpAdmitOfOneCheck) {
+  expect_none(SOCK_STREAM, "http", [](uint64_t, const std::vector<std::string>& names) {
+    std::string requests;
+    for (const std::string& name : names) requests += admit_request(json_check(name));
+    return requests;
+  });
+}
+TEST_P(WorkerAllocation, NoneForHttpAdmitOfAnArray) {
+  expect_none(SOCK_STREAM, "http", [](uint64_t round, const std::vector<std::string>& names) {
+    // Every other body is longer than the buffer that a connection keeps for itself.
+    std::string body = "[" + std::string(round % 2 * 8'000, ' ');
+    for (const std::string& name : names) body += json_check(name) + ',';
+    body.back() = ']';
+    return admit_request(body);
+  });
 }
 
 INSTANTIATE_TEST_SUITE_P(Loops, WorkerAllocation, testing::Bool(),

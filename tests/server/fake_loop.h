@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -18,10 +19,15 @@ struct Pipe {
   std::string to_server;
   std::string to_client;
   bool client_reads = true;
+  size_t read_quota = SIZE_MAX;  // the client stops reading when it has taken this much more
+  bool is_overlooked = false;    // waits do not get round to its input, as when many others have some too
   bool client_ended = false;
   bool client_reset = false;
   bool server_ended = false;
   bool server_closed = false;
+  std::optional<int> connect_result;  // set it to end the server's attempt to connect outward: 0, or an errno value
+
+  [[nodiscard]] bool takes_more() const { return client_reads && read_quota > 0 && !client_reset; }
 };
 
 struct Datagram {
@@ -31,17 +37,20 @@ struct Datagram {
 
 // A Loop that takes every liberty of its contract: it splits reads, delays sends and makes them short, and reuses
 // descriptors at once. It never blocks, and fails the test if the worker breaks its side of the contract.
-class FakeLoop final : public Loop {
+class FakeLoop : public Loop {
  public:
   explicit FakeLoop(uint64_t seed) : random_(seed) {}
 
-  std::shared_ptr<Pipe> connect(int listener) {
+  std::shared_ptr<Pipe> add_client(int listener) {
     return arriving_.emplace_back(listener, std::make_shared<Pipe>()).second;
   }
 
+  std::shared_ptr<Pipe> last_outward;
   std::deque<Datagram> datagrams_in;
   std::deque<Datagram> datagrams_out;
   bool is_frozen = false;  // wait() only counts
+  bool splits_reads = true;
+  size_t max_reads_per_wait = SIZE_MAX;  // the next wait goes on where this one stopped
   uint64_t wait_count = 0;
   bool would_sleep = false;  // in the last wait
 
@@ -55,12 +64,14 @@ class FakeLoop final : public Loop {
     events_.clear();
     bytes_.clear();
     peers_.clear();
+    reads_left_ = max_reads_per_wait;
+    const bool begins_round = next_reader_ == 0;
     for (auto each = streams_.begin(); each != streams_.end();) {
       each = serve(each->first, each->second) ? std::next(each) : streams_.erase(each);
     }
+    if (reads_left_ > 0) next_reader_ = 0;
     for (; !arriving_.empty(); arriving_.pop_front()) {
-      int socket = 0;
-      while (streams_.contains(socket)) ++socket;
+      const int socket = free_socket();
       streams_[socket].pipe = arriving_.front().second;
       events_.push_back({Event::Kind::accepted, socket, arriving_.front().first, {}, peer_at(0)});
     }
@@ -69,12 +80,20 @@ class FakeLoop final : public Loop {
                          .bytes = bytes_.emplace_back(std::move(datagrams_in.front().bytes)),
                          .peer = peer_at(datagrams_in.front().client_port)});
     }
-    would_sleep = events_.empty() && timeout_ms != 0;
+    would_sleep = begins_round && events_.empty() && timeout_ms != 0;
     return events_;
   }
 
+  int connect(const Address&) override {
+    const int socket = free_socket();
+    streams_[socket] = {.pipe = last_outward = std::make_shared<Pipe>(), .is_connecting = true};
+    return socket;
+  }
   void open(int socket) override { stream_of(socket).is_receiving = true; }
-  void set_receiving(int socket, bool receiving) override { stream_of(socket).is_receiving = receiving; }
+  void set_receiving(int socket, bool receiving) override {
+    Stream& stream = stream_of(socket);
+    stream.has_read_under_way = std::exchange(stream.is_receiving, receiving) && random_() % 4 == 0;
+  }
   void end_sending(int socket) override { stream_of(socket).pipe->server_ended = true; }
   void close(int socket) override { stream_of(socket).is_closing = true; }
 
@@ -93,25 +112,38 @@ class FakeLoop final : public Loop {
     return stream.unsent.empty();
   }
 
+  [[nodiscard]] bool has_news(int socket) const override {
+    const Stream& stream = streams_.at(socket);
+    return stream.is_connecting ? stream.pipe->connect_result.has_value() : !stream.pipe->to_server.empty();
+  }
+  [[nodiscard]] size_t untaken_bytes(int socket) const override { return streams_.at(socket).unsent.size(); }
+
   void send_datagram(const Peer& peer, std::string_view bytes) override {
     datagrams_out.push_back({peer.v4.sin_port, std::string(bytes)});
   }
 
   // Whether a send is under way that later waits will finish.
   [[nodiscard]] bool is_sending() const {
-    return std::any_of(streams_.begin(), streams_.end(), [](const auto& each) {
-      return !each.second.unsent.empty() && each.second.pipe->client_reads && !each.second.pipe->client_reset;
-    });
+    return std::any_of(streams_.begin(), streams_.end(),
+                       [](const auto& each) { return !each.second.unsent.empty() && each.second.pipe->takes_more(); });
   }
 
  private:
   struct Stream {
     std::shared_ptr<Pipe> pipe;
     std::string_view unsent;
+    bool is_connecting = false;
     bool is_receiving = false;
+    bool has_read_under_way = false;  // it arrives in spite of a pause
     bool has_ended = false;
     bool is_closing = false;
   };
+
+  [[nodiscard]] int free_socket() const {
+    int socket = 0;
+    while (streams_.contains(socket)) ++socket;
+    return socket;
+  }
 
   Stream& stream_of(int socket) {
     EXPECT_FALSE(streams_.at(socket).is_closing) << "used after close()";
@@ -127,8 +159,9 @@ class FakeLoop final : public Loop {
   size_t some_of(size_t count) { return random_() % 2 == 0 ? count : 1 + random_() % count; }
 
   void send_some(Stream& stream) {
-    if (!stream.pipe->client_reads || stream.pipe->client_reset) return;
-    const size_t count = some_of(stream.unsent.size());
+    if (!stream.pipe->takes_more()) return;
+    const size_t count = some_of(std::min(stream.unsent.size(), stream.pipe->read_quota));
+    stream.pipe->read_quota -= count;
     stream.pipe->to_client += stream.unsent.substr(0, count);
     stream.unsent.remove_prefix(count);
   }
@@ -141,14 +174,22 @@ class FakeLoop final : public Loop {
       events_.push_back({Event::Kind::closed, socket});
       return false;
     }
+    if (pipe.connect_result && std::exchange(stream.is_connecting, false)) {
+      events_.push_back({.kind = Event::Kind::connected, .socket = socket, .error = *pipe.connect_result});
+    }
     if (!stream.unsent.empty()) {
       send_some(stream);
       if (stream.unsent.empty()) events_.push_back({Event::Kind::sent, socket});
     }
-    for (size_t reads = 1 + random_() % 12; reads > 0 && stream.is_receiving && !pipe.to_server.empty(); --reads) {
-      const size_t count = some_of(std::min(pipe.to_server.size(), kReceiveBytes));
+    const bool may_read = std::exchange(stream.has_read_under_way, false) || stream.is_receiving;
+    if (may_read && !pipe.to_server.empty() && !pipe.is_overlooked && reads_left_ > 0 && socket >= next_reader_) {
+      --reads_left_;
+      next_reader_ = socket + 1;
+      const size_t most = std::min(pipe.to_server.size(), kReceiveBytes);
+      const size_t count = splits_reads ? some_of(most) : most;
       events_.push_back({Event::Kind::received, socket, -1, bytes_.emplace_back(pipe.to_server, 0, count)});
       pipe.to_server.erase(0, count);
+      events_.back().has_more = !pipe.to_server.empty() && random_() % 4 != 0;
     }
     if (pipe.client_reset && (stream.is_receiving || !stream.unsent.empty())) {
       stream.is_receiving = false;
@@ -162,6 +203,8 @@ class FakeLoop final : public Loop {
   }
 
   std::mt19937_64 random_;
+  size_t reads_left_ = 0;
+  int next_reader_ = 0;
   std::deque<std::pair<int, std::shared_ptr<Pipe>>> arriving_;
   std::map<int, Stream> streams_;
   std::vector<Event> events_;

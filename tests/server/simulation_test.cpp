@@ -1,5 +1,6 @@
-// Several workers, their queues and the refill pass, against the model. One seed chooses which worker runs next, how
-// bytes are split, which datagrams are lost, and when the clock jumps, the rules change and the server restarts.
+// Several workers, their shards' queues and the refill pass, against the model. One seed chooses which worker runs
+// next, when a borrow fails, when a holder stalls and for how long, how bytes are split, which datagrams are lost, and
+// when the clock jumps, the rules change and the server restarts.
 //
 // Clients race for the same buckets, so the order of their checks is the server's to choose. Each check therefore
 // travels with three probes of the same subscription, whose answers tell when it was decided, under which rules, and
@@ -49,9 +50,13 @@ struct Coverage {
   uint64_t stalled_count = 0;
   uint64_t resent_count = 0;
   uint64_t forwarded_count = 0;
+  uint64_t failed_borrow_count = 0;
+  uint64_t holder_stall_count = 0;
+  uint64_t full_queue_count = 0;
+  uint64_t reload_in_stall_count = 0;
 };
 
-class Simulation {
+class Simulation final : private SchedulerHooks {
  public:
   // With a folder, restarts go through the real bucket file, and change the number of shards.
   Simulation(uint64_t seed, std::string state_dir, Coverage& coverage)
@@ -60,13 +65,35 @@ class Simulation {
   void run() {
     start_server();
     start_clocks();
-    for (int step = 0; step < kStepCount && !testing::Test::HasFailure(); ++step) act();
+    for (int step = 0; step < kStepCount && !testing::Test::HasFailure(); ++step) {
+      may_stall_ = true;
+      act();
+      may_stall_ = false;
+      if (history_.one_in(200)) restart_server();
+    }
     stop_server();
     if (!testing::Test::HasFailure()) judge();
   }
 
  private:
   [[nodiscard]] uint64_t now_ms() const { return now_.server_ns / kNsPerMs; }
+
+  bool allows_borrow() override {
+    const bool fails = history_.one_in(4);
+    coverage_.failed_borrow_count += fails;
+    return !fails;
+  }
+
+  // The world goes on without the holder. Another may stall meanwhile, holding another shard.
+  void while_holding(uint32_t) override {
+    if (!may_stall_ || stall_depth_ == 2 || !history_.one_in(stall_depth_ == 0 ? 40 : 100)) return;
+    ++coverage_.holder_stall_count;
+    ++stall_depth_;
+    if (history_.one_in(20)) fill_queues(clients_[0]);
+    for (uint64_t count = history_.pick({1, 3, 10, 30}); count > 0 && !testing::Test::HasFailure(); --count) act();
+    coverage_.reload_in_stall_count += server_->is_reloading();
+    --stall_depth_;
+  }
 
   Configuration next_configuration() {
     generations_.emplace_back(history_.edit_policies(), now_.server_ns);
@@ -90,10 +117,11 @@ class Simulation {
       store_ = std::make_unique<SeededStore>(worker_count_, history_.below(UINT64_MAX));
     }
     server_ = std::make_unique<FakeServer>(*store_, worker_count_, next_configuration(), now_, history_.below(1 << 30));
+    server_->group().scheduler_hooks = this;
     clients_.clear();
     for (int at = 0; at < 5; ++at) {
       const uint32_t worker = history_.below(worker_count_);
-      clients_.push_back({worker, at < 3 ? server_->connect(worker, Protocol::native) : nullptr});
+      clients_.push_back({worker, at < 3 ? server_->connect(worker, "native") : nullptr});
     }
   }
 
@@ -103,7 +131,7 @@ class Simulation {
     for (const char* region : {"default", "west"}) {
       for (const char* name : {"s", "t", "u", "st"}) checks.push_back({"clock", name, "", region, kProbeTokens});
     }
-    server_->connect(0, Protocol::native)->to_server = frame_of(0, checks);
+    server_->connect(0, "native")->to_server = frame_of(0, checks);
     server_->settle();
     clocks_full_ms_ = now_ms() + kProbeTokens * kDayMs;
   }
@@ -125,6 +153,7 @@ class Simulation {
     for (const Client& client : clients_) EXPECT_EQ(client.awaited.size(), 0U) << "unanswered";
     EXPECT_FALSE(server_->is_reloading());
     coverage_.stalled_count += server_->stalled_count;
+    coverage_.full_queue_count += server_->full_queue_count;
     for (uint32_t index = 0; index < worker_count_; ++index) {
       coverage_.resent_count += server_->worker(index).datagrams().resent_count();
       coverage_.forwarded_count += server_->worker(index).dispatcher().counts().forwarded;
@@ -145,15 +174,18 @@ class Simulation {
     if (history_.one_in(20) && !is_reloading) server_->start_pass();
     // A reload takes no time here, so that the model can give it one instant.
     if (history_.one_in(3) && !is_reloading) now_.server_ns += history_.step_ns();
-    if (history_.one_in(15) && !is_reloading) server_->begin_reload(next_configuration());
+    if (history_.one_in(15) && !is_reloading && !server_->has_stale_clock()) {
+      server_->begin_reload(next_configuration());
+    }
     now_.real_ms += history_.below(10);
     for (uint64_t turns = history_.below(4); turns > 0; --turns) server_->step(history_.below(worker_count_));
     read_replies();
-    if (history_.one_in(200)) {
-      stop_server();
-      now_.server_ns += history_.step_ns();
-      start_server();
-    }
+  }
+
+  void restart_server() {
+    stop_server();
+    now_.server_ns += history_.step_ns();
+    start_server();
   }
 
   void send_checks(Client& client) {
@@ -177,7 +209,7 @@ class Simulation {
   void fill_queues(Client& client) {
     std::vector<Check> looks(Batch::kFullAtCount);
     for (Check& look : looks) look = {.policy = "a", .subscription = history_.pick({"1", "2", "3", "4"}), .cost = 0};
-    for (size_t count = 0; count < kMaxFlights + 2; ++count) send(client, {}, looks);
+    for (size_t count = 0; count < kMaxPendingBatches + 2; ++count) send(client, {}, looks);
   }
 
   void send(Client& client, const std::vector<Check>& checks, const std::vector<Check>& probed) {
@@ -211,7 +243,7 @@ class Simulation {
 
   // A client that looks, and then hangs up, resets or talks nonsense without waiting for the answer.
   void visit_rudely() {
-    const std::shared_ptr<Pipe> pipe = server_->connect(history_.below(worker_count_), Protocol::native);
+    const std::shared_ptr<Pipe> pipe = server_->connect(history_.below(worker_count_), "native");
     const std::vector<Check> looks{{"a", "1", "r", "", 0}, {"a", "2", "r", "", 0}, {"a", "3", "r", "", 0}};
     const std::string frame = frame_of(1, looks);
     pipe->to_server = frame + (history_.one_in(3) ? "nonsense" : frame.substr(0, history_.below(frame.size())));
@@ -283,10 +315,12 @@ class Simulation {
   History history_;
   std::string state_dir_;
   Coverage& coverage_;
-  Moment now_{1'800'000'000'000 * kNsPerMs, 1'800'000'000'000};
+  ClockReading now_{1'800'000'000'000 * kNsPerMs, 1'800'000'000'000};
   uint64_t clocks_full_ms_ = 0;
   uint64_t last_id_ = 0;
   uint32_t worker_count_ = 0;
+  bool may_stall_ = false;
+  int stall_depth_ = 0;
   std::unique_ptr<BucketStore> store_;
   std::unique_ptr<FakeServer> server_;
   std::vector<Client> clients_;
@@ -304,11 +338,17 @@ void simulate(const Seeds& seeds, const std::string& state_dir) {
     EXPECT_NO_THROW(Simulation(seed, state_dir, coverage).run());
     if (!state_dir.empty()) std::filesystem::remove_all(state_dir);
   }
-  std::cout << seeds.end - seeds.first << " seeds, " << coverage.decision_count << " decisions compared\n";
+  std::cout << seeds.end - seeds.first << " seeds, " << coverage.decision_count << " decisions compared, "
+            << coverage.failed_borrow_count << " failed borrows, " << coverage.holder_stall_count
+            << " stalled holders\n";
   if (seeds.end - seeds.first < 10) return;
   EXPECT_GT(coverage.stalled_count, 0U);
   EXPECT_GT(coverage.resent_count, 0U);
   EXPECT_GT(coverage.forwarded_count, 0U);
+  EXPECT_GT(coverage.failed_borrow_count, 0U);
+  EXPECT_GT(coverage.holder_stall_count, 0U);
+  EXPECT_GT(coverage.full_queue_count, 0U);
+  EXPECT_GT(coverage.reload_in_stall_count, 0U);
 }
 
 TEST(Simulation, AgreesWithTheModel) { simulate(Seeds(40), ""); }

@@ -1,164 +1,13 @@
-#include "io/state/bucket_store.h"
+// What survives a stop, a kill, a power cut and damage to the files.
+#include "tests/state/restart_fixture.h"
 
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-#include <sys/stat.h>
-
-#include <filesystem>
-#include <fstream>
-#include <map>
-#include <sstream>
-
-#include "engine/admission/shard.h"
-#include "io/state/file_store.h"
-
-namespace sluice {
+namespace sluice::test {
 namespace {
 
-namespace fs = std::filesystem;
-using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr uint64_t kSecond = 1'000'000'000;
-constexpr uint64_t kDay = 86'400 * kSecond;
-constexpr uint64_t kStart = 1'800'000'000 * kSecond;
-constexpr Check kUpdate{"UpdateVM", "sub", "vm"};
-
-Policy update_vm(uint32_t capacity = 12) {
-  return {.name = "UpdateVM", .resource = Limit{4, capacity}, .subscription = Limit{500, 1500}, .ignore_case = true};
-}
-
-// What the server does with a store, on a clock that the test moves.
-class Node {
- public:
-  Node(const StoreOptions& options, const PolicySet& set)
-      : store_(open_bucket_store(options)),
-        now_ns_(store_->opening_time_ns()),
-        policies_(set, store_->opening_book(), now_ns_ / kNsPerMs) {
-    store_->save_book(policies_.book());
-    for (uint32_t shard = 0; shard < options.shard_count; ++shard)
-      shards_.emplace_back(store_->table(shard), policies_);
-  }
-
-  Answer decide(const Check& check) {
-    Task task{};
-    TaskMaker(policies_).make(check, task);
-    Answer answer;
-    shards_[shard_of(task.subscription_key, shards_.size())].decide({&task, 1}, {&answer, 1}, now_ns_);
-    return answer;
-  }
-
-  int drain(const Check& check) {
-    int admitted = 0;
-    while (decide(check).admitted()) ++admitted;
-    return admitted;
-  }
-
-  int64_t left(Check check) {
-    check.cost = 0;
-    return decide(check).resource.remaining;
-  }
-
-  void pass_time(uint64_t ns) { now_ns_ += ns; }
-  void note_wall(uint64_t wall_ns) { store_->note_time(now_ns_, wall_ns); }
-  [[nodiscard]] BucketTable table(uint32_t shard) const { return store_->table(shard); }
-
- private:
-  std::unique_ptr<BucketStore> store_;
-  uint64_t now_ns_;
-  PolicyTable policies_;
-  std::vector<Shard> shards_;
-};
-
-class Restart : public testing::Test {
- protected:
-  using Files = std::map<std::string, std::string>;
-
-  Restart() {
-    options.warn = [this](const std::string& message) { warnings.push_back(message); };
-  }
-  ~Restart() override {
-    node.reset();
-    fs::remove_all(folder);
-  }
-
-  Node& start() {
-    node.reset();
-    return *(node = std::make_unique<Node>(options, policies));
-  }
-
-  std::string refusal() {
-    try {
-      start();
-    } catch (const std::runtime_error& error) {
-      return error.what();
-    }
-    return "it started";
-  }
-
-  [[nodiscard]] Files files() const {
-    Files contents;
-    for (const auto& file : fs::directory_iterator(folder)) {
-      contents[file.path().filename()] = (std::ostringstream() << std::ifstream(file.path()).rdbuf()).str();
-    }
-    return contents;
-  }
-
-  void put_back(const Files& contents) {
-    node.reset();
-    fs::remove_all(folder);
-    fs::create_directory(folder);
-    for (const auto& [name, bytes] : contents) std::ofstream(folder / name) << bytes;
-  }
-
-  Files stop() {
-    node.reset();
-    return files();
-  }
-
-  // Leaves the files as they were while the node ran.
-  Files kill() {
-    Files contents = files();
-    put_back(contents);
-    return contents;
-  }
-
-  static void move_to_another_boot(Files& contents) {
-    for (Stamp& stamp : reinterpret_cast<TableFileHead*>(contents[kTableFileName].data())->stamps) {
-      ++stamp.boot_id;
-      stamp.checksum = checksum_of_record(stamp);
-    }
-  }
-
-  void charge_tenants(int count) {
-    for (int at = 0; at < count; ++at) {
-      ASSERT_TRUE(node->decide({"UpdateVM", std::to_string(at), "vm", "", 1U + at % 12}).admitted());
-    }
-  }
-
-  void expect_tenants_charged(int count) {
-    for (int at = 0; at < count; ++at)
-      ASSERT_EQ(node->left({"UpdateVM", std::to_string(at), "vm"}), 11 - at % 12) << at;
-  }
-
-  void expect_set_aside(const Files& damaged) {
-    put_back(damaged);
-    warnings.clear();
-    EXPECT_EQ(start().left(kUpdate), 12);
-    EXPECT_THAT(warnings, ElementsAre(HasSubstr("set aside")));
-    Files after = files();
-    for (const auto& [name, bytes] : damaged) EXPECT_TRUE(after[name + ".damaged-1"] == bytes) << name;
-  }
-
-  fs::path folder = fs::path(testing::TempDir()) / ("sluice-state-" + std::to_string(getpid()));
-  StoreOptions options{.state_dir = folder, .shard_count = 2, .bucket_count = 1000, .wall_ns = kStart};
-  PolicySet policies{{update_vm()}};
-  std::vector<std::string> warnings;
-  std::unique_ptr<Node> node;
-};
-
-// Every way of going down, with every change of shape.
+// Each test runs after a stop, a kill and a reboot, with the same and with other numbers of shards and buckets.
 class AnyRestart : public Restart, public testing::WithParamInterface<std::tuple<const char*, uint32_t, uint64_t>> {
  protected:
   Node& restart_at(uint64_t wall_ns) {
@@ -271,13 +120,13 @@ TEST_F(Restart, AFolderServesOneServerAndIsPrivate) {
   for (const auto& file : fs::directory_iterator(folder)) EXPECT_EQ(file.status().permissions(), fs::perms{0600});
 }
 
-TEST_F(Restart, ANewerVersionIsRefusedAndLeftAlone) {
+TEST_F(Restart, ANewerFormatIsRefusedAndLeftAlone) {
   start();
   const Files intact = stop();
-  for (const char* name : {kTableFileName, kBookFileName}) {
-    Files newer{{kTableFileName, "unknown"}, {kBookFileName, "unknown"}};
+  for (const char* name : {kTableFileName, kHistoryFileName}) {
+    Files newer{{kTableFileName, "unknown"}, {kHistoryFileName, "unknown"}};
     newer[name] = intact.at(name);
-    ++newer[name][offsetof(Preamble, version)];
+    ++newer[name][offsetof(Preamble, format_version)];
     put_back(newer);
     EXPECT_THAT(refusal(), HasSubstr("newer Sluice"));
     EXPECT_TRUE(files() == newer);
@@ -325,25 +174,25 @@ TEST_F(Restart, AfterAKillLostOrForeignBytesAreFound) {
   }
 }
 
-TEST_F(Restart, ABookFromAnotherTimeOrFolderIsFound) {
+TEST_F(Restart, AHistoryFromAnotherTimeOrFolderIsFound) {
   start().drain(kUpdate);
   const Files earlier = stop();
   policies.policies = {update_vm(13)};
   start();
   Files mixed = stop();
   policies.policies = {update_vm()};
-  mixed[kBookFileName] = earlier.at(kBookFileName);
+  mixed[kHistoryFileName] = earlier.at(kHistoryFileName);
   expect_set_aside(mixed);
-  mixed = {{kTableFileName, stop().at(kTableFileName)}, {kBookFileName, earlier.at(kBookFileName)}};
+  mixed = {{kTableFileName, stop().at(kTableFileName)}, {kHistoryFileName, earlier.at(kHistoryFileName)}};
   expect_set_aside(mixed);
 }
 
-TEST_F(Restart, AKillBetweenSavingABookAndUsingItLosesNothing) {
+TEST_F(Restart, AKillBetweenSavingAHistoryAndUsingItLosesNothing) {
   start().drain(kUpdate);
   Files interrupted = kill();
   policies.policies = {update_vm(20)};
   start();
-  interrupted[kBookFileName] = stop().at(kBookFileName);
+  interrupted[kHistoryFileName] = stop().at(kHistoryFileName);
   interrupted["buckets.table.new"] = interrupted["buckets.limits.new"] = "half written";
   put_back(interrupted);
   EXPECT_EQ(start().left(kUpdate), 8);
@@ -394,66 +243,5 @@ TEST_F(Restart, APowerCutLeavesNoEntryTwice) {
   EXPECT_EQ(node->left(kUpdate), 0);
 }
 
-// The samples pin the layout of both files, and the hashes of names of every length. They are never written again.
-class Sample : public Restart {
- protected:
-  static constexpr size_t kNameSizes[] = {1, 4, 9, 17, 129, 512};
-  static constexpr Check kSmooth{"search", "Acme", "index", "west"};
-  static constexpr Check kOverridden{"search", "gold", "index"};
-  static constexpr Check kThrottle{.subscription = "key", .operation = Operation::throttle, .rate = {5, 20 * kSecond}};
-
-  Sample() {
-    options.bucket_count = 40;
-    policies.policies.push_back({.name = "search",
-                                 .refill = Refill::smooth,
-                                 .resource = Limit{10, 20},
-                                 .overrides = {{.subscriptions = {"gold"}, .resource = Limit{20, 50}}}});
-  }
-
-  static fs::path path_of(uint64_t version, const char* ending) {
-    return fs::path(SLUICE_SOURCE_DIR) / "tests/state/samples" / std::to_string(version) / ending;
-  }
-
-  void write_sample() {
-    start();
-    for (const Check& check : {kUpdate, kSmooth, kOverridden, kThrottle}) node->drain(check);
-    for (const size_t size : kNameSizes) node->drain({"UpdateVM", std::string(size, 'S'), std::string(size, 'R')});
-    policies.policies[0] = update_vm(15);
-    start();
-    fs::create_directories(path_of(kStateVersion, ""));
-    fs::copy(folder, path_of(kStateVersion, "killed"));
-    stop();
-    fs::copy(folder, path_of(kStateVersion, "stopped"));
-  }
-};
-
-TEST_F(Sample, OfEveryVersionOpens) {
-  if (!fs::exists(path_of(kStateVersion, ""))) {
-    write_sample();
-    FAIL() << "a new version needs a sample: commit " << path_of(kStateVersion, "");
-  }
-  policies.policies[0] = update_vm(15);
-  options.wall_ns += 72 * kSecond;
-  for (uint64_t version = 1; version <= kStateVersion; ++version) {
-    for (const char* ending : {"stopped", "killed"}) {
-      for (const uint32_t shard_count : {2, 3}) {
-        SCOPED_TRACE(path_of(version, ending).string() + ", shards: " + std::to_string(shard_count));
-        put_back({});
-        fs::copy(path_of(version, ending), folder);
-        options.shard_count = shard_count;
-        start();
-        EXPECT_THAT(warnings, IsEmpty());
-        EXPECT_EQ(node->left(kUpdate), 3 + 4);
-        EXPECT_EQ(node->left(kSmooth), 12);
-        EXPECT_EQ(node->left(kOverridden), 24);
-        EXPECT_EQ(node->drain(kThrottle), 3);
-        for (const size_t size : kNameSizes) {
-          EXPECT_EQ(node->left({"updatevm", std::string(size, 's'), std::string(size, 'r')}), 3 + 4) << size;
-        }
-      }
-    }
-  }
-}
-
 }  // namespace
-}  // namespace sluice
+}  // namespace sluice::test

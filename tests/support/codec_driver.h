@@ -9,8 +9,10 @@
 #include <vector>
 
 #include "engine/admission/shard.h"
-#include "io/protocol/codec.h"
-#include "tables/table_memory.h"
+#include "io/protocol/http/codec.h"
+#include "io/protocol/native/codec.h"
+#include "io/protocol/redis/codec.h"
+#include "tables/buckets/table_memory.h"
 
 namespace sluice {
 
@@ -56,7 +58,7 @@ class CodecDriver {
   static constexpr uint64_t kStartNs = 1'719'863'661'091'000'000;  // 2024-07-01T19:54:21.091Z
 
   explicit CodecDriver(Configuration configuration = sample_configuration(), uint64_t bucket_count = 4096)
-      : rules_(std::move(configuration), LimitBook(0x5eed5eed5eed5eed), kStartNs / kNsPerMs),
+      : rules_(std::move(configuration), LimitHistory(0x5eed5eed5eed5eed), kStartNs / kNsPerMs),
         memory_(BucketTable::bytes_for(bucket_count)),
         shard_(BucketTable::create(memory_.bytes(), bucket_count), rules_.policies) {
     batch.reset(rules_);
@@ -72,7 +74,7 @@ class CodecDriver {
   // The same without deciding: the answers are those of the batch before.
   bool write_replies(Buffer& out) {
     bool is_open = true;
-    for (const Reply& reply : batch.replies()) {
+    for (const ReplySlot& reply : batch.replies()) {
       assert(is_open);
       write_reply(reply, batch, out);
       is_open = !reply.close;

@@ -1,58 +1,26 @@
-// Random configurations, checks and steps of time, all from one seed. Names are few, so that they meet again.
+// Random configurations, checks and steps of time, all from one seed. There are few names, so that checks often reach a
+// bucket that has been used before.
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <csignal>
-#include <cstdlib>
 #include <initializer_list>
 #include <random>
 #include <string>
 
 #include "sluice/check.h"
 #include "sluice/policy.h"
-#include "tables/policy_rules.h"
+#include "tables/limits/policy_rules.h"
+#include "tests/support/seeds.h"
 
 namespace sluice::test {
 
-// SLUICE_SEEDS says how many seeds a test runs, and SLUICE_FIRST_SEED where it starts.
-struct Seeds {
-  explicit Seeds(uint64_t usual_count)
-      : first(from_environment("SLUICE_FIRST_SEED", 1)), end(first + from_environment("SLUICE_SEEDS", usual_count)) {}
-
-  static uint64_t from_environment(const char* name, uint64_t usual) {
-    const char* text = std::getenv(name);
-    return text != nullptr ? std::stoull(text) : usual;
-  }
-
-  uint64_t first;
-  uint64_t end;
-};
-
-// Says which seed was running if an assertion stops the program.
-class SeedOnCrash {
- public:
-  explicit SeedOnCrash(uint64_t seed) {
-    message_ = "SLUICE_FIRST_SEED=" + std::to_string(seed) + "\n";
-    for (const int number : {SIGABRT, SIGSEGV}) std::signal(number, report);
-  }
-  ~SeedOnCrash() {
-    for (const int number : {SIGABRT, SIGSEGV}) std::signal(number, SIG_DFL);
-  }
-
- private:
-  static void report(int) { _exit(write(STDERR_FILENO, message_.data(), message_.size()) < 0 ? 2 : 1); }
-
-  static inline std::string message_;
-};
-
 class History {
  public:
-  // The rules are exact unless both meet in one bucket: see "Limits of exactness" in docs/throttling.md.
+  // The engine can differ from the model only for a bucket that both takes days to fill and has its limit split by a
+  // change of overrides; see "Limits of exactness" in docs/throttling.md. So each history has only one of the two.
   enum class Kind : uint8_t {
-    changing_overrides,  // buckets fill within hours
-    slow_buckets,        // any limit in range; the one override stays
+    changing_overrides,  // overrides come and go, and buckets fill within hours
+    slow_buckets,        // limits may be as slow as is allowed, and the one override is never added or removed
   };
 
   explicit History(uint64_t seed)
@@ -111,7 +79,7 @@ class History {
   static bool is_valid(const Policy& policy) {
     return fault_in_policy(policy).empty() &&
            std::all_of(policy.overrides.begin(), policy.overrides.end(),
-                       [&](const Override& plan) { return fault_in_override(plan, policy).empty(); });
+                       [&](const Override& an_override) { return fault_in_override(an_override, policy).empty(); });
   }
 
   uint64_t any_cost() {
@@ -140,7 +108,8 @@ class History {
     }
   }
 
-  // An override that starts out equal to the common limit would split from it later.
+  // An override that starts out equal to the common limit shares its version, so a later edit would split that version.
+  // A history of slow buckets must avoid that.
   static bool shares_a_limit(const Policy& policy) {
     return !policy.overrides.empty() &&
            (policy.overrides[0].resource == policy.resource || policy.overrides[0].subscription == policy.subscription);
@@ -187,22 +156,22 @@ class History {
   }
 
   void edit_overrides(Policy& policy) {
-    std::vector<Override>& plans = policy.overrides;
-    if (kind_ == Kind::slow_buckets || (!plans.empty() && one_in(3))) {
-      Override& plan = plans[below(plans.size())];
-      (one_in(2) ? plan.resource : plan.subscription) = any_limit();
+    std::vector<Override>& overrides = policy.overrides;
+    if (kind_ == Kind::slow_buckets || (!overrides.empty() && one_in(3))) {
+      Override& an_override = overrides[below(overrides.size())];
+      (one_in(2) ? an_override.resource : an_override.subscription) = any_limit();
       return;
     }
     const std::string name = pick({"s", "t", "u"});
-    for (Override& plan : plans) std::erase(plan.subscriptions, name);
-    std::erase_if(plans, [](const Override& plan) { return plan.subscriptions.empty(); });
+    for (Override& an_override : overrides) std::erase(an_override.subscriptions, name);
+    std::erase_if(overrides, [](const Override& an_override) { return an_override.subscriptions.empty(); });
     if (one_in(3)) return;
-    if (plans.empty() || one_in(2)) {
-      plans.emplace_back();
-      if (!one_in(4)) plans.back().resource = any_limit();
-      if (!one_in(4)) plans.back().subscription = any_limit();
+    if (overrides.empty() || one_in(2)) {
+      overrides.emplace_back();
+      if (!one_in(4)) overrides.back().resource = any_limit();
+      if (!one_in(4)) overrides.back().subscription = any_limit();
     }
-    plans.back().subscriptions.push_back(name);
+    overrides.back().subscriptions.push_back(name);
   }
 
   std::mt19937_64 random_;

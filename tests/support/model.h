@@ -34,29 +34,31 @@ class ModelBucket {
   void advance(uint64_t now_ms) {
     if (mode_ == Refill::smooth) {
       debt_ -= std::min<__uint128_t>(debt_, __uint128_t{now_ms - now_ms_} * limit_.refill);
-    } else if (beat_ms_) {
-      const uint64_t beats = (now_ms - *beat_ms_) / period_ms_;
-      const uint64_t beats_to_fill = rounded_up(owed(), limit_.refill);
-      if (debt_ > 0 && beats >= beats_to_fill) full_since_ms_ = *beat_ms_ + beats_to_fill * period_ms_;
-      debt_ = beats >= beats_to_fill ? 0 : debt_ - beats * limit_.refill * period_ms_;
-      *beat_ms_ += beats * period_ms_;
-      if (debt_ == 0 && now_ms >= full_since_ms_ + 5 * period_ms_) beat_ms_.reset();
+    } else if (period_start_ms_) {
+      const uint64_t periods = (now_ms - *period_start_ms_) / period_ms_;
+      const uint64_t periods_to_fill = rounded_up(owed(), limit_.refill);
+      if (debt_ > 0 && periods >= periods_to_fill) full_since_ms_ = *period_start_ms_ + periods_to_fill * period_ms_;
+      debt_ = periods >= periods_to_fill ? 0 : debt_ - periods * limit_.refill * period_ms_;
+      *period_start_ms_ += periods * period_ms_;
+      if (debt_ == 0 && now_ms >= full_since_ms_ + 5 * period_ms_) period_start_ms_.reset();
     }
     now_ms_ = now_ms;
   }
 
+  [[nodiscard]] bool counts_as_new() const { return debt_ == 0 && !period_start_ms_; }
+
   void charge(uint64_t cost) {
-    if (!beat_ms_) beat_ms_ = now_ms_;
+    if (!period_start_ms_) period_start_ms_ = now_ms_;
     debt_ += cost * period_ms_;
   }
 
   void refund(uint64_t cost) {
     if (debt_ == 0) return;
     debt_ = cost >= owed() ? 0 : debt_ - cost * period_ms_;
-    full_since_ms_ = *beat_ms_;
+    full_since_ms_ = *period_start_ms_;
   }
 
-  // The first millisecond at which it holds that many tokens, found by trying.
+  // How long until the bucket holds `wanted` tokens, found by a binary search over copies that are advanced in time.
   [[nodiscard]] uint64_t wait_ms(uint64_t wanted) const {
     const auto is_enough = [&](uint64_t ms) {
       ModelBucket later = *this;
@@ -80,7 +82,7 @@ class ModelBucket {
     } else {
       debt_ -= (owed() - kept) * period_ms_;
     }
-    if (restarts) beat_ms_ = kept > 0 ? std::optional(now_ms_) : std::nullopt;
+    if (restarts) period_start_ms_ = kept > 0 ? std::optional(now_ms_) : std::nullopt;
     limit_ = limit;
     period_ms_ = policy.period_ms;
     mode_ = policy.refill;
@@ -93,8 +95,8 @@ class ModelBucket {
   uint64_t period_ms_;
   Refill mode_;
   uint64_t now_ms_ = 0;
-  uint64_t debt_ = 0;                // tokens times the period, so that a part of a token is a whole number
-  std::optional<uint64_t> beat_ms_;  // the latest beat of a stepped rhythm; none while it counts as new
+  uint64_t debt_ = 0;  // the tokens lacking times the period, so that a part of a token is a whole number
+  std::optional<uint64_t> period_start_ms_;  // of the current period; empty while the bucket counts as new
   uint64_t full_since_ms_ = 0;
 };
 
@@ -114,6 +116,11 @@ class Model {
       bucket.advance(now_ms());
       if (const auto limit = limit_of(*policy, name)) bucket.change_limit(*limit, *policy);
     }
+  }
+
+  // Changes no answer. It keeps reloads quick in a test that uses many names.
+  void drop_new_buckets() {
+    std::erase_if(buckets_, [](const auto& named) { return named.second.counts_as_new(); });
   }
 
   Answer decide(const Check& check, uint64_t now_ns) {
@@ -174,9 +181,9 @@ class Model {
   }
 
   static std::optional<Limit> limit_of(const Policy& policy, const Name& name) {
-    for (const Override& plan : policy.overrides) {
-      const auto& limit = name.resource.empty() ? plan.subscription : plan.resource;
-      for (const std::string& subscription : plan.subscriptions) {
+    for (const Override& an_override : policy.overrides) {
+      const auto& limit = name.resource.empty() ? an_override.subscription : an_override.resource;
+      for (const std::string& subscription : an_override.subscriptions) {
         if (limit && spelled(policy, subscription) == name.subscription) return limit;
       }
     }

@@ -1,4 +1,4 @@
-#include "tables/bucket_table.h"
+#include "tables/buckets/bucket_table.h"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 #include <map>
 #include <random>
 
-#include "tables/table_memory.h"
+#include "tables/buckets/table_memory.h"
 
 namespace sluice {
 namespace {

@@ -9,7 +9,7 @@ namespace {
 
 TEST(HashIndex, AnEmptyOneFindsNothing) { EXPECT_EQ(HashIndex().find(7), nullptr); }
 
-// The mask crowds the hashes into the last lines, so that they spill round to the first.
+// `crowding` gives every hash its home in the last lines, so that they overflow and wrap round to the first.
 TEST(HashIndex, FindsWhatWasAddedEvenWhenLinesSpill) {
   for (const uint64_t crowding : {uint64_t{0}, ~uint64_t{0} << 56}) {
     for (const uint32_t count : {1, 2, 5, 6, 11, 1000}) {

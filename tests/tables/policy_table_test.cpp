@@ -1,12 +1,12 @@
-#include "tables/policy_table.h"
+#include "tables/limits/policy_table.h"
 
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <functional>
 
-#include "tables/entry.h"
-#include "tables/policy_rules.h"
+#include "tables/buckets/entry.h"
+#include "tables/limits/policy_rules.h"
 
 namespace sluice {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-const LimitBook kEmptyBook(12345);
+const LimitHistory kEmptyHistory(12345);
 
 TEST(Hash, FoldsExactlyTheAsciiCapitalsAtEveryLengthAndPlace) {
   for (const size_t length : {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 100, 512}) {
@@ -34,7 +34,7 @@ TEST(PolicyTable, NamesWhatIsOutOfRange) {
   const auto expect_refusal = [](const char* cause, const std::function<void(Policy&)>& spoil) {
     Policy policy{.name = "p", .subscription = Limit{1, 10}};
     spoil(policy);
-    EXPECT_THAT([&] { PolicyTable({{policy}}, kEmptyBook, 0); },
+    EXPECT_THAT([&] { PolicyTable({{policy}}, kEmptyHistory, 0); },
                 ThrowsMessage<std::invalid_argument>(HasSubstr(cause)));
   };
   expect_refusal("name must", [](Policy& policy) { policy.name = "a\r\nb"; });
@@ -57,47 +57,51 @@ TEST(PolicyTable, NamesWhatIsOutOfRange) {
     }
   });
   const PolicySet twice{{{.name = "p", .resource = Limit{1, 1}}, {.name = "P", .resource = Limit{1, 1}}}};
-  EXPECT_THAT([&] { PolicyTable(twice, kEmptyBook, 0); }, ThrowsMessage<std::invalid_argument>(HasSubstr("twice")));
+  EXPECT_THAT([&] { PolicyTable(twice, kEmptyHistory, 0); }, ThrowsMessage<std::invalid_argument>(HasSubstr("twice")));
 }
 
-TEST(PolicyTable, SubscriptionsOnOnePlanShareItsTariff) {
-  Override plan{.subscription = Limit{5, 50}};
-  for (int at = 0; at < 1'000; ++at) plan.subscriptions.push_back("s" + std::to_string(at));
-  const PolicyTable table({{{.name = "p", .resource = Limit{1, 2}, .subscription = Limit{1, 10}, .overrides = {plan}}}},
-                          kEmptyBook, 0);
+TEST(PolicyTable, SubscriptionsInOneOverrideShareItsVersion) {
+  Override an_override{.subscription = Limit{5, 50}};
+  for (int at = 0; at < 1'000; ++at) an_override.subscriptions.push_back("s" + std::to_string(at));
+  const PolicyTable table(
+      {{{.name = "p", .resource = Limit{1, 2}, .subscription = Limit{1, 10}, .overrides = {an_override}}}},
+      kEmptyHistory, 0);
   const PolicyEntry& policy = *table.find("P");
-  for (const std::string& name : plan.subscriptions)
-    ASSERT_EQ(table.plan_for(policy, name).subscription->capacity, 50U);
-  EXPECT_EQ(table.plan_for(policy, "s7").resource->capacity, 2U);
-  EXPECT_TRUE(table.plan_for(policy, "s7").overridden);
-  EXPECT_EQ(table.plan_for(policy, "S7").subscription->capacity, 10U);
-  EXPECT_EQ(table.book().tariffs().size(), 3U);
+  for (const std::string& name : an_override.subscriptions)
+    ASSERT_EQ(table.limits_for(policy, name).subscription->capacity, 50U);
+  EXPECT_EQ(table.limits_for(policy, "s7").resource->capacity, 2U);
+  EXPECT_TRUE(table.limits_for(policy, "s7").overridden);
+  EXPECT_EQ(table.limits_for(policy, "S7").subscription->capacity, 10U);
+  EXPECT_EQ(table.history().versions().size(), 3U);
 }
 
-TEST(LimitBook, FindsTheOwnerOfEveryCode) {
-  const std::vector<TariffRecord> records{{{2, 1, 1'000}, 1}, {{1, 1, 1'000}, 4}, {{1, 2, 1'000, Refill::smooth}, 8}};
-  const LimitBook book(1, records, {});
+TEST(LimitHistory, FindsTheOwnerOfEveryCode) {
+  const LimitChanges changes{{{2, 1, 1'000}, 0, 1}, {{1, 1, 1'000}, 1, 4}, {{1, 2, 1'000, Refill::smooth}, 2, 8}};
+  const LimitHistory history(1, {changes}, {{{1}, 0}});
   std::string owners;
   for (uint64_t code = 0; code < 13; ++code) {
-    const Tariff* tariff = book.tariff_of(code);
-    owners += tariff != nullptr ? std::to_string(tariff->first_code) : "-";
+    const LimitVersion* version = history.version_of(code);
+    owners += version != nullptr ? std::to_string(version->first_code) : "-";
   }
   EXPECT_EQ(owners, "-11144--8888-");
 }
 
-TEST(LimitBook, RefusesASavedBookThatIsUnsound) {
+TEST(LimitHistory, RefusesASavedHistoryThatIsUnsound) {
   constexpr Terms kTerms{9, 1, 1'000};
-  const auto load = [](const std::vector<TariffRecord>& records, std::vector<Assignment> assignments = {}) {
-    return LimitBook(1, records, std::move(assignments));
+  constexpr LimitChange kFirst{kTerms, 0, 0};
+  const auto load = [](std::vector<LimitChanges> timelines, std::vector<Assignment> assignments = {{{1}, 0}}) {
+    return LimitHistory(1, std::move(timelines), std::move(assignments));
   };
-  EXPECT_NO_THROW(load({{kTerms, 0}, {kTerms, 10, 0}}, {{{1}, 10}}));
-  EXPECT_THROW(load({{{9, 0, 1'000}, 0}}), std::invalid_argument);
-  EXPECT_THROW(load({{kTerms, 0}, {kTerms, 9}}), std::invalid_argument);
-  EXPECT_THROW(load({{kTerms, kCodeCount - 9}}), std::invalid_argument);
-  EXPECT_THROW(load({{kTerms, 0, 10}, {kTerms, 10, 0}}), std::invalid_argument);
-  EXPECT_THROW(load({{kTerms, 0, 77}}), std::invalid_argument);
-  EXPECT_THROW(load({{kTerms, 0}}, {{{1}, 3}}), std::invalid_argument);
-  EXPECT_THROW(load({{kTerms, 0}}, {{{2}, 0}, {{1}, 0}}), std::invalid_argument);
+  EXPECT_NO_THROW(load({{kFirst, {kTerms, 5, 10}}}));
+  EXPECT_THROW(load({{{{9, 0, 1'000}, 0, 0}}}), std::invalid_argument);
+  EXPECT_THROW(load({{kFirst, {kTerms, 5, 9}}}), std::invalid_argument);
+  EXPECT_THROW(load({{{kTerms, 0, kCodeCount - 9}}}), std::invalid_argument);
+  EXPECT_THROW(load({{kFirst, {{8, 1, 1'000}, 5, 0}}}), std::invalid_argument);
+  EXPECT_THROW(load({{kFirst, {kTerms, 5, kNoVersion}}}), std::invalid_argument);
+  EXPECT_THROW(load({LimitChanges{}}), std::invalid_argument);
+  EXPECT_THROW(load({{kFirst}, {kFirst}}), std::invalid_argument);
+  EXPECT_THROW(load({{kFirst}}, {{{1}, 3}}), std::invalid_argument);
+  EXPECT_THROW(load({{kFirst}}, {{{2}, 0}, {{1}, 0}}), std::invalid_argument);
 }
 
 }  // namespace
