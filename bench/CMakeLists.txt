@@ -4,15 +4,16 @@ find_package(fmt REQUIRED)
 # sluice_benchmark(NAME libraries...): NAME_bench.cpp, as a Google Benchmark program.
 function(sluice_benchmark name)
   add_executable(${name}_bench ${name}_bench.cpp)
-  sluice_expose_layer(${name}_bench)
+  sluice_expose(${name}_bench PRIVATE bench)
   target_link_libraries(${name}_bench PRIVATE ${ARGN} benchmark::benchmark_main)
 endfunction()
 
 sluice_benchmark(engine sluice::engine)
-sluice_benchmark(codec sluice::protocol sluice::client sluice::engine)
-target_include_directories(codec_bench PRIVATE ${PROJECT_SOURCE_DIR})  # for the tests' codec driver
+sluice_benchmark(workers sluice::worker)
+sluice_benchmark(codec sluice::protocol sluice::engine)
+sluice_expose(codec_bench PRIVATE tests/support/codec_driver.h)
 
 add_executable(uring_floor uring_floor.cpp)
-target_link_libraries(uring_floor PRIVATE sluice::loop sluice::client)
+target_link_libraries(uring_floor PRIVATE sluice::loop sluice::protocol)
 sluice_benchmark(routing sluice::config sluice::engine fmt::fmt)
 sluice_benchmark(pools sluice::pool_service sluice::engine)

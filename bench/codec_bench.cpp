@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "io/client/wire.h"
-#include "tables/azure_catalogue.h"
+#include "io/protocol/native/wire.h"
+#include "tables/azure/catalogue.h"
 #include "tests/support/codec_driver.h"
 
 namespace sluice {
@@ -22,9 +22,7 @@ std::string native_checks() {
     at = wire::put_check(at, {"UpdateVM", kSubscription, "rg-1/" + vm_name(index)}, index == 0);
   }
   frame.resize(at - frame.data());
-  wire::put(
-      frame.data(),
-      wire::Header{.type = wire::Type::checks, .length = static_cast<uint32_t>(frame.size()), .count = kChecksPerRead});
+  wire::put_header(frame.data(), wire::Type::checks, 0, kChecksPerRead, frame.size() - wire::kHeaderBytes);
   return frame;
 }
 

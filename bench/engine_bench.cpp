@@ -1,71 +1,18 @@
 // The table and the shard in one process, beside the floor that no correct engine can beat.
 #include <benchmark/benchmark.h>
-#include <sched.h>
 
 #include <array>
 #include <chrono>
-#include <map>
-#include <mutex>
-#include <random>
 #include <vector>
 
+#include "bench/requests.h"
 #include "sluice/limiter.h"
-#include "tables/bucket_table.h"
+#include "tables/buckets/bucket_table.h"
+#include "tables/buckets/table_memory.h"
 #include "tables/hash.h"
-#include "tables/table_memory.h"
 
 namespace sluice {
 namespace {
-
-constexpr size_t kBatchSize = 256;
-constexpr uint64_t kResourcesPerSubscription = 100;
-constexpr size_t kMostRequests = 8 << 20;
-
-// The floor and the engine read the same requests: a GUID's length, and a resource group with a name.
-struct Request {
-  explicit Request(uint64_t key) {
-    write_digits(subscription, key / kResourcesPerSubscription);
-    write_digits(resource, key);
-    std::string_view("rg-1/vm-").copy(resource.data(), resource.size());
-  }
-  static void write_digits(std::span<char> field, uint64_t number) {
-    std::fill(field.begin(), field.end(), '0');
-    for (auto digit = field.rbegin(); number > 0; number /= 10) *digit++ += static_cast<char>(number % 10);
-  }
-  [[nodiscard]] std::string_view subscription_name() const { return {subscription.data(), subscription.size()}; }
-  [[nodiscard]] std::string_view resource_name() const { return {resource.data(), resource.size()}; }
-
-  std::array<char, 36> subscription;
-  std::array<char, 28> resource;
-};
-
-// Uniformly random requests, handed out a batch at a time and round again.
-class Requests {
- public:
-  explicit Requests(uint64_t key_count) {
-    std::mt19937_64 random(key_count);
-    const size_t count = std::min<size_t>(kMostRequests, key_count * 4 / kBatchSize * kBatchSize);
-    requests_.reserve(count);
-    while (requests_.size() < count) requests_.emplace_back(random() % key_count);
-  }
-  std::span<const Request> next_batch() {
-    next_ = (next_ + kBatchSize) % requests_.size();
-    return {&requests_[next_], kBatchSize};
-  }
-
- private:
-  std::vector<Request> requests_;
-  size_t next_ = 0;
-};
-
-// Filling takes far longer than a run, so each size is set up once.
-template <class Fixture, class... Arguments>
-Fixture& kept(Arguments... arguments) {
-  static std::mutex mutex;
-  static std::map<std::tuple<Arguments...>, Fixture> fixtures;
-  const std::lock_guard lock(mutex);
-  return fixtures.try_emplace({arguments...}, arguments...).first->second;
-}
 
 // Hash both names, and touch two random lines of a table of the same size. No probing, no policy, no refill.
 struct Floor {
@@ -117,11 +64,11 @@ struct FilledLimiter {
   static PolicySet policies_with(uint64_t override_count) {
     constexpr Limit kRoomy{.refill = 500'000'000, .capacity = 500'000'000};
     Policy policy{.name = "bench", .resource = kRoomy, .subscription = kRoomy, .ignore_case = true};
-    Override plan{.subscription = Limit{kRoomy.refill + 1, kRoomy.capacity + 1}};
+    Override larger{.subscription = Limit{kRoomy.refill + 1, kRoomy.capacity + 1}};
     for (uint64_t index = 0; index < override_count; ++index) {
-      plan.subscriptions.emplace_back(Request(index * kResourcesPerSubscription).subscription_name());
+      larger.subscriptions.emplace_back(Request(index * kResourcesPerSubscription).subscription_name());
     }
-    if (override_count > 0) policy.overrides.push_back(std::move(plan));
+    if (override_count > 0) policy.overrides.push_back(std::move(larger));
     return {.policies = {std::move(policy)}};
   }
 
@@ -159,14 +106,8 @@ void decide_overrides(benchmark::State& state) { run_decisions(state, 10'000'000
 
 // A shard of 5 million buckets for each thread, on a core of its own.
 void decide_threads(benchmark::State& state) {
-  cpu_set_t before;
-  cpu_set_t one;
-  sched_getaffinity(0, sizeof before, &before);
-  CPU_ZERO(&one);
-  CPU_SET(state.thread_index(), &one);
-  sched_setaffinity(0, sizeof one, &one);
+  const OnOneCore pinned(state.thread_index());
   run_decisions(state, 5'000'000, 0);
-  sched_setaffinity(0, sizeof before, &before);
 }
 
 // The table alone, 80% full, with keys that are already hashed.

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <random>
 
-#include "engine/pools/stand_in.h"
+#include "engine/pools/simulated_provisioner.h"
 #include "io/pools/ledger.h"
 #include "io/pools/names.h"
 #include "io/pools/pool_service.h"
@@ -20,7 +20,7 @@ constexpr uint64_t kNowMs = 1'700'000'000'000;
 
 ResourceId id_of(uint64_t index) { return {"subscription", "group", "pool-" + std::to_string(1000 + index)}; }
 
-void fill(Fleet& fleet) { StandIn({}, R"({"address":"192.0.2.1"})").run_until(fleet, kNowMs); }
+void fill(Fleet& fleet) { SimulatedProvisioner({}, R"({"address":"192.0.2.1"})").run_until(fleet, kNowMs); }
 
 // Full pools over three zones, as the ledger would hold them.
 Records full_pools(uint64_t pool_count) {
@@ -32,7 +32,9 @@ Records full_pools(uint64_t pool_count) {
     fleet.put_pool({.id = id_of(index), .max_ready = kMachinesPerPool, .min_ready = kMachinesPerPool}, id_of(index));
   }
   fill(fleet);
-  return fleet.take_changes();
+  Records records = fleet.take_changes();
+  records.machine_kind = MachineKind::real;
+  return records;
 }
 
 struct StateFolder {
@@ -46,8 +48,8 @@ struct StateFolder {
   std::string ledger_path = path + '/' + std::string(kLedgerFileName);
 };
 
-// From the request to its answer, each from a pool picked at random. The second argument adds the ledger's commit.
-// Between rounds, untimed, the instances are released and the pools refilled.
+// Times a claim from request to answer, each on a pool picked at random. If the second argument is 1, the time includes
+// the commit to the ledger. Between rounds the instances are released and the pools refilled, which is not timed.
 void claim(benchmark::State& state) {
   const auto pool_count = static_cast<uint64_t>(state.range(0));
   const Records records = full_pools(pool_count);
@@ -58,12 +60,13 @@ void claim(benchmark::State& state) {
     const Records changes = fleet.take_changes();
     if (state.range(1) != 0) ledger.write(changes);
   };
+  save();  // the first write checks the whole ledger, which a server does when it starts
   const Throttle unpaced;
   std::mt19937_64 random(1);
   std::vector<ResourceId> claimed;
   for ([[maybe_unused]] auto iteration : state) {
     const ResourceId& id = claimed.emplace_back(id_of(random() % pool_count));
-    const Reply reply = route({fleet, unpaced}, {"POST", id_text(id, kScaleSetType) + "/claim"});
+    const RouteResult reply = route({fleet, unpaced}, {"POST", id_text(id, kScaleSetType) + "/claim"});
     save();
     if (!reply.response || reply.response->body.find("warm") == std::string::npos) {
       return state.SkipWithError("a claim was not warm");
@@ -81,7 +84,7 @@ void claim(benchmark::State& state) {
 }
 BENCHMARK(claim)->ArgNames({"pools", "ledger"})->ArgsProduct({{1, 1000}, {0, 1}})->Unit(benchmark::kMicrosecond);
 
-// From opening the ledger of 1,000 pools and 100,000 machines to the first answer.
+// Times a restart, from opening a ledger of 1,000 pools and 100,000 machines to the first answer.
 void restart(benchmark::State& state) {
   const StateFolder folder(full_pools(1000));
   for ([[maybe_unused]] auto iteration : state) {

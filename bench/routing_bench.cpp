@@ -7,9 +7,9 @@
 
 #include "engine/admission/shard.h"
 #include "io/config/config_file.h"
-#include "tables/azure_catalogue.h"
+#include "tables/azure/catalogue.h"
+#include "tables/buckets/table_memory.h"
 #include "tables/rules.h"
-#include "tables/table_memory.h"
 
 namespace sluice {
 namespace {
@@ -37,7 +37,7 @@ std::vector<Route> routes_like_azures(size_t count) {
   return routes;
 }
 
-// Nothing is refused under these limits. Each override has a table of its own, the slowest form to read.
+// Nothing is refused under these limits. Each override has a TOML table of its own, which is the slowest form to read.
 std::string file_with(size_t route_count, size_t override_count) {
   std::string text = R"(azure_catalogue = false
 [policy.api]
@@ -57,7 +57,7 @@ subscription = { refill = 1000000, capacity = 1000000 }
   return text;
 }
 
-Rules rules_in(const std::string& text) { return {parse_config(text, "bench.toml").configuration, LimitBook(1), 0}; }
+Rules rules_in(const std::string& text) { return {parse_config(text, "bench.toml").configuration, LimitHistory(1), 0}; }
 
 std::vector<Request> requests_over(size_t route_count) {
   const std::vector<Route> routes = routes_like_azures(route_count);
@@ -76,14 +76,15 @@ std::vector<Request> requests_over(size_t route_count) {
   return requests;
 }
 
-// From the file's text to rules that a worker can use.
+// Times loading, from the configuration's text to rules that a worker can use.
 void load_rules(benchmark::State& state) {
   const std::string text = file_with(kRouteCount, kSubscriptionCount);
   for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(rules_in(text).routes.routes().size());
 }
 BENCHMARK(load_rules)->Unit(benchmark::kMillisecond);
 
-// From a method and a URL to an answer. The requests are spread over 100,000 subscriptions and the first `used` routes.
+// Times a decision, from a method and a URL to an answer. The requests are spread over 100,000 subscriptions and the
+// first `used` routes.
 void decide_by_route(benchmark::State& state) {
   const Rules rules = rules_in(file_with(state.range(0), state.range(1)));
   const std::vector<Request> requests = requests_over(state.range(2));

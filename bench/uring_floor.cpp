@@ -10,11 +10,11 @@
 #include <cstdio>
 #include <string>
 
-#include "io/client/address.h"
-#include "io/client/wire.h"
-#include "io/loop/descriptor.h"
+#include "io/base/descriptor.h"
 #include "io/loop/loop.h"
 #include "io/loop/ring.h"
+#include "io/net/address.h"
+#include "io/protocol/native/wire.h"
 
 namespace sluice {
 namespace {

@@ -29,10 +29,10 @@ def median(runs: list[Any], field: str) -> float:
     return statistics.median(float(run[field]) for run in runs)
 
 
-def engine_rates(rig: Rig, *names: str, both_cores: bool = False) -> list[float]:
-    """The median rate of each. `names` are in the order of engine_bench."""
+def engine_rates(rig: Rig, *names: str, both_cores: bool = False, program: str = "engine_bench") -> list[float]:
+    """The median rate of each. `names` are in the order of the program."""
     pattern = f"^({'|'.join(names)})(/|$)"
-    groups = benchmarks(rig, "engine_bench", pattern, rig.scale.suite_seconds, rig.scale.short_rounds, both_cores)
+    groups = benchmarks(rig, program, pattern, rig.scale.suite_seconds, rig.scale.short_rounds, both_cores)
     return [median(runs, "items_per_second") for runs in groups]
 
 
@@ -55,6 +55,15 @@ def threads(rig: Rig, wanted: set[str], results: Results) -> None:
                             target=Target(1.8)))
 
 
+def borrowing(rig: Rig, wanted: set[str], results: Results) -> None:
+    size = rig.scale.many_keys
+    for name, keys, least in (("uniform", "uniform keys", 1.6), ("hot", "one hot subscription", 0.8)):
+        one, two = engine_rates(rig, f"{name}/{size}/real_time/threads:1", f"{name}/{size}/real_time/threads:2",
+                                both_cores=True, program="workers_bench")
+        results.rows.append(Row(f"in process, two workers that each feed both shards, {keys}", rate(two),
+                                f"one worker with one shard: {rate(one)}", two / one, target=Target(least)))
+
+
 def overrides(rig: Rig, wanted: set[str], results: Results) -> None:
     none, many = engine_rates(rig, "decide_overrides/0", "decide_overrides/100000")
     results.rows.append(Row("in process, 100,000 overrides: time per decision", f"{figure(1e9 / many)} ns",
@@ -64,8 +73,8 @@ def overrides(rig: Rig, wanted: set[str], results: Results) -> None:
 def suites(rig: Rig, wanted: set[str], results: Results) -> None:
     brief = rig.scale is BRIEF
     for path in sorted(rig.build.glob("*_bench")):
-        if path.name == "engine_bench" and not brief:
-            continue  # it has rows of its own
+        if path.name in ("engine_bench", "workers_bench") and not brief:
+            continue  # they have rows of their own
         pattern = "-" + MILLIONS if brief else "."
         for runs in benchmarks(rig, path.name, pattern, rig.scale.suite_seconds, rig.scale.rounds, True):
             if "items_per_second" in runs[0]:

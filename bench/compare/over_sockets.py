@@ -124,6 +124,22 @@ def latency_in_pass(rig: Rig, wanted: set[str], results: Results) -> None:
         raise Failure(f"{passes} refill passes ended, and left {live:,} of {keys:,} buckets")
 
 
+def fairness(rig: Rig, wanted: set[str], results: Results) -> None:
+    """One client asks one check at a time, while another keeps frames of 1,000 checks in flight."""
+    keys = rig.scale.keys
+    loops = [(io, servers.sluice(rig, keys, io=io)) for io in ("uring", "epoll")]
+    for heavy, connections, depth in (("one heavy connection", 1, 64), ("200 heavy connections", 200, 16)):
+        rival = ["--keys", keys, "--batch", 1000, "--connections", connections, "--depth", depth]
+        uring, epoll = (Trial(f"{io}, beside {heavy}", server, "tcp", ["--batch", 1, "--connections", 1, "--depth", 1],
+                              spin=False, rival=rival) for io, server in loops)
+        rig.race([uring, epoll], keys)
+        for name in ("p50", "p99"):
+            ours_us, epoll_us = (trial.median(f"{name}_us") for trial in (uring, epoll))
+            results.rows.append(Row(f"{name} of a light client beside {heavy}", f"{figure(ours_us)} µs",
+                                    f"`--io epoll`: {figure(epoll_us)} µs", ours_us / epoll_us,
+                                    target=Target(2, at_least=False)))
+
+
 def memory_and_idle(rig: Rig, wanted: set[str], results: Results) -> None:
     buckets, time_scale = rig.scale.many_keys, rig.scale.idle_time_scale
     server = servers.empty_sluice(rig, buckets, "--time-scale", time_scale)
@@ -144,6 +160,26 @@ def memory_and_idle(rig: Rig, wanted: set[str], results: Results) -> None:
         results.rows.append(Row(f"idle with {count(buckets)} buckets, from one pass to the next",
                                 f"{used * 1000:.0f} ms in {seconds:g} s", "one core", 100 * used / seconds, "%",
                                 Target(1, at_least=False)))
+
+
+def eight_shards(rig: Rig, wanted: set[str], results: Results) -> None:
+    """The same paced load costs a server with eight shards, and one with one, so much processor time."""
+    keys = rig.scale.keys
+    # The table is roomy, since few keys do not spread evenly over the shards.
+    one, eight = (servers.empty_sluice(rig, 2 * keys, shards=shards, both_cores=True) for shards in (1, 8))
+    for server in (one, eight):
+        rig.fill(Trial("Sluice", server, "tcp"), keys)
+    for workload, transport, batch, per_second in (("lone checks", "udp", 1, 5_000),
+                                                   ("batches of 256", "tcp", 256, 500_000)):
+        flags = ["--batch", batch, "--rate", per_second, "--connections", 8]
+        trials = [Trial(f"{name}, {workload}", server, transport, flags, spin=False)
+                  for name, server in (("one shard", one), ("eight shards", eight))]
+        for _ in range(3):  # a light load's cost varies with where the scheduler puts each wake-up
+            rig.race(trials, keys)
+        one_ns, eight_ns = (trial.median("server_ns") for trial in trials)
+        results.rows.append(Row(f"processor time with eight shards, {workload} at {rate(per_second)}",
+                                f"{figure(eight_ns)} ns a check", f"one shard: {figure(one_ns)} ns", eight_ns / one_ns,
+                                target=Target(1.2, at_least=False)))
 
 
 def crossing(rig: Rig, wanted: set[str], results: Results) -> None:

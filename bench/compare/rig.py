@@ -1,6 +1,7 @@
 """Runs servers on one core and `sluice load` on another, and alternates the runs that are to be compared."""
 
 import contextlib
+import ctypes
 import json
 import os
 import signal
@@ -8,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator, Optional, Sequence
@@ -46,8 +48,11 @@ class Server:
     restless: bool = False
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """Of all its threads. /proc counts in ticks of 10 ms, which is too coarse for a light load."""
+        clock = ctypes.c_int()
+        if ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock)) != 0:
+            raise Failure(f"this has ended: {self.process.args!r}")
+        return time.clock_gettime(clock.value)
 
     def resident_bytes(self) -> int:
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
@@ -69,6 +74,7 @@ class Trial:
     transport: str
     flags: Sequence[object] = ()
     spin: bool = True
+    rival: Sequence[object] = ()  # the flags of another `sluice load` that runs meanwhile
     runs: list[Figures] = field(default_factory=list)
 
     def median(self, figure: str = "decisions_per_second") -> float:
@@ -106,17 +112,38 @@ class Rig(contextlib.ExitStack):
         self.callback(process.kill)
         return process
 
+    def load_command(self, trial: Trial) -> list[object]:
+        return ["taskset", "-c", self.client_cpu, self.build / "sluice", "load", "--json",
+                "--transport", trial.transport, "--server", trial.server.address[trial.transport]]
+
+    @contextlib.contextmanager
+    def rival_of(self, trial: Trial) -> Iterator[None]:
+        """The rival shares the client's core, and runs there only while the client sleeps."""
+        if not trial.rival:
+            yield
+            return
+        command = [str(word) for word in ("chrt", "--idle", 0, *self.load_command(trial), *trial.rival)]
+        cpu_before = trial.server.cpu_seconds()
+        with subprocess.Popen([*command, "--seconds", "600"], stdout=subprocess.DEVNULL) as rival:
+            try:
+                while rival.poll() is None and trial.server.cpu_seconds() - cpu_before < self.scale.seconds / 4:
+                    time.sleep(0.01)
+                yield
+                rival.send_signal(signal.SIGINT)
+                if rival.wait(60) != 0:
+                    raise Failure(f"this failed: {' '.join(command)}")
+            finally:
+                rival.kill()
+
     def load(self, trial: Trial, *flags: object) -> Figures:
         """One run. A flag given here replaces the trial's own."""
         words = [*trial.flags, *flags]
         options = dict(zip(words[::2], words[1::2]))
         spin = ["--spin"] if trial.spin and self.client_cpu != self.server_cpu else []
-        with trial.server.turn():
+        with trial.server.turn(), self.rival_of(trial):
             cpu_before = trial.server.cpu_seconds()
             figures: Figures = json.loads(output_of([
-                "taskset", "-c", self.client_cpu, self.build / "sluice", "load", "--json", *spin,
-                "--transport", trial.transport, "--server", trial.server.address[trial.transport],
-                *(word for option in options.items() for word in option)]))
+                *self.load_command(trial), *spin, *(word for option in options.items() for word in option)]))
             cpu_seconds = trial.server.cpu_seconds() - cpu_before
         figures["server_busy"] = cpu_seconds / figures["seconds"]
         figures["server_ns"] = cpu_seconds * 1e9 / figures["decisions"]

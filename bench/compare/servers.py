@@ -51,16 +51,18 @@ def await_port(process: subprocess.Popen[str], port: int) -> None:
     raise Failure(f"this did not start: {process.args!r}")
 
 
-def sluice(rig: Rig, keys: int, *flags: object, shards: int = 1, both_cores: bool = False) -> Server:
+def sluice(rig: Rig, keys: int, *flags: object, shards: int = 1, both_cores: bool = False,
+           io: str = "uring") -> Server:
     """A server with a bucket for each of `keys` resources and for their subscriptions, all of them charged."""
-    server = empty_sluice(rig, keys + keys // 100, *flags, shards=shards, both_cores=both_cores)
+    server = empty_sluice(rig, keys + keys // 100, *flags, shards=shards, both_cores=both_cores, io=io)
     rig.fill(Trial("Sluice", server, "tcp"), keys)
     return server
 
 
-def empty_sluice(rig: Rig, buckets: int, *flags: object, shards: int = 1, both_cores: bool = False) -> Server:
+def empty_sluice(rig: Rig, buckets: int, *flags: object, shards: int = 1, both_cores: bool = False,
+                 io: str = "uring") -> Server:
     ports = [word for flag in ("--port", "--http-port", "--resp-port", "--admin-port") for word in (flag, 0)]
-    process = rig.start([rig.build / "sluice", "serve", "--io", "uring", "--shards", shards, "--buckets", buckets,
+    process = rig.start([rig.build / "sluice", "serve", "--io", io, "--shards", shards, "--buckets", buckets,
                          "--config", written(rig, "sluice.toml", Limits()), *ports, *flags], both_cores)
     assert process.stdout is not None
     address: dict[str, str] = {}

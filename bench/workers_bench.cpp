@@ -1,0 +1,123 @@
+// Workers in one process, without sockets or codecs. Each fills batches with checks for all the shards, and has them
+// decided as the server does. One worker has one shard, and two workers have two shards of half the size.
+#include <benchmark/benchmark.h>
+
+#include <deque>
+
+#include "bench/requests.h"
+#include "io/worker/dispatcher.h"
+#include "tables/buckets/table_memory.h"
+
+namespace sluice {
+namespace {
+
+// One worker's side: it sends requests and counts the answers.
+class Feeder final : private Recipient {
+ public:
+  Feeder(WorkerGroup& group, uint32_t worker, const ServerClock& clock)
+      : wakeup_(group.wakeup(worker)), dispatcher_(group, worker), clock_(clock) {}
+
+  void send(std::span<const Request> requests) {
+    dispatcher_.begin_turn(clock_.now(), wakeup_.take());
+    while (dispatcher_.batch() == nullptr) sleep();
+    Batch& batch = *dispatcher_.batch();
+    for (const Request& request : requests) {
+      Check& check = batch.add_check();
+      check.policy = "bench";
+      check.subscription = request.subscription_name();
+      check.resource = request.resource_name();
+    }
+    batch.add(ReplySlot{});
+    dispatcher_.address(*this);
+    ++awaited_count_;
+    dispatcher_.launch();
+    // The library may stop this thread after any batch, so it must not leave work that another is waiting for.
+    while (wakeup_.take()) dispatcher_.begin_turn(clock_.now(), true);
+  }
+
+  void await_answers() {
+    while (awaited_count_ > 0) sleep();
+  }
+
+  uint64_t admitted_count = 0;
+
+ private:
+  void sleep() {
+    wakeup_.wait();
+    dispatcher_.begin_turn(clock_.now(), wakeup_.take());
+  }
+
+  void deliver(std::span<const ReplySlot>, const Batch& batch, uint64_t) override {
+    --awaited_count_;
+    admitted_count += std::count_if(batch.answers().begin(), batch.answers().end(), std::mem_fn(&Answer::admitted));
+  }
+
+  Wakeup& wakeup_;
+  Dispatcher dispatcher_;
+  const ServerClock& clock_;
+  uint64_t awaited_count_ = 0;
+};
+
+// Shards that together are as full as they promise to get, under a policy that ignores case and never runs dry.
+struct FilledWorkers {
+  FilledWorkers(uint64_t bucket_count, int worker_count)
+      : key_count(bucket_count * kResourcesPerSubscription / (kResourcesPerSubscription + 1)),
+        group(make_tables(bucket_count / worker_count, worker_count), {}, rules) {
+    for (int worker = 0; worker < worker_count; ++worker)
+      feeders.push_back(std::make_unique<Feeder>(group, worker, clock));
+    std::vector<Request> batch;
+    for (uint64_t key = 0; key < key_count; batch.clear()) {
+      while (key < key_count && batch.size() < kBatchSize) batch.emplace_back(key++);
+      feeders[0]->send(batch);
+    }
+  }
+
+  std::vector<BucketTable> make_tables(uint64_t bucket_count, size_t count) {
+    std::vector<BucketTable> tables;
+    while (tables.size() < count) {
+      tables.push_back(
+          BucketTable::create(memories.emplace_back(BucketTable::bytes_for(bucket_count)).bytes(), bucket_count));
+    }
+    return tables;
+  }
+
+  static Configuration configuration() {
+    constexpr Limit kRoomy{.refill = 500'000'000, .capacity = 500'000'000};
+    return {
+        {{{.name = "bench", .period_ms = 10'000, .resource = kRoomy, .subscription = kRoomy, .ignore_case = true}}}};
+  }
+
+  uint64_t key_count;
+  ServerClock clock{0, 1};
+  Rules rules{configuration(), LimitHistory(0x5eed5eed5eed5eed), 0};
+  std::deque<TableMemory> memories;
+  WorkerGroup group;
+  std::vector<std::unique_ptr<Feeder>> feeders;
+};
+
+void run_workers(benchmark::State& state, bool is_hot) {
+  const OnOneCore pinned(state.thread_index());
+  FilledWorkers& workers = kept<FilledWorkers>(uint64_t(state.range(0)), state.threads());
+  // The first keys are the resources of the first subscription.
+  Requests& requests =
+      kept<Requests>(is_hot ? kResourcesPerSubscription : workers.key_count, uint64_t(state.thread_index()));
+  Feeder& feeder = *workers.feeders[state.thread_index()];
+  feeder.admitted_count = 0;
+  while (state.KeepRunningBatch(kBatchSize)) feeder.send(requests.next_batch());
+  feeder.await_answers();
+  state.SetItemsProcessed(state.iterations());
+  if (feeder.admitted_count != static_cast<uint64_t>(state.iterations())) state.SkipWithError("a check was refused");
+}
+
+void uniform(benchmark::State& state) { run_workers(state, false); }
+void hot(benchmark::State& state) { run_workers(state, true); }
+
+void one_and_two(benchmark::internal::Benchmark* suite) {
+  suite->Arg(10'000)->Arg(10'000'000)->Threads(1)->Threads(2)->UseRealTime();
+}
+
+BENCHMARK(uniform)->Apply(one_and_two);
+BENCHMARK(hot)->Apply(one_and_two);
+
+}  // namespace
+}  // namespace sluice
