@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <cstdio>
 
 #include "io/base/text.h"
+#include "tables/read_integer.h"
 #include "tools/commands.h"
 #include "tools/report/output_file.h"
 
@@ -35,8 +35,7 @@ CLI::Option* add_option(CLI::App& app, const Argument& argument, std::vector<std
 // CLI11 alone would read "-1" as 2^64 - 1, and "010" as 8.
 std::string normalise_whole_number(std::string& text) {
   uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size()) return "needs a whole number from 0 to 2^64 - 1";
+  if (!read_integer(text, number)) return "needs a whole number from 0 to 2^64 - 1";
   text = std::to_string(number);
   return {};
 }

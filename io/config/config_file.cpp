@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstring>
 #include <memory>
 
@@ -17,6 +16,7 @@
 #include "io/protocol/protocols.h"
 #include "tables/azure/catalogue.h"
 #include "tables/limits/policy_table.h"
+#include "tables/read_integer.h"
 
 namespace sluice {
 namespace {
@@ -53,8 +53,7 @@ std::optional<std::string> read_port(const TomlSection& section, std::string_vie
   if (text.starts_with(kUnix) && text != kUnix)
     return std::string(kUnix) + beside(config_path, text.substr(kUnix.size()));
   uint16_t port = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), port);
-  if (lower_case(text) != "off" && (error != std::errc{} || end != text.data() + text.size())) {
+  if (lower_case(text) != "off" && !read_integer(text, port)) {
     section.fail(key, fmt::format(R"({} must be a number from 0 to 65535, "off" or "unix:PATH")", key));
   }
   return lower_case(text);

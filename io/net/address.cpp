@@ -6,10 +6,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <stdexcept>
 #include <system_error>
+
+#include "tables/read_integer.h"
 
 namespace sluice {
 namespace {
@@ -49,8 +50,7 @@ Address resolve_address(std::string_view text) {
     refuse(text, "is not HOST:PORT, [IPV6]:PORT or unix:PATH");
   }
   uint16_t port = 0;
-  const auto [end, error] = std::from_chars(text.data() + colon + 1, text.data() + text.size(), port);
-  if (error != std::errc{} || end != text.data() + text.size()) refuse(text, "needs a port from 0 to 65535");
+  if (!read_integer(text.substr(colon + 1), port)) refuse(text, "needs a port from 0 to 65535");
   return resolve_address(host, port);
 }
 

@@ -4,13 +4,13 @@
 #include <netinet/tcp.h>
 #include <sys/stat.h>
 
-#include <charconv>
 #include <chrono>
 #include <stdexcept>
 #include <thread>
 
 #include "io/base/text.h"
 #include "io/net/networks.h"
+#include "tables/read_integer.h"
 
 namespace sluice {
 namespace {
@@ -68,8 +68,7 @@ Address Listeners::address_for(const Options& options) {
   if (port == "off") return {};
   if (port.starts_with("unix:")) return resolve_address(port);
   uint16_t number = 0;
-  const auto [end, error] = std::from_chars(port.data(), port.data() + port.size(), number);
-  if (error != std::errc{} || end != port.data() + port.size()) {
+  if (!read_integer(port, number)) {
     throw std::invalid_argument(options.flag + " takes a number up to 65535, off or unix:PATH, not " + printable(port));
   }
   return resolve_address(options.host, number);

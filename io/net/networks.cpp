@@ -3,10 +3,10 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <charconv>
 #include <stdexcept>
 
 #include "io/base/text.h"
+#include "tables/read_integer.h"
 
 namespace sluice {
 namespace {
@@ -38,10 +38,7 @@ AllowedNetworks::AllowedNetworks(const std::vector<std::string>& networks) {
     bool is_valid = is_v4 || inet_pton(AF_INET6, host.c_str(), &v6) == 1;
     const unsigned all_bits = is_v4 ? 32 : 128;
     unsigned bits = all_bits;
-    if (slash != std::string::npos) {
-      const auto [end, error] = std::from_chars(text.data() + slash + 1, text.data() + text.size(), bits);
-      is_valid &= error == std::errc{} && end == text.data() + text.size() && bits <= all_bits;
-    }
+    if (slash != std::string::npos) is_valid &= read_integer(text.substr(slash + 1), bits) && bits <= all_bits;
     if (!is_valid) {
       throw std::invalid_argument("--allow " + printable(text) +
                                   " is no network; write one like 10.0.0.0/8 or fd00::/8");

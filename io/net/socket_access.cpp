@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <cstring>
 #include <stdexcept>
 
 #include "io/base/text.h"
+#include "tables/read_integer.h"
 
 namespace sluice {
 namespace {
@@ -22,8 +22,7 @@ constexpr gid_t kSameGroup = -1;
 gid_t parse_group(const std::string& text, const std::string& flag) {
   if (const group* known = getgrnam(text.c_str())) return known->gr_gid;
   gid_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc{} && end == text.data() + text.size() && number != kSameGroup) return number;
+  if (read_integer(text, number) && number != kSameGroup) return number;
   throw std::invalid_argument(fmt::format("{}: this machine has no group {}", flag, in_quotes(text)));
 }
 
@@ -42,11 +41,8 @@ struct stat status_of(const char* path) {
 
 mode_t parse_socket_mode(std::string_view text, const std::string& setting) {
   mode_t mode = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), mode, 8);
   // A server connects to a socket that it finds, to learn whether it was left behind. So the owner must be able to.
-  if (error == std::errc{} && end == text.data() + text.size() && mode <= ACCESSPERMS && (mode & S_IWUSR) != 0) {
-    return mode;
-  }
+  if (read_integer(text, mode, 8) && mode <= ACCESSPERMS && (mode & S_IWUSR) != 0) return mode;
   throw std::invalid_argument(setting + R"( must be an octal mode that lets the owner write, such as "0660")");
 }
 

@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "io/base/json_writer.h"
 #include "io/pools/names.h"
+#include "tables/read_integer.h"
 
 namespace sluice::pools {
 namespace {
@@ -17,8 +16,7 @@ namespace {
 template <class Number>
 Number number_in(std::string_view digits, int base) {
   Number number = 0;
-  const auto read = std::from_chars(digits.data(), digits.data() + digits.size(), number, base);
-  if (read.ec != std::errc{} || read.ptr != digits.data() + digits.size()) refuse_token();
+  if (!read_integer(digits, number, base)) refuse_token();
   return number;
 }
 

@@ -1,11 +1,11 @@
 #include "tables/limits/limit_history.h"
 
 #include <algorithm>
-#include <random>
 #include <string>
 
 #include "tables/buckets/entry.h"
 #include "tables/limits/policy_rules.h"
+#include "tables/random_seed.h"
 
 namespace sluice {
 namespace {
@@ -33,10 +33,7 @@ void assume_the_slower(VersionForPass& version, uint32_t refill, uint32_t period
 
 }  // namespace
 
-LimitHistory LimitHistory::with_random_seed() {
-  std::random_device device;
-  return LimitHistory(std::uniform_int_distribution<uint64_t>()(device));
-}
+LimitHistory LimitHistory::with_random_seed() { return LimitHistory(random_seed()); }
 
 LimitHistory::LimitHistory(uint64_t seed, std::vector<LimitChanges> timelines, std::vector<Assignment> assignments)
     : seed_(seed), assignments_(std::move(assignments)) {

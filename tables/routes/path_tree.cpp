@@ -1,11 +1,10 @@
 #include "tables/routes/path_tree.h"
 
-#include <random>
+#include "tables/random_seed.h"
 
 namespace sluice {
 
-PathTree::PathTree(size_t segment_count)
-    : literals_(segment_count), seed_(uint64_t{std::random_device()()} << 32 | std::random_device()()) {}
+PathTree::PathTree(size_t segment_count) : literals_(segment_count), seed_(random_seed()) {}
 
 uint32_t& PathTree::add(const PathPattern& pattern) {
   uint32_t node = 0;

@@ -8,13 +8,13 @@
 #include <future>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <random>
 #include <thread>
 
 #include "io/base/json_writer.h"
 #include "io/base/log.h"
 #include "io/base/text.h"
 #include "io/pools/bodies.h"
+#include "tables/random_seed.h"
 #include "tools/admin_options.h"
 #include "tools/pool/arguments.h"
 #include "tools/pool/child_process.h"
@@ -71,10 +71,7 @@ OrderResult result_of(int status, const ChildProcess& child) {
   return {.ok = false, .reason = reason};
 }
 
-std::string random_name() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
-}
+std::string random_name() { return fmt::format("{:016x}", random_seed()); }
 
 std::string body_of(const OrderResult& result) {
   if (result.interrupted) return R"({"interrupted":true})";

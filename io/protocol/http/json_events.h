@@ -17,6 +17,7 @@
 
 #include "io/base/json_in_place.h"
 #include "io/protocol/batch.h"
+#include "tables/read_integer.h"
 
 namespace sluice {
 namespace detail {
@@ -51,8 +52,7 @@ class RapidJsonEvents : public JsonDepthLimit<64> {
   bool RawNumber(const char* text, size_t size, bool) {
     const bool is_negative = text[0] == '-';
     uint64_t magnitude = 0;
-    const auto [stop, error] = std::from_chars(text + (is_negative ? 1 : 0), text + size, magnitude);
-    if (error == std::errc{} && stop == text + size) {
+    if (read_integer({text + (is_negative ? 1 : 0), text + size}, magnitude)) {
       return is_negative ? handler_.on_other_number() : handler_.on_count(magnitude);
     }
     double number = 0;

@@ -1,18 +1,12 @@
 // ADMIT, REFUND, CL.THROTTLE, and DEL of its keys.
 #include <algorithm>
-#include <charconv>
 
 #include "io/base/append.h"
 #include "io/protocol/redis/commands.h"
+#include "tables/read_integer.h"
 
 namespace sluice {
 namespace {
-
-bool read_count(std::string_view word, uint64_t& count) {
-  const char* const end = word.data() + word.size();
-  const auto result = std::from_chars(word.data(), end, count);
-  return result.ec == std::errc{} && result.ptr == end;
-}
 
 void write_fault(const Answer& answer, Buffer& out) { append(out, "-ERR ", describe(answer.fault), "\r\n"); }
 
@@ -56,7 +50,7 @@ std::string_view keep_unless_repeated(std::string_view name, std::string_view pr
 
 inline void add_check(const RedisCommand& command, Operation operation, Batch& batch) {
   uint64_t cost = 1;
-  if (command.count > 4 && !read_count(command.words[4], cost)) {
+  if (command.count > 4 && !read_integer(command.words[4], cost)) {
     return add_redis_error("-ERR the cost is not a whole number, 0 or more\r\n", batch);
   }
   const std::string_view subscription = command.words[2];
@@ -91,11 +85,12 @@ void redis_throttle(const RedisCommand& command, RedisSession&, Batch& batch) {
   uint64_t period_s = 0;
   uint64_t quantity = 1;
   const bool is_refund = command.count > 5 && command.words[5].starts_with('-');
-  if (!read_count(command.words[2], max_burst) ||
-      (command.count > 5 && !read_count(command.words[5].substr(is_refund ? 1 : 0), quantity))) {
+  if (!read_integer(command.words[2], max_burst) ||
+      (command.count > 5 && !read_integer(command.words[5].substr(is_refund ? 1 : 0), quantity))) {
     return add_redis_error("-ERR max_burst and quantity must be whole numbers, and max_burst 0 or more\r\n", batch);
   }
-  if (!read_count(command.words[3], count) || !read_count(command.words[4], period_s) || count == 0 || period_s == 0) {
+  if (!read_integer(command.words[3], count) || !read_integer(command.words[4], period_s) || count == 0 ||
+      period_s == 0) {
     return add_redis_error("-ERR count and period must be whole numbers, 1 or more\r\n", batch);
   }
   // The burst and the interval are capped just above the longest span that the engine allows. They then cannot
