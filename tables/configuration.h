@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "tables/routes/ip_address.h"
 
 namespace sluice {
+
+struct RlsConfiguration;
 
 // What to do with a request that has none of the keys that a limit names.
 enum class IfMissing : uint8_t { error, skip };
@@ -72,6 +75,7 @@ struct Configuration {
   bool x_ratelimit_headers = false;  // send X-RateLimit-Limit, -Remaining and -Reset, beside `headers`
   bool speaks_azure = true;          // if false, no answer holds a header, an error code or a sentence of Azure's
   RefusalBody refusal_body = {};
+  std::shared_ptr<const RlsConfiguration> rls = {};  // null without --rls-config
 };
 
 }  // namespace sluice

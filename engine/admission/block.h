@@ -23,7 +23,7 @@ size_t count_with(std::span<const Item> items, size_t at) {
   return std::clamp<size_t>(items[at].group_size, 1, items.size() - at);
 }
 
-// The size of the first block. It is over kMaxBlockSize only if the block ends in a group that is too large.
+// The size of the first block. It is over kMaxBlockSize only if the block ends in a group of over kMaxGroupSize.
 template <class Item>
 size_t first_block_size(std::span<const Item> items) {
   size_t size = 0;

@@ -4,6 +4,7 @@
 
 #include "engine/admission/block.h"
 #include "engine/admission/group.h"
+#include "engine/admission/hit_counter.h"
 #include "engine/admission/known_charge.h"
 
 namespace sluice {
@@ -30,7 +31,7 @@ bool admit_known_group(const Block& block, const Task* tasks, Answer* answers, s
   return true;
 }
 
-// `fetched_count` leaves out only tasks of a group that is too large, which is not decided.
+// `fetched_count` leaves out only tasks of a group of over kMaxGroupSize, which does not use the block.
 template <class ShardAt, class Locate>
 [[gnu::flatten, gnu::noinline]] void decide_block(HeldShards shards, std::span<const Task> tasks,
                                                   std::span<Answer> answers, size_t fetched_count, uint64_t now_ns,
@@ -41,14 +42,18 @@ template <class ShardAt, class Locate>
   for (size_t begin = 0, count = 0; begin < tasks.size(); begin += count) {
     const size_t group_size = tasks[begin].group_size;
     count = count_with(tasks, begin);
-    if (group_size > std::min(kMaxGroupSize, count)) [[unlikely]] {
+    const bool has_usual_size = group_size <= std::min(kMaxGroupSize, count);
+    if (has_usual_size && admit_known_group(block, tasks.data(), answers.data(), begin, begin + count, shard_at))
+        [[likely]]
+      continue;
+    if (group_size == 0) {
+      shard_at(begin).decide(tasks.subspan(begin, 1), answers.subspan(begin, 1), now_ns);
+    } else if (group_size == count && are_all_counting(tasks.subspan(begin, count))) {
+      count_hits_together(shards, tasks.subspan(begin, count), answers.subspan(begin, count));
+    } else if (has_usual_size) {
+      decide_group(shards, tasks.subspan(begin, count), answers.subspan(begin, count));
+    } else {
       std::fill_n(&answers[begin], count, Answer{.verdict = Verdict::error, .fault = Fault::bad_group});
-    } else if (!admit_known_group(block, tasks.data(), answers.data(), begin, begin + count, shard_at)) [[unlikely]] {
-      if (group_size > 0) {
-        decide_group(shards, tasks.subspan(begin, count), answers.subspan(begin, count));
-      } else {
-        shard_at(begin).decide(tasks.subspan(begin, 1), answers.subspan(begin, 1), now_ns);
-      }
     }
   }
 }

@@ -66,12 +66,20 @@ class Shard {
   [[nodiscard]] const BucketTable& table() const { return table_; }
   [[nodiscard]] const VerdictCounts& counts_of(const PolicyEntry& policy) const { return counts_[policy.index]; }
   [[nodiscard]] const VerdictCounts& throttle_counts() const { return throttle_counts_; }
+  // Of the checks that count hits with this Counting::tag.
+  [[nodiscard]] VerdictCounts counts_of_tag(uint16_t tag) const {
+    return counts_by_tag_.empty() ? VerdictCounts{} : counts_by_tag_[tag];
+  }
   [[nodiscard]] VerdictCounts total_counts() const;
   [[nodiscard]] const TableShares& shares() const { return shares_; }
 
   // The rest works on single entries, and is what charge.h, group.h and holds.h are built from.
 
   [[nodiscard]] VerdictCounts& counts_of(const PolicyEntry& policy) { return counts_[policy.index]; }
+  [[nodiscard]] VerdictCounts& counts_of(const Counting& counting) {
+    if (counts_by_tag_.empty()) counts_by_tag_.resize(kTagCount);
+    return counts_by_tag_[counting.tag];
+  }
   [[nodiscard]] bool has_tenants() const { return tenants_ != nullptr && !tenants_->empty(); }
   // The task must have a policy.
   [[nodiscard]] Tenant tenant_of(const Task& task) const {
@@ -150,8 +158,9 @@ class Shard {
   size_t pass_line_;     // the next line that the pass will visit
   uint64_t pass_asked_ms_ = 0;
   uint64_t pass_count_ = 0;
-  std::vector<VerdictCounts> counts_;        // by policy
-  std::vector<VerdictCounts> spare_counts_;  // lets adopt() renumber the policies without allocating
+  std::vector<VerdictCounts> counts_;         // by policy
+  std::vector<VerdictCounts> spare_counts_;   // lets adopt() renumber the policies without allocating
+  std::vector<VerdictCounts> counts_by_tag_;  // only reserved until it is needed, so that its pages stay untouched
   VerdictCounts throttle_counts_;
   VerdictCounts former_counts_;  // of policies that a reload has removed
   TableShares shares_;

@@ -6,6 +6,7 @@
 #include "engine/admission/block.h"
 #include "engine/admission/charge.h"
 #include "engine/admission/group.h"
+#include "engine/admission/hit_counter.h"
 #include "engine/admission/holds.h"
 #include "engine/admission/known_charge.h"
 #include "engine/admission/shard.h"
@@ -92,6 +93,8 @@ void Shard::decide_block(const Task* tasks, Answer* answers, Indexes indexes) {
     answer = {.verdict = Verdict::error, .fault = task.fault};
   } else if (is_throttle(task.operation)) {
     throttle(task, answer);
+  } else if (is_counting(task.operation)) {
+    count_hits(*this, task, answer);
   } else if (task.policy == nullptr) {
     answer = task.operation == Operation::release ? release_hold(*this, task.subscription_key)
                                                   : renew_hold(*this, task.subscription_key);

@@ -17,6 +17,7 @@ Shard::Shard(BucketTable table, const PolicyTable& policies, Calendar calendar)
       calendar_(calendar) {
   counts_.reserve(kMaxPolicies);
   spare_counts_.reserve(kMaxPolicies);
+  counts_by_tag_.reserve(kTagCount);
   counts_.resize(policies.policies().size());
 }
 
@@ -36,6 +37,7 @@ void Shard::adopt(const PolicyTable& policies) {
 VerdictCounts Shard::total_counts() const {
   VerdictCounts total = former_counts_;
   for (const VerdictCounts& counts : counts_) total += counts;
+  for (const VerdictCounts& counts : counts_by_tag_) total += counts;
   return total += throttle_counts_;
 }
 

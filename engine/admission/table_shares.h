@@ -50,6 +50,7 @@ class TableShares {
   bool take_overdraft(uint32_t account);
 
   [[nodiscard]] uint64_t live_count(const PolicyEntry& policy) const;
+  [[nodiscard]] uint64_t live_count_of_tag(uint32_t tag) const { return accounts_[account_of_tag(tag)].live_count; }
   [[nodiscard]] uint64_t throttle_live_count() const { return accounts_[kThrottleAccount].live_count; }
 
  private:

@@ -1,6 +1,6 @@
 #include "engine/admission/task.h"
 
-#include "tables/buckets/counting_entry.h"
+#include "engine/admission/window_counter.h"
 
 namespace sluice {
 
@@ -14,6 +14,7 @@ void TaskMaker::use_counting_keys(Task& task) {
 
 Fault TaskMaker::hash_other(const Check& check, Task& task) {
   if (is_throttle(check.operation)) return hash_throttle(check, task);
+  if (is_counting(check.operation)) return take_counter(check, task);
   if (check.operation != Operation::release && check.operation != Operation::renew) return hash_names(check, task);
   task.subscription_key = check.hold_id;
   task.resource_key = 0;
@@ -32,6 +33,23 @@ Fault TaskMaker::hash_throttle(const Check& check, Task& task) const {
   task.policy = nullptr;
   task.burst = rate.burst;
   task.interval_ns = rate.interval_ns;
+  return Fault::none;
+}
+
+Fault TaskMaker::take_counter(const Check& check, Task& task) {
+  const uint64_t window_s = check.rate.interval_ns / kNsPerS;
+  const bool is_in_days = window_s > kHourS;
+  if (window_s == 0 || (is_in_days && (window_s % kDayS != 0 || window_s > 366 * kDayS)) ||
+      check.rate.burst >= kMaxCount || check.counting.tag >= kTagCount) {
+    return Fault::bad_rate;
+  }
+  task.subscription_key =
+      counting_key(check.hold_id, is_in_days ? CountingKind::counter_in_days : CountingKind::counter_in_seconds);
+  task.resource_key = 0;
+  task.policy = nullptr;
+  task.counting = check.counting;
+  task.burst = check.rate.burst;
+  task.interval_ns = check.rate.interval_ns;
   return Fault::none;
 }
 

@@ -17,13 +17,14 @@ struct Task {
   uint64_t subscription_key;  // or the key of a CL.THROTTLE, or a hold's id; its top bits choose the shard
   uint64_t resource_key;      // 0: none
   uint64_t cost;
-  const PolicyEntry* policy;   // null for a CL.THROTTLE, a release, a renewal, and a check with a fault
+  const PolicyEntry* policy;   // null for a CL.THROTTLE, a count, a release, a renewal, and a check with a fault
   uint64_t subscription_hash;  // finds the subscription's override
   Operation operation;
   uint8_t reserve_percent;
   uint8_t group_size;
   Fault fault;
-  uint64_t burst;  // this and the interval are a CL.THROTTLE's Rate
+  Counting counting;
+  uint64_t burst;  // this and the interval are the Rate of a CL.THROTTLE or of a count
   uint64_t interval_ns;
 };
 static_assert(sizeof(Task) == 64);
@@ -116,6 +117,7 @@ class TaskMaker {
   static void use_counting_keys(Task& task);
   Fault hash_other(const Check& check, Task& task);
   Fault hash_throttle(const Check& check, Task& task) const;
+  static Fault take_counter(const Check& check, Task& task);
 
   const PolicyTable& policies_;
   std::string_view policy_name_;

@@ -17,6 +17,7 @@ inline constexpr unsigned kWindowEndBits = kPayloadBits - kCountBits;
 inline constexpr uint64_t kMaxCount = (uint64_t{1} << kCountBits) - 1;  // a count that would pass this stays at it
 static_assert(kMaxQuota < kMaxCount);
 
+inline constexpr uint64_t kNsPerS = 1'000'000'000;
 inline constexpr uint64_t kHourS = 3'600;
 inline constexpr uint64_t kDayS = 24 * kHourS;
 
@@ -39,12 +40,15 @@ constexpr uint64_t pack_counter(uint64_t key, uint32_t tag, WindowCounter counte
 //
 // The clock can have gone back while the server was down, so the counter of the next window is in force too. One that
 // ends later still was written under a clock that was wrong, and must not keep its subscription out until then.
-constexpr WindowCounter unpack_counter(uint64_t key, uint64_t state, Window window, uint64_t unix_s) {
+constexpr WindowCounter unpack_counter(uint64_t key, uint64_t state, uint64_t longest_window_s, uint64_t unix_s) {
   const uint64_t now = counts_in_days(key) ? unix_s / kDayS : unix_s;
   const uint64_t end = now + low_bits((payload_of(state) >> kCountBits) - now, kWindowEndBits);
   const uint64_t end_s = counts_in_days(key) ? end * kDayS : end;
-  if (end == now || end_s - unix_s > 2 * kLongestWindowS[static_cast<size_t>(window)]) return {};
+  if (end == now || end_s - unix_s > 2 * longest_window_s) return {};
   return {low_bits(state, kCountBits), end_s};
+}
+constexpr WindowCounter unpack_counter(uint64_t key, uint64_t state, Window window, uint64_t unix_s) {
+  return unpack_counter(key, state, kLongestWindowS[static_cast<size_t>(window)], unix_s);
 }
 
 }  // namespace sluice

@@ -21,6 +21,8 @@ enum class Operation : uint8_t {
   acquire,          // takes a hold under a policy of N at once; in a group, `charge` does so too
   release,          // ends the hold Check::hold_id, and needs no names
   renew,            // makes that hold last as long again, from now
+  count,            // adds `cost` hits to a counter of Envoy's rate-limit service; see Counting
+  uncount,          // takes them off again, down to 0
 };
 
 // Whether the operation is on a CL.THROTTLE key, and not under a policy.
@@ -28,12 +30,26 @@ constexpr bool is_throttle(Operation operation) {
   return operation >= Operation::throttle && operation <= Operation::throttle_reset;
 }
 
+constexpr bool is_counting(Operation operation) { return operation >= Operation::count; }
+
 // The limit that a throttle check brings with it. burst * interval_ns is at most kMaxThrottleSpanNs.
 struct Rate {
   uint64_t burst = 0;        // tokens held when full
   uint64_t interval_ns = 0;  // time to gain one
 };
 inline constexpr uint64_t kMaxThrottleSpanNs = 10 * 366 * 86'400'000'000'000ULL;
+
+// What the server adds to a check that counts, which no client can send. In such a check, `hold_id` is the hash that
+// names the counter, and `rate` has the limit and the length of the window. The names are only for the statistics.
+struct Counting {
+  static constexpr uint8_t kRefusesAlone = 1;     // if it is over, its group is refused
+  static constexpr uint8_t kRefusesTogether = 2;  // its group is refused if all such checks are over
+  static constexpr uint8_t kAlwaysCharged = 4;    // even if its group is refused
+  static constexpr uint8_t kInShadow = 8;         // the statistics show its refusal as one that was not enforced
+
+  uint16_t tag = 0;  // tells the domain
+  uint8_t traits = 0;
+};
 
 // The names are views: the caller keeps them alive until the call that takes the check returns.
 struct Check {
@@ -49,6 +65,7 @@ struct Check {
   // Set on the first check of a group: how many checks, with this one, are admitted together or not at all.
   uint8_t group_size = 0;
   uint8_t secret_levels = 0;  // the levels whose names hold a credential, which a server shows only as a digest
+  Counting counting = {};
 };
 
 enum class Verdict : uint8_t { admitted, throttled, too_costly, overloaded, error, blocked };

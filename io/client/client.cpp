@@ -27,6 +27,9 @@ void Client::decide(std::span<const Check> checks, std::span<Answer> answers) {
   if (std::ranges::any_of(checks, is_throttle, &Check::operation)) {
     throw std::invalid_argument("throttles need the Redis port");
   }
+  if (std::ranges::any_of(checks, is_counting, &Check::operation)) {
+    throw std::invalid_argument("counts need the port of Envoy's rate-limit service");
+  }
   parts_->servers.begin_call();
   parts_->sender.decide(checks, answers);
 }

@@ -17,6 +17,7 @@ inline constexpr size_t kMaxRequestBytes =
     128 * 1024;  // the most that a codec may leave unread, or keep() for one request
 
 class Batch;
+class RlsHitCounts;
 
 // A slot for one reply. Slots are written in the order they were added, once the batch has its answers.
 struct ReplySlot {
@@ -84,6 +85,7 @@ class Batch {
 
   const Rules* rules = nullptr;
   const TenantTable* tenants = nullptr;  // for PolicyTable::limits_for; it may be null
+  RlsHitCounts* rls_hits = nullptr;      // the worker's own; it may be null
   uint64_t wall_ms = 0;                  // Unix time at which it was decided
   uint64_t calendar_ms = 0;              // the same by the quotas' calendar, which --time-scale speeds up
   uint64_t time_scale = 1;       // for converting the rules' periods; the answers' waits are in real time already

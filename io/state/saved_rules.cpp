@@ -31,7 +31,7 @@ std::unique_ptr<const Rules> make_revised_rules(BucketStore& store, const Config
     rules = std::make_unique<const Rules>(configuration, history, now_ms);
     store.save_history(rules->policies.history());
   }
-  if (rules->policies.has_counting_policy()) store.upgrade_format(rules->policies.history());
+  if (rules->policies.has_counting_policy() || rules->rls) store.upgrade_format(rules->policies.history());
   return rules;
 }
 
