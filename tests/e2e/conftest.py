@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+import rls
 from harness import Server, run
 from state_folder import SmallDisk
 from proxies import Proxy
@@ -28,6 +29,33 @@ def serve(io, tmp_path):
             server.config = path
             servers.callback(server.stop)
             return server
+
+        yield start
+
+
+@pytest.fixture
+def serve_rls(serve, tmp_path):
+    """serve_rls({"shop.yaml": YAML}, *flags) starts a server on those rules, which are in the folder `server.rules`.
+
+    A folder may be given instead. No window of a day or more ends during the test; shorter ones need a fake clock.
+    """
+    rls.keep_clear_of_midnight()
+
+    def start(files, *flags, **options):
+        folder = rls.write_rules(tmp_path / "rules", files) if isinstance(files, dict) else files
+        server = serve("--rls-config", folder, *flags, **options)
+        server.rules = folder
+        return server
+
+    return start
+
+
+@pytest.fixture
+def rls_client(serve_rls):
+    """rls_client(server, "grpc" or "json") gives a client of rls.py, which is closed before the server stops."""
+    with contextlib.ExitStack() as clients:
+        def start(server, door="grpc", *options):
+            return clients.enter_context(contextlib.closing(rls.CLIENTS[door](server, *options)))
 
         yield start
 

@@ -19,6 +19,10 @@ SLUICE = BUILD / "sluice"
 PORT_FLAGS = {"native": "--port", "http": "--http-port", "redis": "--resp-port", "admin": "--admin-port"}
 
 
+def port_flags_for(flags):
+    return [*PORT_FLAGS.values(), *["--rls-port"] * ("--rls-config" in flags)]
+
+
 def shared_file(name):
     path = ROOT.parent / "shared" / name
     if not path.exists():
@@ -33,7 +37,7 @@ def run(*arguments, **options):
 
 def refusal_to_serve(*flags, **options):
     """The one line with which `sluice serve` must decline to start. Ports not among the flags are free ones."""
-    ports = [word for flag in PORT_FLAGS.values() if flag not in flags for word in (flag, 0)]
+    ports = [word for flag in port_flags_for(flags) if flag not in flags for word in (flag, 0)]
     done = run("serve", *flags, *ports, **options)
     assert done.returncode == 2 and len(done.stderr.splitlines()) == 1, done.stderr
     return done.stderr
@@ -65,7 +69,7 @@ class Server:
 
     def __init__(self, *flags, io="uring", **options):
         flags = list(map(str, flags))
-        defaults = {**dict.fromkeys(PORT_FLAGS.values(), "0"), "--io": io, "--shards": "2", "--buckets": "100000"}
+        defaults = {**dict.fromkeys(port_flags_for(flags), "0"), "--io": io, "--shards": "2", "--buckets": "100000"}
         for flag, value in defaults.items():
             if flag not in flags:
                 flags += [flag, value]
@@ -77,7 +81,7 @@ class Server:
             line = self.process.stdout.readline()
             assert line, f"the server did not start: {self.log()}"
             self.banner += line
-        self.address = dict(re.findall(r"^  (native|http|redis|admin) +(\S+)", self.banner, re.M))
+        self.address = dict(re.findall(r"^  (native|http|redis|rls|admin) +(\S+)", self.banner, re.M))
         self.port = {name: int(at.rsplit(":")[-1]) for name, at in self.address.items() if not at.startswith("unix:")}
 
     def log(self):
