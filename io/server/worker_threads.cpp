@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "io/base/log.h"
+#include "io/server/rls_counts.h"
 
 namespace sluice {
 namespace {
@@ -163,8 +164,11 @@ void WorkerThreads::take_survey(LimitSurvey& survey) {
 
 // All the memory is allocated first, so that the workers have only to copy numbers into it.
 void WorkerThreads::add_counts_to(Statistics& statistics) {
-  const std::span<const PolicyEntry> policies = group_.reload.in_force().policies.policies();
+  const Rules& rules = group_.reload.in_force();
+  const std::span<const PolicyEntry> policies = rules.policies.policies();
+  const std::span<const RlsRoot> domains = rules.rls ? rules.rls->roots() : std::span<const RlsRoot>();
   for (const PolicyEntry& policy : policies) statistics.policies.push_back({policy.name, policy.shadow});
+  for (const RlsRoot& domain : domains) statistics.policies.push_back({domain.policy_name, rules.shadow});
   const std::string throttle_name = throttle_policy_name(statistics.policies);
   statistics.policies.push_back({throttle_name});
   statistics.shards.resize(workers_.size());
@@ -175,6 +179,10 @@ void WorkerThreads::add_counts_to(Statistics& statistics) {
       for (const PolicyEntry& policy : policies) {
         statistics.policies[policy.index].counts += shard.counts_of(policy);
         statistics.policies[policy.index].buckets_live += shard.shares().live_count(policy);
+      }
+      for (size_t at = 0; at < domains.size(); ++at) {
+        statistics.policies[policies.size() + at].counts += shard.counts_of_tag(domains[at].tag);
+        statistics.policies[policies.size() + at].buckets_live += shard.shares().live_count_of_tag(domains[at].tag);
       }
       statistics.policies.back().counts += shard.throttle_counts();
       statistics.policies.back().buckets_live += shard.shares().throttle_live_count();
@@ -200,6 +208,7 @@ void WorkerThreads::add_counts_to(Statistics& statistics) {
     statistics.removed_policy_buckets -= std::min(statistics.removed_policy_buckets, policy.buckets_live);
   }
   OffenderSketch::report(sketches, statistics, throttle_name);
+  if (rules.rls) statistics.rls = gather_rls_counts(*group_.rls_series, workers_);
 }
 
 }  // namespace sluice

@@ -19,6 +19,11 @@ class Metrics {
     families_.push_back({"sluice_" + name, help, name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge});
   }
 
+  // For a counter that has another program's name for it.
+  void start_foreign_counter(const std::string& name, const char* help) {
+    families_.push_back({name, help, prometheus::MetricType::Counter});
+  }
+
   void add(Labels labels, double value) {
     prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
     metric.label = std::move(labels);
@@ -127,6 +132,34 @@ void add_pools(Metrics& metrics, const std::vector<PoolStatistics>& pools) {
   each("pool_cost_total", "What the pooled machines have cost so far.", &PoolStatistics::cost_total);
 }
 
+// These have the names and labels that envoyproxy/ratelimit gives them.
+void add_rls(Metrics& metrics, const Statistics& server) {
+  const auto one = [&](const char* name, const char* help, Labels labels, uint64_t value) {
+    metrics.start_foreign_counter(std::string("ratelimit_service_") + name, help);
+    metrics.add(std::move(labels), value);
+  };
+  one("total_requests", "Calls of the rate-limit service.", {{"grpc_method", "ShouldRateLimit"}}, server.rls->calls);
+  one("should_rate_limit_error", "Calls that got an error.", {{"err_type", "service_error"}}, server.rls->errors);
+  one("config_load_success", "Times that the folder of rules was put in force.", {}, server.rls_config_loads);
+  one("config_load_error", "Times that the folder of rules had an error.", {}, server.rls_config_errors);
+  if (server.rls->series.empty()) return;
+  const auto each = [&](const char* name, const char* help, uint64_t RlsSeriesStatistics::*count) {
+    metrics.flush();
+    metrics.start_foreign_counter(std::string("ratelimit_service_rate_limit_") + name, help);
+    for (const RlsSeriesStatistics& series : server.rls->series) {
+      Labels labels{{"domain", series.domain}, {"key1", series.key1}};
+      if (!series.key2.empty()) labels.push_back({"key2", series.key2});
+      metrics.add(std::move(labels), series.*count);
+    }
+  };
+  each("total_hits", "Hits on the rule.", &RlsSeriesStatistics::total_hits);
+  each("within_limit", "Hits of descriptors that were not over the limit.", &RlsSeriesStatistics::within_limit);
+  each("over_limit", "Hits above the limit.", &RlsSeriesStatistics::over_limit);
+  each("near_limit", "Hits that were near the limit, and not above it.", &RlsSeriesStatistics::near_limit);
+  each("shadow_mode", "Hits above the limit of a rule in shadow mode.", &RlsSeriesStatistics::shadow_mode);
+  each("total_negative_hits", "Hits that were given back.", &RlsSeriesStatistics::negative_hits);
+}
+
 }  // namespace
 
 std::string metrics_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools) {
@@ -135,6 +168,7 @@ std::string metrics_page(const Statistics& statistics, const std::vector<PoolSta
   add_policies(metrics, statistics.policies);
   add_shards(metrics, statistics.shards);
   add_pools(metrics, pools);
+  if (statistics.rls) add_rls(metrics, statistics);
   return metrics.finish();
 }
 

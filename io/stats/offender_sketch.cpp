@@ -19,7 +19,9 @@ void OffenderSketch::count(const Check& check, const Task& task, const RouteTabl
     const auto keep = [&](auto& kept, std::string_view name, uint8_t level) {
       kept.assign((secret_levels & level) != 0 ? CredentialDigest(name).text() : name);
     };
-    counter->policy.assign(task.policy != nullptr ? std::string_view(task.policy->name) : std::string_view());
+    counter->policy.assign(task.policy != nullptr        ? task.policy->name
+                           : is_counting(task.operation) ? check.policy
+                                                         : "");
     keep(counter->subscription, check.subscription, kSubscriptionLevel);
     if (is_resource) keep(counter->resource, check.resource, kResourceLevel);
   }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/admission/verdict_counts.h"
+#include "io/stats/rls_statistics.h"
 
 namespace sluice {
 
@@ -65,6 +67,9 @@ struct Statistics {
   std::vector<ShardStatistics> shards;
   std::vector<Offender> top_subscriptions;  // most throttled first
   std::vector<Offender> top_resources;
+  std::optional<RlsStatistics> rls;  // with --rls-config
+  uint64_t rls_config_loads = 0;
+  uint64_t rls_config_errors = 0;
 };
 
 // One standby pool, for `sluice stats` and /metrics.

@@ -63,6 +63,24 @@ void fields(auto& field, Is<PoolStatistics> auto& pool) {
   field("cost_total", pool.cost_total);
 }
 
+void fields(auto& field, Is<RlsSeriesStatistics> auto& series) {
+  field("domain", series.domain);
+  field("key1", series.key1);
+  field("key2", series.key2);
+  field("total_hits", series.total_hits);
+  field("within_limit", series.within_limit);
+  field("over_limit", series.over_limit);
+  field("near_limit", series.near_limit);
+  field("shadow_mode", series.shadow_mode);
+  field("negative_hits", series.negative_hits);
+}
+
+void fields(auto& field, Is<RlsStatistics> auto& rls) {
+  field("calls", rls.calls);
+  field("errors", rls.errors);
+  field("series", rls.series);
+}
+
 void fields(auto& field, Is<Statistics> auto& server) {
   field("version", server.version);
   field("io", server.io);
@@ -83,6 +101,7 @@ void fields(auto& field, Is<Statistics> auto& server) {
   field("shards", server.shards);
   field("top_subscriptions", server.top_subscriptions);
   field("top_resources", server.top_resources);
+  field("rls", server.rls);
 }
 
 // Writes field by field, because a tree of thousands of policies would take megabytes.
@@ -104,6 +123,14 @@ struct Writer {
     }
     json.end_array();
   }
+
+  template <class Record>
+  void operator()(const char* name, const std::optional<Record>& record) {
+    if (!record) return;
+    json.begin_object(name);
+    fields(*this, *record);
+    json.end_object();
+  }
 };
 
 struct Reader {
@@ -120,6 +147,13 @@ struct Reader {
       Reader reader{element};
       fields(reader, records.emplace_back());
     }
+  }
+
+  template <class Record>
+  void operator()(const char* name, std::optional<Record>& record) {
+    if (!object.contains(name)) return;
+    Reader reader{object[name]};
+    fields(reader, record.emplace());
   }
 };
 

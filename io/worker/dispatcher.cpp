@@ -17,7 +17,9 @@ Dispatcher::Dispatcher(WorkerGroup& group, uint32_t worker)
       shards_(group, worker),
       pending_(group.size() == 1 ? 1 : kMaxPendingBatches) {
   assert(worker < group.size());
+  if (group.rls_series) rls_hits_ = std::make_unique<RlsHitCounts>(*group.rls_series);
   for (PendingBatch& pending : pending_) {
+    pending.batch.rls_hits = rls_hits_.get();
     pending.batch.tenants = &group.tenants;
     pending.deliveries.reserve(Batch::kMaxReplies);
     if (group.size() == 1) continue;

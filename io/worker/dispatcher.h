@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/protocol/batch.h"
+#include "io/protocol/rls/hit_counts.h"
 #include "io/stats/offender_sketch.h"
 #include "io/worker/clock.h"
 #include "io/worker/shard_borrower.h"
@@ -43,6 +44,7 @@ class Dispatcher {
   [[nodiscard]] const ClockReading& now() const { return now_; }
   [[nodiscard]] ShardBorrower& shards() { return shards_; }
   [[nodiscard]] OffenderSketch& offenders() { return offenders_; }
+  [[nodiscard]] const RlsHitCounts* rls_hits() const { return rls_hits_.get(); }
 
   struct Counts {
     uint64_t forwarded = 0;  // checks that this worker read for shards other than its own
@@ -92,6 +94,7 @@ class Dispatcher {
   size_t started_count_ = 0;  // the oldest of those, which are decided or queued; the others are parked
   PendingBatch* filling_ = nullptr;
   OffenderSketch offenders_;
+  std::unique_ptr<RlsHitCounts> rls_hits_;  // null without --rls-config
   Counts counts_;
 };
 

@@ -11,6 +11,7 @@
 
 #include "io/net/networks.h"
 #include "io/protocol/codec.h"
+#include "io/protocol/rls/series.h"
 #include "io/worker/cut_log.h"
 #include "io/worker/reload_barrier.h"
 #include "io/worker/reservation_turns.h"
@@ -49,6 +50,7 @@ class WorkerGroup {
   WorkerGroup(std::span<const BucketTable> tables, WorkerSettings worker_settings, const Rules& rules)
       : settings(std::move(worker_settings)), reload(tables.size(), rules), wakeups_(tables.size()) {
     assert(!tables.empty() && tables.size() <= kMaxWorkers);
+    if (rules.rls) rls_series = std::make_unique<RlsSeriesTable>();
     for (const BucketTable& table : tables) {
       shards_.push_back(std::make_unique<SharedShard>(table, rules.policies, tables.size(), tenants));
     }
@@ -91,6 +93,7 @@ class WorkerGroup {
   std::atomic<int64_t> calendar_offset_ms = 0;  // the quotas' Unix time less the buckets' time
   alignas(64) std::atomic<uint64_t> connection_count = 0;
   CutLog cuts;
+  std::unique_ptr<RlsSeriesTable> rls_series;  // null without --rls-config
 
  private:
   alignas(64) std::vector<Wakeup> wakeups_;

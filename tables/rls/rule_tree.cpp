@@ -1,10 +1,12 @@
 #include "tables/rls/rule_tree.h"
 
+#include <algorithm>
 #include <bitset>
 #include <cassert>
 #include <cstring>
 
 #include "tables/buckets/counting_entry.h"
+#include "tables/rls/descriptor_text.h"
 
 namespace sluice {
 namespace {
@@ -44,7 +46,7 @@ RlsRuleTree::RlsRuleTree(std::shared_ptr<const RlsConfiguration> configuration, 
   for (const RlsDomain& domain : configuration_->domains) {
     const uint64_t seed = hash_bytes(domain.name, seed_);
     roots_by_name_.at(seed, roots_.size());
-    roots_.push_back({&domain, seed});
+    roots_.push_back({&domain, seed, 0, domain.name + " (rls)"});
     add_children(domain.descriptors, seed);
   }
   give_tags(roots_, policies);
@@ -55,11 +57,13 @@ void RlsRuleTree::add_children(std::span<const RlsNode> nodes, uint64_t parent_s
     const uint64_t key_hash = hash_bytes(node.key, parent_seed);
     const uint64_t seed = hash_bytes(node.value, key_hash);
     const auto index = static_cast<uint32_t>(branches_.size());
-    RlsBranch& branch = branches_.emplace_back(RlsBranch{&node, seed});
+    RlsBranch& branch =
+        branches_.emplace_back(RlsBranch{.node = &node, .seed = seed, .names_credential = names_credential(node.key)});
     if (node.limit) {
       if (!node.limit->name.empty()) branch.name_hash = hash_bytes(node.limit->name, seed_) | 1;
       for (const std::string& name : node.limit->replaces)
         branch.replaced_hashes.push_back(hash_bytes(name, seed_) | 1);
+      std::ranges::sort(branch.replaced_hashes);
     }
     // A pattern is here too, because a request whose value is the pattern itself takes that node before any other.
     if (!node.value.empty()) branches_by_value_.at(seed, index);
@@ -97,6 +101,8 @@ const RlsBranch* RlsRuleTree::child_for(const RlsEntry& entry, uint64_t parent_s
 
 RlsMatch RlsRuleTree::match(const RlsRoot& root, std::span<const RlsEntry> entries) const {
   RlsMatch found;
+  found.depth = 0;
+  found.rule = nullptr;
   const RlsBranch* branch = nullptr;
   for (const RlsEntry& entry : entries) {
     branch = found.depth < kMaxRlsDepth ? child_for(entry, branch != nullptr ? branch->seed : root.seed) : nullptr;

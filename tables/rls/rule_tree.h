@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -17,22 +18,24 @@ namespace sluice {
 // A node of the configuration, in the form in which the decision path reads it.
 struct RlsBranch {
   const RlsNode* node = nullptr;
-  uint64_t seed = 0;       // for finding its children
-  uint64_t name_hash = 0;  // of its limit's name; 0 if that has none
-  std::vector<uint64_t> replaced_hashes = {};
+  uint64_t seed = 0;                           // for finding its children
+  uint64_t name_hash = 0;                      // of its limit's name; 0 if that has none
+  std::vector<uint64_t> replaced_hashes = {};  // sorted
+  bool names_credential = false;
 };
 
 struct RlsRoot {
   const RlsDomain* domain = nullptr;
-  uint64_t seed = 0;  // for finding its children, and for naming its counters
-  uint16_t tag = 0;   // marks its counters in the table; see counting_entry.h. No two domains share one
+  uint64_t seed = 0;             // for finding its children, and for naming its counters
+  uint16_t tag = 0;              // marks its counters in the table; see counting_entry.h. No two domains share one
+  std::string policy_name = {};  // in the statistics. It has a space, which no real policy's name has
 };
 
-// How far a descriptor's entries lead.
+// How far a descriptor's entries lead. It has no initial values, so that a large array of them costs nothing.
 struct RlsMatch {
   std::array<const RlsBranch*, kMaxRlsDepth> path;  // the node that each entry took
-  size_t depth = 0;                                 // how many entries found one
-  const RlsBranch* rule = nullptr;                  // the last entry's node, if that has a limit
+  size_t depth;                                     // how many entries found one
+  const RlsBranch* rule;                            // the last entry's node, if that has a limit
 };
 
 // The domains in force. It is immutable, so any thread may read it, and nothing but the constructor allocates.

@@ -64,7 +64,13 @@ Status sum_of(const std::vector<Status>& nodes) {
     append(total.top_subscriptions, node.top_subscriptions);
     append(total.top_resources, node.top_resources);
     append(sum.pools, nodes[at].pools);
+    if (!node.rls) continue;
+    RlsStatistics& rls = total.rls ? *total.rls : total.rls.emplace();
+    rls.calls += node.rls->calls;
+    rls.errors += node.rls->errors;
+    append(rls.series, node.rls->series);
   }
+  if (total.rls) merge_series(total.rls->series);
   merge(
       total.policies, [](const PolicyStatistics& policy) { return policy.name; },
       [](PolicyStatistics& merged, const PolicyStatistics& policy) {

@@ -15,6 +15,7 @@ namespace {
 using Row = std::vector<std::string>;
 
 constexpr size_t kShownOffenders = 10;
+constexpr size_t kShownRlsSeries = 20;
 
 uint64_t refusals_in(const VerdictCounts& counts) {
   return counts.throttled + counts.too_costly + counts.overloaded + counts.blocked;
@@ -72,6 +73,9 @@ class View {
     if (now_.tenants + counts.blocked + counts.settlements > 0) {
       text += fmt::format("also:   {} tenants with settings, {} checks blocked, {} settlements\n",
                           with_commas(now_.tenants), with_commas(counts.blocked), with_commas(counts.settlements));
+    }
+    if (now_.rls) {
+      text += fmt::format("rls:    {} calls, {} errors\n", with_commas(now_.rls->calls), with_commas(now_.rls->errors));
     }
     if (before_ != nullptr) {
       text += fmt::format("now:    {} checks/s, {} refused/s\n", rate(checks_in, counts, before_->counts),
@@ -187,6 +191,24 @@ TextTable offenders_table(const std::vector<Offender>& offenders, bool with_reso
   return table;
 }
 
+// The rules of Envoy's rate-limit service that are most often over, and then those that have the most hits.
+TextTable rls_table(const std::optional<RlsStatistics>& rls) {
+  if (!rls) return {};
+  std::vector<RlsSeriesStatistics> shown(std::min(rls->series.size(), kShownRlsSeries));
+  std::partial_sort_copy(
+      rls->series.begin(), rls->series.end(), shown.begin(), shown.end(), [](auto& left, auto& right) {
+        return std::pair(left.over_limit, left.total_hits) > std::pair(right.over_limit, right.total_hits);
+      });
+  TextTable table = table_of(2, {"domain", "rule", "hits", "over limit", "near limit", "over in shadow"});
+  for (const RlsSeriesStatistics& each : shown) {
+    table.rows.push_back({each.domain, each.key2.empty() ? each.key1 : each.key1 + '.' + each.key2,
+                          with_commas(each.total_hits), with_commas(each.over_limit), with_commas(each.near_limit),
+                          with_commas(each.shadow_mode)});
+  }
+  drop_columns_of_zeroes(table, 4);
+  return table;
+}
+
 // The most rows that each table may have, if all are to fit.
 size_t rows_that_fit(const std::vector<TextTable>& tables, size_t max_lines) {
   size_t rows = 1;
@@ -205,6 +227,7 @@ size_t rows_that_fit(const std::vector<TextTable>& tables, size_t max_lines) {
 std::string stats_text(const StatsSample& sample, const StatsSample* earlier, size_t max_lines) {
   const View view(sample, earlier);
   std::vector<TextTable> tables{view.policies(),
+                                rls_table(sample.status.server.rls),
                                 view.shards(),
                                 view.buckets(),
                                 view.pools(),
