@@ -61,12 +61,16 @@ class Codec {
   // Writes what answers no request, such as a greeting, a ping, or a request of its own. These bytes may overtake
   // replies that still wait for their answers. It is called at the end of each turn in which the connection opened,
   // read, sent or asked for it, and about once a second, but not while the peer is too far behind in reading. Returning
-  // `close` ends the connection once all that is owed has been sent.
-  enum class Next : uint8_t { go_on, close };
+  // anything but `go_on` ends the connection once all that is owed has been sent. The last two blame the peer, so they
+  // are counted and logged.
+  enum class Next : uint8_t { go_on, close, close_late_peer, close_flooding_peer };
   virtual Next write_unprompted(uint64_t /*now_ms*/, Buffer& /*out*/) { return Next::go_on; }
 
   // The connection has been accepted, or an outward one has been made. The handle is valid until on_close().
   virtual void on_open(ConnectionHandle& /*connection*/) {}
+  // The server is stopping. A codec that returns true takes its leave in write_unprompted() and then closes, and the
+  // server waits a short while for that. Until the server has stopped, every connection is still read and answered.
+  [[nodiscard]] virtual bool on_stop() { return false; }
   // The last call before the codec is destroyed, unless the server is stopping. For an outward connection that could
   // not be made, and so was never open, `connect_error` says why.
   virtual void on_close(std::error_code /*connect_error*/) {}

@@ -17,6 +17,13 @@ constexpr Protocol kProtocols[] = {
      [](const CodecSettings& settings) { return make_http_codec(settings.allowed_hosts); }},
     {"redis", "--resp-port", "resp_port", "6429", "Redis protocol (default 6429)",
      [](const CodecSettings&) { return make_redis_codec(); }},
+    {.name = "rls",
+     .flag = "--rls-port",
+     .setting = "rls_port",
+     .default_port = "8081",
+     .help = "Envoy's rate-limit service over gRPC (default 8081); it opens only with --rls-config",
+     .make_codec = nullptr,
+     .needs_rls_config = true},
 };
 
 }  // namespace

@@ -17,7 +17,8 @@ struct Protocol {
   std::string_view default_port;  // "off" keeps the port closed until it is asked for
   std::string_view help;          // for the flag
   std::unique_ptr<Codec> (*make_codec)(const CodecSettings&);
-  bool has_datagrams = false;  // the same port takes native frames over UDP
+  bool has_datagrams = false;     // the same port takes native frames over UDP
+  bool needs_rls_config = false;  // without --rls-config the port stays closed
 };
 
 std::span<const Protocol> protocols();

@@ -74,8 +74,9 @@ ServerOptions::ServerOptions(const ServerSettings& flags, const ServerSettings& 
   const SocketAccess access =
       parse_socket_access("--socket", pick_given(&Settings::socket_mode), pick_given(&Settings::socket_group));
   for (const Protocol& protocol : protocols()) {
-    const std::string port =
+    std::string port =
         port_in(flags, protocol).value_or(port_in(file, protocol).value_or(std::string(protocol.default_port)));
+    if (protocol.needs_rls_config) port = "off";
     decision_ports.push_back({std::string(protocol.flag), host, port, shard_count, protocol.has_datagrams, access});
   }
   admin = {"--admin-port", pick(&Settings::admin_bind, "127.0.0.1"), pick(&Settings::admin_port, "9429")};

@@ -71,19 +71,21 @@ class CodecDriver {
     tenants_.set(rules_.policies, name, settings);
   }
 
-  // Decides the batch, writes its replies and empties it. False if a reply closes the connection.
-  bool finish(Buffer& out) {
+  // Decides the batch, writes its replies and empties it. False if a reply closes the connection. Give it the
+  // codec if that writes its replies itself.
+  bool finish(Buffer& out, Codec* codec = nullptr) {
     shard_.decide(batch.checks(), batch.answers(), kStartNs + elapsed_ns);
     batch.wall_ms = batch.calendar_ms = (kStartNs + elapsed_ns) / kNsPerMs;
-    return write_replies(out);
+    return write_replies(out, codec);
   }
 
   // The same without deciding: the answers are those of the batch before.
-  bool write_replies(Buffer& out) {
+  bool write_replies(Buffer& out, Codec* codec = nullptr) {
+    if (codec != nullptr) codec->write_replies(batch.replies(), batch, out);
     bool is_open = true;
     for (const ReplySlot& reply : batch.replies()) {
       assert(is_open);
-      write_reply(reply, batch, out);
+      if (codec == nullptr) write_reply(reply, batch, out);
       is_open = !reply.close;
     }
     unmatched_count += batch.unmatched_count;
@@ -121,10 +123,12 @@ class CodecConnection {
       assert(used <= unread_.size());
       unread_.erase(0, used);
       goes_on = driver_.batch.full();
-      is_open_ = driver_.finish(out);
+      is_open_ = driver_.finish(out, codec_.get());
       goes_on = goes_on && is_open_;
     }
     assert(!is_open_ || unread_.size() <= kMaxRequestBytes);
+    const uint64_t now_ms = (CodecDriver::kStartNs + driver_.elapsed_ns) / kNsPerMs;
+    is_open_ = is_open_ && codec_->write_unprompted(now_ms, out) == Codec::Next::go_on;
     return std::string(out.view());
   }
 
@@ -137,6 +141,7 @@ class CodecConnection {
 
   [[nodiscard]] bool is_open() const { return is_open_; }
   [[nodiscard]] const Codec& codec() const { return *codec_; }
+  [[nodiscard]] Codec& codec() { return *codec_; }
 
  private:
   static std::string_view view_of(const std::vector<char>& bytes) { return {bytes.data(), bytes.size()}; }
