@@ -36,17 +36,28 @@ class JsonDepthLimit : public rapidjson::BaseReaderHandler<> {
   size_t depth_ = 0;
 };
 
-// Copies the text to `scratch` and reads it there. The handler is a JsonDepthLimit, or derives from one, and gets
-// numbers as text. Returns how many bytes were read, which is fewer than all if a NUL follows the value, or nothing if
-// the text is not JSON or the handler stopped the reading.
-[[nodiscard]] std::optional<size_t> read_json_in_place(std::string_view text, std::span<char> scratch, auto& handler) {
+struct JsonProgress {
+  size_t read_bytes;  // without a failure, it is fewer than all only if a NUL follows the value
+  bool failed;        // the text is not JSON, or the handler stopped the reading
+};
+
+// Copies the text to `scratch` and reads it there. The handler gets numbers as text, and must limit the nesting, as a
+// JsonDepthLimit does.
+[[nodiscard]] JsonProgress read_json_in_place_until_error(std::string_view text, std::span<char> scratch,
+                                                          auto& handler) {
   assert(scratch.size() >= text.size() + kJsonPaddingBytes);
   std::fill_n(std::copy(text.begin(), text.end(), scratch.begin()), kJsonPaddingBytes, '\0');
   rapidjson::InsituStringStream stream(scratch.data());
   constexpr unsigned kFlags =
       rapidjson::kParseInsituFlag | rapidjson::kParseValidateEncodingFlag | rapidjson::kParseNumbersAsStringsFlag;
-  if (rapidjson::Reader().Parse<kFlags>(stream, handler).IsError()) return std::nullopt;
-  return stream.Tell();
+  const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, handler);
+  return {result.IsError() ? result.Offset() : stream.Tell(), result.IsError()};
+}
+
+// The same for a caller that does not ask where it failed. Returns how many bytes were read, or nothing.
+[[nodiscard]] std::optional<size_t> read_json_in_place(std::string_view text, std::span<char> scratch, auto& handler) {
+  const JsonProgress progress = read_json_in_place_until_error(text, scratch, handler);
+  return progress.failed ? std::nullopt : std::optional(progress.read_bytes);
 }
 
 }  // namespace sluice

@@ -3,6 +3,7 @@
 
 #include "io/net/networks.h"
 #include "io/protocol/http/routes.h"
+#include "io/protocol/rls/call.h"
 
 namespace sluice {
 namespace {
@@ -10,6 +11,22 @@ namespace {
 constexpr uint64_t kMaxDroppedBodyBytes = 64 * 1024 * 1024;
 constexpr HttpError kDroppedBodyTooLong{413, "the body is longer than 67108864 bytes"};
 constexpr HttpError kJsonBodyTooLong{413, "the body is longer than 131072 bytes"};
+constexpr HttpError kRlsBodyTooLong{400, "the body is longer than 65536 bytes"};  // /json has one status for all errors
+
+// What becomes of a request's body.
+struct BodyRule {
+  bool is_kept;
+  uint64_t max_bytes;
+  const HttpError& too_long;
+};
+constexpr BodyRule kDroppedBody{false, kMaxDroppedBodyBytes, kDroppedBodyTooLong};
+constexpr BodyRule kAdmitBody{true, kMaxRequestBytes, kJsonBodyTooLong};
+constexpr BodyRule kRlsBody{true, kMaxRlsMessageBytes, kRlsBodyTooLong};
+
+const BodyRule& body_rule_for(HttpRequest::Endpoint endpoint, const Rules& rules) {
+  if (endpoint == HttpRequest::Endpoint::admit) return kAdmitBody;
+  return endpoint == HttpRequest::Endpoint::rls_json && rules.rls != nullptr ? kRlsBody : kDroppedBody;
+}
 
 constexpr size_t kMaxIdleBufferBytes = 4096;
 
@@ -88,6 +105,7 @@ class HttpCodec final : public Codec {
   void await_body(const HttpRequest& request, std::string_view head_bytes, Batch& batch) {
     waiting_style_ = request.style;
     waiting_endpoint_ = request.endpoint;
+    body_rule_ = &body_rule_for(request.endpoint, *batch.rules);
     if (const HttpError* error = body_limit_error()) return give_up(*error, waiting_endpoint_, waiting_style_, batch);
     waiting_head_.append(head_bytes);
     if (request.head.expects_continue && !request.head.is_http_10)
@@ -95,8 +113,8 @@ class HttpCodec final : public Codec {
   }
 
   size_t read_body(std::string_view input, Batch& batch) {
-    if (wants_body()) borrow_spare_if_needed(body_, parser_.body_bytes());
-    const HttpProgress progress = parser_.read_body(input, wants_body() ? &body_ : nullptr);
+    if (body_rule_->is_kept) borrow_spare_if_needed(body_, parser_.body_bytes());
+    const HttpProgress progress = parser_.read_body(input, body_rule_->is_kept ? &body_ : nullptr);
     if (const HttpError* error = progress.error != nullptr ? progress.error : body_limit_error()) {
       give_up(*error, waiting_endpoint_, waiting_style_, batch);
     } else if (progress.done) {
@@ -109,11 +127,8 @@ class HttpCodec final : public Codec {
     return progress.used;
   }
 
-  [[nodiscard]] bool wants_body() const { return waiting_endpoint_ == HttpRequest::Endpoint::admit; }
-
   [[nodiscard]] const HttpError* body_limit_error() const {
-    if (wants_body()) return parser_.body_bytes() > kMaxRequestBytes ? &kJsonBodyTooLong : nullptr;
-    return parser_.body_bytes() > kMaxDroppedBodyBytes ? &kDroppedBodyTooLong : nullptr;
+    return parser_.body_bytes() > body_rule_->max_bytes ? &body_rule_->too_long : nullptr;
   }
 
   void answer(const HttpRequest& request, Batch& batch) {
@@ -135,6 +150,7 @@ class HttpCodec final : public Codec {
   Buffer body_;
   HttpStyle waiting_style_;
   HttpRequest::Endpoint waiting_endpoint_ = HttpRequest::Endpoint::unknown;
+  const BodyRule* body_rule_ = &kDroppedBody;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "io/protocol/http/caller.h"
 #include "io/protocol/http/checks.h"
 #include "io/protocol/http/gate_reply.h"
+#include "io/protocol/http/rls_routes.h"
 #include "tables/hash.h"
 #include "tables/routes/url_path.h"
 
@@ -14,6 +15,8 @@ using Endpoint = HttpRequest::Endpoint;
 constexpr std::string_view kUnknownEndpointCause =
     "no such route; use /v1/gate/<path>, /v1/auth, /v1/auth/403, each also under /v1/regions/<region>/, or /v1/admit; "
     "health, metrics, reloads and pools are on the admin port";
+constexpr std::string_view kNoRlsCause =
+    "/json and /healthcheck are served only by `sluice serve --rls-config DIR`; the admin port always has /healthz";
 
 // If `rest` starts with these whole path segments, removes them and returns true.
 bool take_segments(std::string_view& rest, std::string_view segments) {
@@ -115,15 +118,26 @@ void add_forwarded(const HttpRequest& request, const HttpCaller& caller, Batch& 
   add_routed(request, {method.text, uri.text, request.head.headers, true, caller.address}, batch);
 }
 
-void add_admit(const HttpRequest& request, std::string_view body, std::span<const std::string> allowed_hosts,
-               Batch& batch) {
+// For the routes whose body chooses what is charged or refunded. If it returns false, it has added the refusal.
+bool accept_post(const HttpRequest& request, const HttpCaller& caller, std::string_view other_method_cause,
+                 Batch& batch) {
   const HeaderValue host = find_header(request.head, "Host");
   const HeaderValue origin = find_header(request.head, "Origin");
-  if (origin.count > 1 || !is_trusted_caller(host.text, origin.text, allowed_hosts)) {
-    return refuse(http_error(request.style, 403, kUntrustedCallerCause), batch);
+  if (origin.count > 1 || !is_trusted_caller(host.text, origin.text, caller.allowed_hosts)) {
+    refuse(http_error(request.style, 403, kUntrustedCallerCause), batch);
+  } else if (request.head.method != "POST") {
+    refuse(http_error(request.style, 405, other_method_cause), batch);
+  } else {
+    return true;
   }
-  if (request.head.method != "POST") return refuse(http_error(request.style, 405, "/v1/admit takes POST"), batch);
-  add_json_checks(body, request.style, batch);
+  return false;
+}
+
+void add_rls_request(const HttpRequest& request, std::string_view body, const HttpCaller& caller, Batch& batch) {
+  if (batch.rules->rls == nullptr) return refuse(http_error(request.style, 404, kNoRlsCause), batch);
+  // It tells nothing and changes nothing, so a probe may use any method, under any name for this host.
+  if (request.endpoint == Endpoint::healthcheck) return batch.add(http_reply(write_healthcheck, request.style));
+  if (accept_post(request, caller, "/json takes POST", batch)) add_rls_json_call(body, request.style, batch);
 }
 
 }  // namespace
@@ -134,7 +148,11 @@ HttpRequest::HttpRequest(const HttpHead& request_head)
     : head(request_head),
       style{.is_head = head.method == "HEAD", .is_http_10 = head.is_http_10, .close = !head.keep_alive} {
   std::string_view rest = path_and_query_of(head.target);
-  if (!take_segments(rest, "/v1")) return;
+  if (!take_segments(rest, "/v1")) {
+    if (is_path(rest, "/json")) endpoint = Endpoint::rls_json;
+    if (is_path(rest, "/healthcheck")) endpoint = Endpoint::healthcheck;
+    return;
+  }
   if (take_segments(rest, "/regions")) {
     const std::string_view after = from_first_of(rest, "/?", 1);
     if (!rest.starts_with('/') || rest.size() - after.size() == 1) return;
@@ -155,6 +173,9 @@ HttpRequest::HttpRequest(const HttpHead& request_head)
 }
 
 void add_unreadable_request(const HttpError& error, Endpoint endpoint, HttpStyle style, Batch& batch) {
+  if (endpoint == Endpoint::rls_json && batch.rules->rls != nullptr && error.status == 400) {
+    return refuse_rls_json_call(error.cause, style, batch);
+  }
   const ReplySlot refusal = http_error(style, error.status, error.cause);
   // A proxy passes on the sizes that its client chose, and may pass on a control character in a header too.
   const bool is_from_end_client = endpoint == Endpoint::gate || endpoint == Endpoint::auth;
@@ -170,7 +191,11 @@ void add_http_request(const HttpRequest& request, std::string_view body, const H
     case Endpoint::auth:
       return add_forwarded(request, caller, batch);
     case Endpoint::admit:
-      return add_admit(request, body, caller.allowed_hosts, batch);
+      if (accept_post(request, caller, "/v1/admit takes POST", batch)) add_json_checks(body, request.style, batch);
+      return;
+    case Endpoint::rls_json:
+    case Endpoint::healthcheck:
+      return add_rls_request(request, body, caller, batch);
     case Endpoint::unknown:
       return refuse(http_error(request.style, 404, kUnknownEndpointCause), batch);
   }

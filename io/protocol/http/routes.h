@@ -14,7 +14,7 @@ namespace sluice {
 
 // A request's head, with its target taken apart.
 struct HttpRequest {
-  enum class Endpoint : uint8_t { unknown, gate, auth, admit };
+  enum class Endpoint : uint8_t { unknown, gate, auth, admit, rls_json, healthcheck };
 
   explicit HttpRequest(const HttpHead& request_head);
 
