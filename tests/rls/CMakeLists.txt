@@ -1,0 +1,1 @@
+sluice_test(rls sluice::protocol sluice::engine)
