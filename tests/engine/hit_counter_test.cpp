@@ -73,7 +73,8 @@ TEST(HitCounter, AGroupThatFindsNoRoomChargesNothing) {
   ShardsRig rig(PolicySet{}, 1, 64);
   const uint64_t unseen = fill(rig);
   const uint8_t traits = Counting::kRefusesAlone;
-  const auto answers = rig.decide_all({hits_on(1000, 1, 5, traits), hits_on(1000, 1, 5, traits), hits_on(unseen, 1, 5, traits)});
+  const auto answers =
+      rig.decide_all({hits_on(1000, 1, 5, traits), hits_on(1000, 1, 5, traits), hits_on(unseen, 1, 5, traits)});
   EXPECT_EQ(answers[2].verdict, Verdict::overloaded);
   EXPECT_EQ(answers[1].subscription.remaining, 4);
   EXPECT_EQ(rig.decide_one(hits_on(1000, 0, 5)).subscription.remaining, 4);
@@ -158,7 +159,8 @@ TEST(HitCounter, RandomGroupsAgreeWithPlainCounters) {
         for (const auto& answer : plain.decide(group, rig.now_ns)) expected.push_back(answer);
       }
       std::vector<std::pair<bool, int64_t>> got;
-      for (const Answer& answer : rig.decide(batch)) got.emplace_back(!answer.admitted(), answer.subscription.remaining);
+      for (const Answer& answer : rig.decide(batch))
+        got.emplace_back(!answer.admitted(), answer.subscription.remaining);
       ASSERT_EQ(got, expected) << "seed " << seed << ", step " << step;
     }
   }

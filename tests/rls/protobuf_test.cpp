@@ -29,8 +29,9 @@ RlsFault fault_in(const std::string& message) {
 
 TEST(RlsProtobuf, ReadsFieldsInAnyOrderAndSkipsUnknownOnes) {
   const std::string unknown = "\x78\x01"s + field(14, "x") + "\x6d....";
-  const std::string descriptor = "\x20\x01"s + field(2, "\x10\x07") + field(1, field(2, "v") + unknown + field(1, "k")) +
-                                 field(3, "") + unknown + field(2, "\x08\x09") + field(1, "");
+  const std::string descriptor = "\x20\x01"s + field(2, "\x10\x07") +
+                                 field(1, field(2, "v") + unknown + field(1, "k")) + field(3, "") + unknown +
+                                 field(2, "\x08\x09") + field(1, "");
   const std::string message = field(2, descriptor) + "\x18\x05\x08\x01" + field(1, "old") + field(1, "shop") + unknown;
   RlsRequest request;
   ASSERT_EQ(read_rls_request(message, request), RlsFault::none);
@@ -49,7 +50,8 @@ TEST(RlsProtobuf, ReadsFieldsInAnyOrderAndSkipsUnknownOnes) {
 
 TEST(RlsProtobuf, RefusesWhatIsCutShortOrTooLarge) {
   const std::string message = field(2, field(1, field(1, "key")));
-  for (size_t size = 1; size < message.size(); ++size) EXPECT_EQ(fault_in(message.substr(0, size)), RlsFault::malformed);
+  for (size_t size = 1; size < message.size(); ++size)
+    EXPECT_EQ(fault_in(message.substr(0, size)), RlsFault::malformed);
   EXPECT_EQ(fault_in(times(kMaxRlsDescriptors, message)), RlsFault::none);
   EXPECT_EQ(fault_in(times(kMaxRlsDescriptors + 1, message)), RlsFault::too_many_descriptors);
   EXPECT_EQ(fault_in(field(2, times(kMaxRlsEntries, field(1, "")))), RlsFault::none);
@@ -81,7 +83,8 @@ TEST(RlsProtobuf, AppendsAResponseAndLeavesZeroesOut) {
   rig.call(request, [&](const RlsResponse& response) { write_rls_response(response, out); });
   const auto header = [](const char* key, const char* value) { return field(3, field(1, key) + field(2, value)); };
   EXPECT_EQ(out.view(), "kept\x08\x02" +
-                            field(2, "\x08\x01" + field(2, "\x08\x03\x10\x02" + field(3, name)) + "\x18\x02" + field(4, "\x08\x27")) +
+                            field(2, "\x08\x01" + field(2, "\x08\x03\x10\x02" + field(3, name)) + "\x18\x02" +
+                                         field(4, "\x08\x27")) +
                             field(2, "\x08\x02" + field(2, "\x10\x01") + field(4, "\x08\x01")) + field(2, "\x08\x01") +
                             header("L", "0") + header("R", "0") + header("S", "1"));
 }

@@ -51,7 +51,8 @@ struct RlsRig {
     std::string text;
     call(request, [&](const RlsResponse& response) {
       text = response.is_over() ? "OVER" : "OK";
-      for (const RlsStatus& each : response.statuses()) text += each.is_over ? " over" : " " + std::to_string(each.remaining);
+      for (const RlsStatus& each : response.statuses())
+        text += each.is_over ? " over" : " " + std::to_string(each.remaining);
     });
     return text;
   }

@@ -59,7 +59,8 @@ TEST(RlsRules, QuotaRulesRefuseOnlyIfAllAreOver) {
     return RlsNode{.key = key, .limit = std::move(limit), .shadow_mode = is_shadow, .quota_mode = true};
   };
   for (const bool is_free : {false, true}) {
-    RlsRig rig({quota("a", per_day(0)), quota("b", per_day(1)), quota("c", {}), quota("d", per_day(0), true)}, {is_free});
+    RlsRig rig({quota("a", per_day(0)), quota("b", per_day(1)), quota("c", {}), quota("d", per_day(0), true)},
+               {is_free});
     EXPECT_EQ(rig.call({{{"a"}}, {{"b"}}}), "OK over 0");
     EXPECT_EQ(rig.call({{{"a"}}, {{"b"}}}), "OVER over over");
     EXPECT_EQ(rig.call({{{"a"}}, {{"c"}}}), "OK over 4294967295");
@@ -68,7 +69,9 @@ TEST(RlsRules, QuotaRulesRefuseOnlyIfAllAreOver) {
 }
 
 TEST(RlsRules, FreeRefusalsChargeOnlyTheRulesThatAskForIt) {
-  RlsRig rig({{"small", "", per_day(2)}, {"large", "", per_day(10)}, {.key = "budget", .limit = per_day(10), .charges_refusals = true}},
+  RlsRig rig({{"small", "", per_day(2)},
+              {"large", "", per_day(10)},
+              {.key = "budget", .limit = per_day(10), .charges_refusals = true}},
              {.refusals_are_free = true});
   EXPECT_EQ(rig.call({{{"small"}}, {{"large"}}, {{"budget"}}}, 3), "OVER over 10 7");
   EXPECT_EQ(rig.call({{{"small"}}}, 3), "OVER over");
@@ -91,7 +94,8 @@ TEST(RlsDescriptorText, HidesCredentials) {
     return std::string(DescriptorText(entries, rig.tree().match(*rig.tree().find("shop"), entries)).text());
   };
   EXPECT_EQ(text_of({{"path", "/abc"}, {"user", "ann"}}), "path=/a* user=ann");
-  for (const RlsEntry& entry : RlsEntries{{"X-Api-Key", "s3"}, {"user", "Bearer s3"}, {"my_token", "s3"}, {"u", "eyJs3"}}) {
+  for (const RlsEntry& entry :
+       RlsEntries{{"X-Api-Key", "s3"}, {"user", "Bearer s3"}, {"my_token", "s3"}, {"u", "eyJs3"}}) {
     EXPECT_TRUE(text_of({entry}).starts_with(std::string(entry.key) + "=digest:")) << text_of({entry});
   }
   EXPECT_EQ(text_of({{"user", std::string(1000, 'v')}, {"a", "b"}}).size(), 96U);
