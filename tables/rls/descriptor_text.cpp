@@ -6,15 +6,11 @@
 #include "tables/rls/rule_tree.h"
 
 namespace sluice {
-namespace {
 
-// The value of an Authorization header, or a JSON Web Token.
 bool looks_like_credential(std::string_view value) {
   return equal_folded(value.substr(0, 7), "bearer ") || equal_folded(value.substr(0, 6), "basic ") ||
          value.starts_with("eyJ");
 }
-
-}  // namespace
 
 bool names_credential(std::string_view key) {
   constexpr std::string_view kWords[] = {"auth",    "token",  "secret",  "password", "cookie",

@@ -13,6 +13,8 @@ struct RlsMatch;
 
 // Whether the key's name suggests that its values are secret, as `api_key` and `x-auth-token` do.
 bool names_credential(std::string_view key);
+// Whether it is the value of an Authorization header, or a JSON Web Token.
+bool looks_like_credential(std::string_view value);
 
 // It is cut short if it must be. A value that looks like a credential is shown as its digest, and one that shares its
 // counter with others as their pattern.
