@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 
+#include "io/protocol/grpc/codec.h"
 #include "io/protocol/http/codec.h"
 #include "io/protocol/native/codec.h"
 #include "io/protocol/redis/codec.h"
@@ -22,7 +23,7 @@ constexpr Protocol kProtocols[] = {
      .setting = "rls_port",
      .default_port = "8081",
      .help = "Envoy's rate-limit service over gRPC (default 8081); it opens only with --rls-config",
-     .make_codec = nullptr,
+     .make_codec = [](const CodecSettings&) { return make_grpc_codec(); },
      .needs_rls_config = true},
 };
 

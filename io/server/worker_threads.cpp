@@ -56,7 +56,23 @@ WorkerThreads::WorkerThreads(WorkerGroup& group, const std::string& io, const De
   }
 }
 
-WorkerThreads::~WorkerThreads() { stop(); }
+WorkerThreads::~WorkerThreads() {
+  let_connections_take_leave();
+  stop();
+}
+
+// Every worker runs until the last connection has left, since one may hold a shard for which another's batch waits.
+void WorkerThreads::let_connections_take_leave() {
+  const auto deadline = std::chrono::steady_clock::now() + kLeaveTime;
+  for (;;) {
+    bool is_any_leaving = false;
+    for (Worker* each : workers_) {
+      each->call([&](Worker& worker) { is_any_leaving |= worker.connections().announce_stop(); });
+    }
+    if (!is_any_leaving || std::chrono::steady_clock::now() >= deadline) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
 
 void WorkerThreads::stop() {
   is_stopping_ = true;

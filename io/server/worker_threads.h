@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <future>
@@ -29,9 +30,12 @@ using DecisionPorts = std::deque<DecisionPort>;
 // The running workers, a thread each, as the control thread sees them. The arguments outlive it.
 class WorkerThreads {
  public:
+  static constexpr std::chrono::milliseconds kLeaveTime{500};
+
   // `io` is "auto", "uring" or "epoll". If the kernel refuses any worker its ring, "auto" logs why and gives them all
   // epoll, and "uring" throws.
   WorkerThreads(WorkerGroup& group, const std::string& io, const DecisionPorts& ports, const ServerClock& clock);
+  // Waits up to kLeaveTime for the connections whose codecs have last words.
   ~WorkerThreads();
 
   [[nodiscard]] bool uses_uring() const { return uses_uring_; }
@@ -57,6 +61,7 @@ class WorkerThreads {
 
   static std::unique_ptr<Loop> make_loop(Start& start);
   void run(uint32_t index, const DecisionPorts& ports, Start start);
+  void let_connections_take_leave();
   void stop();
 
   WorkerGroup& group_;

@@ -169,6 +169,20 @@ bool Connections::read_backlog() {
   return true;
 }
 
+bool Connections::announce_stop() {
+  bool is_any_leaving = false;
+  for (const auto& connection : by_socket_) {
+    if (!connection || connection->stage == Connection::Stage::connecting) continue;
+    if (connection->stage >= Connection::Stage::cut) continue;
+    if (!std::exchange(connection->has_heard_of_stop, true)) {
+      connection->takes_leave = connection->codec->on_stop();
+      if (connection->takes_leave) mark_to_settle(*connection);
+    }
+    is_any_leaving |= connection->takes_leave;
+  }
+  return is_any_leaving;
+}
+
 void Connections::mark_to_settle(Connection& connection) {
   if (!std::exchange(connection.is_marked_to_settle, true)) to_settle_.push_back(&connection);
 }

@@ -48,6 +48,8 @@ class Connections {
   void check_deadlines();
   // Ends a turn: sends what has been written, closes what is finished, and enforces the limits on memory.
   void flush();
+  // Tells the codecs that have not heard it yet that the server is stopping. Returns whether any is still taking leave.
+  [[nodiscard]] bool announce_stop();
 
   // Whether the next turn has something to do even if no event comes.
   [[nodiscard]] bool has_work() const { return !backlog_.empty() || !to_settle_.empty(); }

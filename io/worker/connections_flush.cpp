@@ -59,8 +59,12 @@ bool Connections::gathers_replies(const Connection& connection) const {
 
 void Connections::write_and_send(Connection& connection) {
   const bool had_room = connection.unsent_bytes() <= kMaxUnsentBytes;
-  if (had_room && connection.codec->write_unprompted(now_ms(), connection.queued) == Codec::Next::close) {
+  const Codec::Next next =
+      had_room ? connection.codec->write_unprompted(now_ms(), connection.queued) : Codec::Next::go_on;
+  if (next != Codec::Next::go_on && connection.stage == Connection::Stage::reading) {
     connection.stage = Connection::Stage::answering;
+    if (next == Codec::Next::close_late_peer) count_cut(CutCause::late_request, connection.peer);
+    if (next == Codec::Next::close_flooding_peer) count_cut(CutCause::flood, connection.peer);
   }
   if (!connection.sending.empty() || connection.queued.empty() || gathers_replies(connection)) return;
   connection.gathered_reads = 0;

@@ -16,7 +16,8 @@ constexpr std::array<std::string_view, kCutCauseCount> kCauses = {
     "a request did not arrive within 10 seconds",
     "the client took none of its replies for 30 seconds",
     "buffers were short, and the client had stalled for 5 seconds with unread replies or an unfinished request",
-    "buffers were exhausted, and it held the most"};
+    "buffers were exhausted, and it held the most",
+    "the client flooded the gRPC port with frames that serve no call, or needed too much memory there"};
 
 std::string name_of(const Peer& peer) {
   if (peer.any.sa_family == AF_UNIX) return "a Unix socket";

@@ -13,8 +13,8 @@
 namespace sluice {
 
 // Why the server ended a connection that its peer had not.
-enum class CutCause : uint8_t { stranger, too_many, late_request, unread_replies, stalled, ceiling };
-inline constexpr size_t kCutCauseCount = 6;
+enum class CutCause : uint8_t { stranger, too_many, late_request, unread_replies, stalled, ceiling, flood };
+inline constexpr size_t kCutCauseCount = 7;
 
 // Carries the news of cuts from the workers to the control thread, which logs it. A worker cannot write the log itself,
 // since that blocks when nobody reads it.
