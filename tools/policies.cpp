@@ -8,11 +8,13 @@
 #include "io/base/text.h"
 #include "io/config/config_file.h"
 #include "io/config/policy_keys.h"
+#include "io/config/rls/reader.h"
 #include "io/config/setting_names.h"
 #include "tools/commands.h"
 #include "tools/config_warnings.h"
 #include "tools/report/output_file.h"
 #include "tools/report/text_table.h"
+#include "tools/rls_table.h"
 
 namespace sluice {
 namespace {
@@ -144,9 +146,7 @@ std::string proxy_settings_text(const Configuration& configuration) {
   return body.empty() ? text : fmt::format("{}refusal_body: {}\n", text, printable_message(body));
 }
 
-int print_policies(const std::string& config_path) {
-  const ConfigFile file = load_config(config_path);
-  const Configuration& configuration = file.configuration;
+std::string policies_text(const Configuration& configuration) {
   const PolicySet& limits = configuration.limits;
   std::string text = fmt::format(
       "Policies: {}. Routes: {}. A bucket is shown as capacity (+refill per period).\n"
@@ -159,6 +159,27 @@ int print_policies(const std::string& config_path) {
                                  route_table(configuration.routes)}) {
     if (!table.rows.empty()) text += '\n' + to_text(table);
   }
+  return text;
+}
+
+struct PoliciesArguments {
+  std::string config;
+  ServerSettings flags;
+  bool rls_merge_domains = false;
+};
+
+int print_policies(PoliciesArguments& given) {
+  if (given.rls_merge_domains) given.flags.rls_merge_domains = true;
+  ConfigFile file = load_config(given.config);
+  // The file's other keys may be meant for a server that gets --rls-config as a flag.
+  const std::optional<RlsOptions> rls =
+      rls_options_of(given.flags, given.flags.rls_config || file.server.rls_config ? file.server : ServerSettings{});
+  std::string text = rls && given.config.empty() ? "" : policies_text(file.configuration);
+  if (rls) {
+    const LoadedRls loaded = load_rls(*rls);
+    text += (text.empty() ? "" : "\n") + rls_rules_text(*loaded.configuration);
+    file.warnings.insert(file.warnings.end(), loaded.warnings.begin(), loaded.warnings.end());
+  }
   write_file("-", text);
   print_config_warnings(file.warnings);
   return kExitSuccess;
@@ -167,11 +188,17 @@ int print_policies(const std::string& config_path) {
 }  // namespace
 
 Command policies_command() {
-  const auto config_path = std::make_shared<std::string>();
+  const auto given = std::make_shared<PoliciesArguments>();
   return {"policies",
           "Validate a configuration, and print its policies, plans and routes",
-          {{"--config", config_path.get(), "The file to read; without one, the Azure catalogue", "FILE"}},
-          [config_path] { return print_policies(*config_path); }};
+          {{"--config", &given->config, "The file to read; without one, the Azure catalogue", "FILE"},
+           {"--rls-config", &given->flags.rls_config, "The YAML files of Envoy's rate-limit service", "DIR"},
+           {.name = "--rls-refusals",
+            .target = &given->flags.rls_refusals,
+            .help = "As the server will have it, for the warnings (default charged)",
+            .choices = {"charged", "free"}},
+           {"--rls-merge-domains", &given->rls_merge_domains, "Let several YAML files add to one domain"}},
+          [given] { return print_policies(*given); }};
 }
 
 }  // namespace sluice

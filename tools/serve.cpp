@@ -7,6 +7,7 @@
 #include "io/base/text.h"
 #include "io/server/server.h"
 #include "tools/commands.h"
+#include "tools/rls_table.h"
 
 namespace sluice {
 namespace {
@@ -16,6 +17,8 @@ struct ServeArguments {
   ServerSettings flags;
   bool shadow = false;
   bool simulate_machines = false;
+  bool rls_headers = false;
+  bool rls_merge_domains = false;
 };
 
 // An address that a client on this machine can use.
@@ -25,7 +28,23 @@ std::string reachable(const Listeners& port) {
   return is_wildcard ? fmt::format("127.0.0.1:{}", port.address().port()) : address;
 }
 
+std::string server_flag_for(const Listeners& native_port) {
+  const std::string address = reachable(native_port);
+  return address == "127.0.0.1:7429" ? "" : " --server " + address;
+}
+
+// Empty if the server has no such rule, or no port on which `sluice check` can ask.
+std::string rls_command_to_try(const Server& server) {
+  const std::string words = server.rls() != nullptr ? rls_sample_words(*server.rls()) : "";
+  for (const auto& [protocol, listeners] : server.ports()) {
+    if (words.empty() || protocol.name != "native" || !listeners.is_on()) continue;
+    return "sluice check --rls " + words + server_flag_for(listeners);
+  }
+  return {};
+}
+
 std::string command_to_try(const Server& server) {
+  if (std::string command = rls_command_to_try(server); !command.empty()) return command;
   const std::span<const PolicyEntry> policies = server.rules().policies.policies();
   const PolicyEntry* policy = server.rules().policies.find("UpdateVM");
   for (const PolicyEntry& each : policies) {
@@ -33,10 +52,8 @@ std::string command_to_try(const Server& server) {
   }
   for (const auto& [protocol, listeners] : server.ports()) {
     if (policy == nullptr || protocol.name != "native" || !listeners.is_on()) continue;
-    const std::string address = reachable(listeners);
     return fmt::format("sluice check {} my-subscription{}{}", policy->name,
-                       policy->has_resource_level ? " my-resource" : "",
-                       address == "127.0.0.1:7429" ? "" : " --server " + address);
+                       policy->has_resource_level ? " my-resource" : "", server_flag_for(listeners));
   }
   return server.admin_port().is_on() ? "sluice stats --admin " + reachable(server.admin_port()) : "sluice --help";
 }
@@ -86,6 +103,8 @@ void print_banner(Server& server) {
 int serve(ServeArguments& given) {
   if (given.shadow) given.flags.shadow = true;
   if (given.simulate_machines) given.flags.simulate_machines = true;
+  if (given.rls_headers) given.flags.rls_headers = true;
+  if (given.rls_merge_domains) given.flags.rls_merge_domains = true;
   Server server(given.config, given.flags, SLUICE_VERSION);
   warn_of_closed_sockets(server);
   print_banner(server);
@@ -100,7 +119,7 @@ Command serve_command() {
   ServerSettings& flags = given->flags;
   std::vector<Argument> arguments{
       {"--config", &given->config, "Policies, routes and settings, in TOML; flags beat it", "FILE"},
-      {"--bind", &flags.bind, "Address of the three decision ports (default 127.0.0.1)", "ADDRESS"},
+      {"--bind", &flags.bind, "Address of the decision ports (default 127.0.0.1)", "ADDRESS"},
   };
   for (const Protocol& protocol : protocols()) {
     arguments.push_back(
@@ -128,6 +147,15 @@ Command serve_command() {
       {"--operator-token-file", &flags.operator_token_file, "Admin token that may do everything", "FILE"},
       {"--reader-token-file", &flags.reader_token_file, "Admin token that may only read", "FILE"},
       {"--provisioner-token-file", &flags.provisioner_token_file, "Admin token for pool orders only", "FILE"},
+      {"--rls-config", &flags.rls_config, "Serve Envoy's rate-limit service from the YAML files here", "DIR"},
+      {.name = "--rls-refusals",
+       .target = &flags.rls_refusals,
+       .help = "Whether its refused requests count against the limits (default charged)",
+       .choices = {"charged", "free"}},
+      {"--rls-headers", &given->rls_headers, "Have Envoy send RateLimit-Limit, -Remaining and -Reset"},
+      {"--rls-header-names", &flags.rls_header_names, "Send those three under other names", "LIMIT,REMAINING,RESET"},
+      {"--rls-near-limit", &flags.rls_near_limit, "Where the metric near_limit starts (default 80)", "PERCENT"},
+      {"--rls-merge-domains", &given->rls_merge_domains, "Let several YAML files add to one domain"},
   };
   arguments.insert(arguments.end(), others.begin(), others.end());
   return {"serve", "Run the server", arguments, [given] { return serve(*given); }};

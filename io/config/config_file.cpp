@@ -11,6 +11,7 @@
 #include "io/base/text.h"
 #include "io/config/mismatched_limits.h"
 #include "io/config/proxy_settings.h"
+#include "io/config/rls/options.h"
 #include "io/config/route_sections.h"
 #include "io/config/setting_names.h"
 #include "io/config/setting_ranges.h"
@@ -81,6 +82,19 @@ std::optional<std::string> read_socket_mode(const TomlSection& server, const std
   return text;
 }
 
+// A list of the three names does as well as one text.
+std::optional<std::string> read_rls_header_names(const TomlSection& server) {
+  constexpr std::string_view kKey = "rls_header_names";
+  if (!server.has(kKey)) return std::nullopt;
+  std::string text = fmt::to_string(fmt::join(server.texts(kKey), ","));
+  try {
+    parse_rls_header_names(text, kKey);
+  } catch (const std::invalid_argument& fault) {
+    server.fail(kKey, fault.what());
+  }
+  return text;
+}
+
 // These are warnings and not errors, because a flag may replace the value.
 void warn_of_refused_settings(const TomlSection& server, ConfigWarnings& warnings) {
   const auto warn = [&](std::string_view key, const std::string& cause) {
@@ -105,6 +119,8 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
               {"admin_bind", "admin_port", "shards", "buckets", "max_connections", "state", "io", "shadow",
                "time_scale", "simulate_machines", "allow", "allowed_hosts", "operator_token_file", "reader_token_file",
                "provisioner_token_file", "socket_mode", "socket_group", "admin_socket_mode", "admin_socket_group"});
+  keys.insert(keys.end(),
+              {"rls_config", "rls_refusals", "rls_headers", "rls_header_names", "rls_near_limit", "rls_merge_domains"});
   const std::optional<TomlSection> server = file.section("server", keys);
   if (!server) return {};
   warn_of_refused_settings(*server, warnings);
@@ -112,7 +128,10 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
     const std::optional<std::string> text = server->text(key);
     return text ? std::optional(beside(config_path, *text)) : std::nullopt;
   };
-  const bool has_io = server->choice("io", {"auto", "uring", "epoll"}).has_value();
+  const auto word = [&](std::string_view key, const Words& choices) {
+    const std::optional<size_t> chosen = server->choice(key, choices);
+    return chosen ? std::optional<std::string>(choices[*chosen]) : std::nullopt;
+  };
   return {.bind = server->text("bind"),
           .admin_bind = server->text("admin_bind"),
           .ports = read_decision_ports(*server, config_path),
@@ -122,7 +141,7 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
           .max_connections = server->whole_number("max_connections", 1, kMaxSetting),
           .time_scale = server->whole_number("time_scale", 1, kMaxSetting),
           .state = path("state"),
-          .io = has_io ? std::optional(lower_case(server->text("io").value())) : std::nullopt,
+          .io = word("io", {"auto", "uring", "epoll"}),
           .shadow = server->flag("shadow"),
           .simulate_machines = server->flag("simulate_machines"),
           .operator_token_file = path("operator_token_file"),
@@ -133,7 +152,13 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
           .socket_mode = read_socket_mode(*server, "socket_mode"),
           .socket_group = server->text("socket_group"),
           .admin_socket_mode = read_socket_mode(*server, "admin_socket_mode"),
-          .admin_socket_group = server->text("admin_socket_group")};
+          .admin_socket_group = server->text("admin_socket_group"),
+          .rls_config = path("rls_config"),
+          .rls_refusals = word("rls_refusals", {"charged", "free"}),
+          .rls_headers = server->flag("rls_headers"),
+          .rls_header_names = read_rls_header_names(*server),
+          .rls_near_limit = server->whole_number("rls_near_limit", 0, 100),
+          .rls_merge_domains = server->flag("rls_merge_domains")};
 }
 
 Prices read_prices(const TomlSection& file) {

@@ -38,6 +38,12 @@ struct ServerSettings {
   std::optional<std::string> socket_group = {};
   std::optional<std::string> admin_socket_mode = {};
   std::optional<std::string> admin_socket_group = {};
+  std::optional<std::string> rls_config = {};
+  std::optional<std::string> rls_refusals = {};  // "charged" or "free"
+  std::optional<bool> rls_headers = {};
+  std::optional<std::string> rls_header_names = {};  // "LIMIT,REMAINING,RESET"
+  std::optional<uint64_t> rls_near_limit = {};
+  std::optional<bool> rls_merge_domains = {};
 
   bool operator==(const ServerSettings&) const = default;
 };

@@ -51,6 +51,8 @@ Server::Server(std::string config_path, ServerSettings flags, std::string versio
       flags_(std::move(flags)),
       file_(load_config(config_path_)),
       options_(flags_, file_.server),
+      rls_(options_.rls),
+      configuration_(first_configuration()),
       ports_(open_decision_ports(options_)),
       admin_port_(options_.admin),
       store_(open_bucket_store({.state_dir = options_.state_dir,
@@ -61,7 +63,7 @@ Server::Server(std::string config_path, ServerSettings flags, std::string versio
       clock_(require_time_left({store_->opening_time_ns(), options_.workers.time_scale, latest_time_ns(options_)})),
       started_ms_(clock_.now().real_ms),
       own_statistics_{std::move(version), "", 0, store_->table_bytes()},
-      rules_(make_first_rules(*store_, options_.shard_count, take_configuration(file_), log_warning)),
+      rules_(first_rules()),
       group_(tables_of(*store_, options_.shard_count), options_.workers, *rules_),
       calendar_(group_, clock_, *store_),
       tenants_(open_tenant_store(options_.state_dir), group_.tenants, tenant_host()),
@@ -96,6 +98,20 @@ Configuration Server::take_configuration(ConfigFile& file) const {
   return configuration;
 }
 
+Configuration Server::first_configuration() {
+  Configuration configuration = take_configuration(file_);
+  if (!rls_) return configuration;
+  const auto keep = [&](std::shared_ptr<const RlsConfiguration> rls) { configuration.rls = std::move(rls); };
+  for (const std::string& warning : rls_->load(rls_->read(), keep)) log_warning(warning);
+  return configuration;
+}
+
+std::unique_ptr<const Rules> Server::first_rules() {
+  std::unique_ptr<const Rules> rules = make_first_rules(*store_, options_.shard_count, configuration_, log_warning);
+  if (!rls_) configuration_ = {};
+  return rules;
+}
+
 TenantHost Server::tenant_host() {
   return {.rules = [this]() -> const Rules& { return *rules_; },
           .for_each_task = [this](std::span<const Task> tasks,
@@ -122,6 +138,7 @@ void Server::run() {
     calendar_.keep();
     if (signal == SIGHUP) run_contained("the reload", [&] { reload(); });
     const ClockReading now = require_time_left(clock_).now();
+    if (rls_) run_contained("following --rls-config", [&] { follow_rls_folder(now.real_ms); });
     run_contained("the upkeep of pools", [&] { pools_.tick(now.server_ns / kNsPerMs); });
     run_contained("logging closed connections", [&] {
       for (const std::string& line : group_.cuts.take_lines(now.real_ms)) log_warning(line);
@@ -142,28 +159,70 @@ std::vector<std::string> Server::reload() {
   std::vector<std::string> warnings;
   try {
     ConfigFile file = load_config(config_path_);
-    std::unique_ptr<const Rules> rules = make_revised_rules(
-        *store_, take_configuration(file), rules_->policies.history(), now_ms(),
-        [&](LimitSurvey& survey) { workers_.take_survey(survey); }, log_warning);
-    group_.begin_reload(*rules);
-    group_.reload.await();
-    rules_ = std::move(rules);
+    const auto apply = [&](std::shared_ptr<const RlsConfiguration> rls) {
+      Configuration configuration = take_configuration(file);
+      configuration.rls = std::move(rls);
+      std::unique_ptr<const Rules> rules = make_revised_rules(
+          *store_, configuration, rules_->policies.history(), now_ms(),
+          [&](LimitSurvey& survey) { workers_.take_survey(survey); }, log_warning);
+      put_in_force(std::move(rules), std::move(configuration));
+    };
+    if (rls_) {
+      warnings = rls_->load(rls_->read(), apply);
+    } else {
+      apply(nullptr);
+    }
     pools_.set_prices(file.prices);
-    ++own_statistics_.reloads;
     own_statistics_.reload_error.clear();
     log_info("reloaded the configuration");
-    warnings = std::move(file.warnings);
+    warnings.insert(warnings.begin(), file.warnings.begin(), file.warnings.end());
     for (std::string& warning : tenants_.warnings()) warnings.push_back(std::move(warning));
     file.server.shadow = file_.server.shadow;
     if (file.server != file_.server) warnings.emplace_back("the [server] table has changed, which takes a restart");
     for (const std::string& warning : warnings) log_warning(warning);
   } catch (const std::exception& error) {
-    ++own_statistics_.reload_failures;
-    own_statistics_.reload_error = error.what();
-    log_warning(own_statistics_.reload_error + "; the old configuration stays in force");
+    note_failed_reload(error);
   }
   malloc_trim(0);
   return warnings;
+}
+
+// The policies stay as they are, and so does their history. So the tables need no survey, and nothing is saved.
+void Server::follow_rls_folder(uint64_t real_ms) {
+  std::optional<RlsFolder> folder = rls_->take_change(real_ms);
+  if (!folder) return;
+  const auto apply = [&](std::shared_ptr<const RlsConfiguration> rls) {
+    Configuration configuration = configuration_;
+    configuration.rls = std::move(rls);
+    auto rules = std::make_unique<const Rules>(configuration, rules_->policies.history(), now_ms());
+    put_in_force(std::move(rules), std::move(configuration));
+  };
+  try {
+    // A fault of the TOML file is not mended by a change of the folder.
+    const bool blames_folder = own_statistics_.reload_error == rls_->error();
+    const std::vector<std::string> warnings = rls_->load(*folder, apply);
+    if (blames_folder) own_statistics_.reload_error.clear();
+    log_info("reloaded the rules in " + options_.rls->path);
+    for (const std::string& warning : warnings) log_warning(warning);
+  } catch (const std::exception& error) {
+    note_failed_reload(error);
+  }
+  folder.reset();
+  malloc_trim(0);
+}
+
+void Server::put_in_force(std::unique_ptr<const Rules> rules, Configuration configuration) {
+  group_.begin_reload(*rules);
+  group_.reload.await();
+  rules_ = std::move(rules);
+  if (rls_) configuration_ = std::move(configuration);
+  ++own_statistics_.reloads;
+}
+
+void Server::note_failed_reload(const std::exception& error) {
+  ++own_statistics_.reload_failures;
+  own_statistics_.reload_error = error.what();
+  log_warning(own_statistics_.reload_error + "; the old configuration stays in force");
 }
 
 Statistics Server::statistics() {
@@ -171,6 +230,10 @@ Statistics Server::statistics() {
   statistics.uptime_ms = clock_.now().real_ms - started_ms_;
   statistics.resident_bytes = resident_bytes();
   statistics.tenants = tenants_.count();
+  if (rls_) {
+    statistics.rls_config_loads = rls_->load_count();
+    statistics.rls_config_errors = rls_->error_count();
+  }
   workers_.add_counts_to(statistics);
   return statistics;
 }

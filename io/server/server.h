@@ -10,6 +10,7 @@
 #include "io/pools/pool_service.h"
 #include "io/server/calendar_keeper.h"
 #include "io/server/control_loop.h"
+#include "io/server/rls_follower.h"
 #include "io/server/server_options.h"
 #include "io/server/worker_threads.h"
 #include "io/state/bucket_store.h"
@@ -31,14 +32,21 @@ class Server {
   [[nodiscard]] const DecisionPorts& ports() const { return ports_; }
   [[nodiscard]] const Listeners& admin_port() const { return admin_port_; }
   [[nodiscard]] const Rules& rules() const { return *rules_; }
+  // Null without --rls-config.
+  [[nodiscard]] const RlsConfiguration* rls() const { return configuration_.rls.get(); }
   [[nodiscard]] const ServerClock& clock() const { return clock_; }
   [[nodiscard]] Statistics statistics();
 
  private:
   Configuration take_configuration(ConfigFile& file) const;
+  Configuration first_configuration();
+  std::unique_ptr<const Rules> first_rules();
   [[nodiscard]] const ServerClock& require_time_left(const ServerClock& clock) const;
   // Returns the warnings about a file that it took.
   std::vector<std::string> reload();
+  void follow_rls_folder(uint64_t real_ms);
+  void put_in_force(std::unique_ptr<const Rules> rules, Configuration configuration);
+  void note_failed_reload(const std::exception& error);
   [[nodiscard]] TenantHost tenant_host();
   void answer(const AdminRequest& request, const Respond& respond);
   [[nodiscard]] uint64_t now_ms() const { return clock_.now().server_ns / kNsPerMs; }
@@ -48,6 +56,9 @@ class Server {
   const ServerSettings flags_;
   ConfigFile file_;  // as read at start-up; its rules have been moved out
   const ServerOptions options_;
+  std::optional<RlsFollower> rls_;
+  // What the rules were made from. It is kept only with --rls-config, whose folder changes without the file.
+  Configuration configuration_;
   const DecisionPorts ports_;
   const Listeners admin_port_;
   const std::unique_ptr<BucketStore> store_;

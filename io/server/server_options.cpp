@@ -61,6 +61,7 @@ ServerOptions::ServerOptions(const ServerSettings& flags, const ServerSettings& 
   state_dir = pick(&Settings::state, "");
   io = pick(&Settings::io, "auto");
   simulate_machines = pick(&Settings::simulate_machines, false);
+  rls = rls_options_of(flags, file);
   workers.time_scale = in_range("--time-scale", pick(&Settings::time_scale, 1), kMostTimeScale);
   workers.max_connections = fit_to_descriptors(
       in_range("--max-connections", pick(&Settings::max_connections, workers.max_connections), kMostConnections));
@@ -76,7 +77,7 @@ ServerOptions::ServerOptions(const ServerSettings& flags, const ServerSettings& 
   for (const Protocol& protocol : protocols()) {
     std::string port =
         port_in(flags, protocol).value_or(port_in(file, protocol).value_or(std::string(protocol.default_port)));
-    if (protocol.needs_rls_config) port = "off";
+    if (protocol.needs_rls_config && !rls) port = "off";
     decision_ports.push_back({std::string(protocol.flag), host, port, shard_count, protocol.has_datagrams, access});
   }
   admin = {"--admin-port", pick(&Settings::admin_bind, "127.0.0.1"), pick(&Settings::admin_port, "9429")};

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "io/admin/admin_access.h"
 #include "io/config/config_file.h"
+#include "io/config/rls/options.h"
 #include "io/net/listeners.h"
 #include "io/worker/worker_group.h"
 
@@ -23,6 +25,7 @@ struct ServerOptions {
   std::string state_dir;
   std::string io;
   bool simulate_machines;
+  std::optional<RlsOptions> rls;
   WorkerSettings workers;
   AdminAccess admin_access;
   std::vector<Listeners::Options> decision_ports;  // one for each of protocols(), in that order
