@@ -87,15 +87,16 @@ RoutedAnswer ask_checks(Client& client, std::span<const Check> checks) {
   return result;
 }
 
+void throw_no_answer(const std::string& trouble) {
+  throw std::runtime_error("no answer from " + trouble + "; start `sluice serve`, or give its native port to --server");
+}
+
 void require_verdict(const RoutedAnswer& result, const Client& client) {
   const Fault fault = result.answer.fault;
   if (result.answer.verdict != Verdict::error) return;
   const std::string trouble = printable(client.last_error());
   if (fault == Fault::none) throw std::runtime_error(trouble);
-  if (fault == Fault::no_answer) {
-    throw std::runtime_error("no answer from " + trouble +
-                             "; start `sluice serve`, or give its native port to --server");
-  }
+  if (fault == Fault::no_answer) throw_no_answer(trouble);
   throw std::runtime_error(fmt::format("{}{}{}",
                                        result.checks.size() > 1 ? "under " + in_quotes(result.policy) + ": " : "",
                                        describe(fault), fault == Fault::needs_acquire ? ", as `sluice run` does" : ""));

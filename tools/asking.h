@@ -50,6 +50,9 @@ RoutedAnswer ask_checks(Client& client, std::span<const Check> checks);
 // Throws std::runtime_error, naming the cause and the cure, if the client's latest call gave `error`.
 void require_verdict(const RoutedAnswer& result, const Client& client);
 
+// `trouble` names the server, and what went wrong.
+[[noreturn]] void throw_no_answer(const std::string& trouble);
+
 // Whether asking again later can succeed.
 constexpr bool may_pass_later(Verdict verdict) {
   return verdict == Verdict::throttled || verdict == Verdict::overloaded;

@@ -5,7 +5,7 @@
 namespace sluice {
 
 // Each is defined in the file or folder of its name, except that refund_command() and settle_command() are in
-// check.cpp.
+// check/.
 Command serve_command();
 Command check_command();
 Command refund_command();

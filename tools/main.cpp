@@ -6,6 +6,7 @@
 
 #include "io/base/text.h"
 #include "tables/read_integer.h"
+#include "tools/check/rls_command.h"
 #include "tools/commands.h"
 #include "tools/report/output_file.h"
 
@@ -91,9 +92,11 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   std::list<Command> commands;
   const Command* chosen = nullptr;
+  const bool has_rls = has_rls_flag({argv, argv + argc});
   for (const auto make :
-       {serve_command, check_command, refund_command, settle_command, run_command, stats_command, reload_command,
-        tenant_command, policies_command, replay_command, load_command, pool_command}) {
+       {serve_command, has_rls ? rls_check_command : check_command, has_rls ? rls_refund_command : refund_command,
+        settle_command, run_command, stats_command, reload_command, tenant_command, policies_command, replay_command,
+        load_command, pool_command}) {
     add_command(app, commands.emplace_back(make()), chosen);
   }
   try {

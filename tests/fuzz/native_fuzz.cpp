@@ -1,10 +1,11 @@
 #include "io/protocol/native/codec.h"
 #include "tests/fuzz/stream_fuzz.h"
 #include "tests/support/api_configuration.h"
+#include "tests/support/door_rules.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   sluice::fuzz_stream(sluice::make_native_codec, data, size);
-  sluice::fuzz_stream(sluice::make_native_codec, data, size, sluice::api_configuration());
+  sluice::fuzz_stream(sluice::make_native_codec, data, size, sluice::with_rls(sluice::api_configuration()));
 
   const std::string_view datagram(reinterpret_cast<const char*>(data), size);
   if (!sluice::deserves_answer(datagram)) return 0;

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "io/protocol/native/long_frames.h"
+#include "io/protocol/native/rls_frames.h"
 #include "tools/load/replies.h"
 
 namespace {
@@ -40,6 +41,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const auto routed = sluice::wire::read_long_routed(input, size % (sluice::kMaxGroupSize + 2))) {
     if (routed->count > 0 && routed->leading_check >= routed->count) std::abort();
     for (const auto& check : routed->checks()) require_inside(check.resource);
+  }
+  for (const size_t count : {1, 2}) {
+    const auto body = sluice::wire::read_rls_explained(input, count).value_or(sluice::wire::RlsExplainedBody{});
+    for (const sluice::RlsExplanation& explanation : body.explanations) {
+      for (const sluice::RlsEntry& node : explanation.path()) require_inside(node.value);
+      for (const std::string_view choice : explanation.choices()) require_inside(choice);
+    }
   }
   sluice::wire::Reader reader(input);
   reader.answer();

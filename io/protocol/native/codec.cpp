@@ -4,6 +4,7 @@
 #include "io/protocol/codec.h"
 #include "io/protocol/native/long_frames.h"
 #include "io/protocol/native/reply.h"
+#include "io/protocol/native/rls_call.h"
 #include "io/protocol/native/routing.h"
 
 namespace sluice {
@@ -64,6 +65,7 @@ void read_body(const wire::Header& header, std::string_view body, const Peer& se
   if (header.type == wire::Type::route || header.type == wire::Type::long_route) {
     return read_route_request(header, body, sender, batch);
   }
+  if (header.type == wire::Type::rls_call) return read_rls_call(header, body, batch);
   refuse<wire::Error::malformed>(batch, header.id, wire::kUnknownType);
 }
 
@@ -112,6 +114,10 @@ void read_datagram(std::string_view datagram, Batch& batch, const Peer& sender) 
   }
   if (datagram.size() != header.length) {
     return refuse<wire::Error::length>(batch, header.id, "the frame's length is not the datagram's");
+  }
+  // Its reply can be far longer than the request, and a datagram's sender can be forged.
+  if (header.type == wire::Type::rls_call) {
+    return refuse<wire::Error::malformed>(batch, header.id, "this type needs TCP");
   }
   read_body(header, datagram.substr(wire::kHeaderBytes), sender, batch);
 }

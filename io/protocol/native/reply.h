@@ -15,14 +15,20 @@ inline void append_error(Buffer& out, uint64_t id, const ErrorBody& error) {
   put_error(start_frame(out, Type::error, id, 0, error_bytes(error)), error);
 }
 
-// Answers a whole frame with an error. The cause must outlive the batch.
+// The cause must outlive the batch.
 template <Error kCode>
-void refuse(Batch& batch, uint64_t id, std::string_view cause) {
+ReplySlot error_reply(uint64_t id, std::string_view cause) {
   const auto write = [](const ReplySlot& reply, const Batch&, Buffer& out) {
     append_error(out, reply.tag, {kCode, reply.text});
   };
+  return {.write = write, .text = cause, .tag = id, .close = kCode <= Error::length};
+}
+
+// Answers a whole frame with an error, and counts it.
+template <Error kCode>
+void refuse(Batch& batch, uint64_t id, std::string_view cause) {
   ++batch.malformed_count;
-  batch.add(ReplySlot{.write = write, .text = cause, .tag = id, .close = kCode <= Error::length});
+  batch.add(error_reply<kCode>(id, cause));
 }
 
 }  // namespace sluice::wire

@@ -1,6 +1,6 @@
 // The header and the short frames of docs/protocol.md. Each frame's encoder stands beside its decoder, and the server,
-// the client and the load generator all use them, so only this file, long_frames.h and fields.h know the order of the
-// fields.
+// the client and the load generator all use them, so only this file, long_frames.h, rls_frames.h and fields.h know the
+// order of the fields.
 //
 // A put_ function must be given enough room, and returns the end of what it wrote. A read_ function takes untrusted
 // bytes, and returns views into them.
@@ -29,15 +29,17 @@ enum class Type : uint8_t {
   route = 2,
   long_checks = 3,
   long_route = 4,
+  rls_call = 5,
   answers = 129,
   routed = 130,
   long_answers = 131,
   long_routed = 132,
+  rls_explained = 133,
   error = 255,
 };
 constexpr bool is_reply(Type type) { return static_cast<uint8_t>(type) >= 128; }
 
-enum class Error : uint16_t { not_a_frame = 1, version, length, malformed, unroutable, turned_away };
+enum class Error : uint16_t { not_a_frame = 1, version, length, malformed, unroutable, turned_away, no_rls };
 
 // Flags of a check, and of a request to route.
 inline constexpr uint8_t kHasPolicy = 1;
@@ -251,7 +253,7 @@ struct ErrorBody {
   std::string_view cause;
 };
 
-// With Error::malformed, this is how a server from before the long frames refuses one.
+// With Error::malformed, this is how a server refuses a type of frame that is newer than itself.
 inline constexpr std::string_view kUnknownType = "unknown frame type";
 
 constexpr size_t error_bytes(const ErrorBody& error) { return sizeof error.code + text_bytes(error.cause); }
