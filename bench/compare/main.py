@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Callable
 
 import in_process
+import over_grpc
 import over_sockets
 import publish
 import servers
@@ -26,6 +27,7 @@ EXPERIMENTS: dict[tuple[str, ...], Callable[[Rig, set[str], Results], None]] = {
     ("admit-unpipelined",): over_sockets.admit_unpipelined,
     ("http",): over_sockets.http,
     ("three-limits",): over_sockets.three_limits,
+    tuple(over_grpc.SHAPES): over_grpc.cost_of_a_call,
     ("latency",): over_sockets.latency,
     ("latency-pass",): over_sockets.latency_in_pass,
     ("fairness",): over_sockets.fairness,
@@ -50,8 +52,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, required=True, metavar="DIR", help="a build with the benchmarks")
     parser.add_argument("--brief", action="store_true", help="run everything tiny; judge no timing, write nothing")
     parser.add_argument("--only", action="append", choices=ROWS, metavar="ROW",
-                        help=f"print this row and write nothing; may be repeated. One of: {', '.join(ROWS)}")
-    return parser.parse_args()
+                        help=f"run only this row, and print it; may be repeated. One of: {', '.join(ROWS)}")
+    parser.add_argument("--publish", action="store_true",
+                        help="with --only: write those rows into docs/performance.md, as a table of their own")
+    arguments = parser.parse_args()
+    if arguments.publish and (arguments.brief or not arguments.only):
+        parser.error("--publish needs --only, and a run that is not --brief")
+    return arguments
 
 
 def compare(arguments: argparse.Namespace) -> int:
@@ -71,6 +78,8 @@ def compare(arguments: argparse.Namespace) -> int:
         for path, text in ({} if arguments.brief else texts).items():
             path.parent.mkdir(exist_ok=True)
             path.write_text(text)
+    if arguments.publish:
+        publish.add_table(ROOT, results, [row for row in ROWS if row in arguments.only])
     return int(not arguments.brief and any(row.missed for row in results.rows))
 
 

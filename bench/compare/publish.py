@@ -69,12 +69,29 @@ def machine() -> str:
     return f"{models[0]} with {os.cpu_count()} cores, Linux {platform.release().split('-')[0]}"
 
 
-def spliced(path: Path, marker: str, text: str) -> str:
+def split_at(path: Path, marker: str) -> tuple[str, str, str]:
+    """The text up to the opening marker's end, between the markers, and from the closing one on."""
     before, opened, rest = path.read_text().partition(f"<!-- {marker} -->")
-    _, closed, after = rest.partition(f"<!-- /{marker} -->")
+    between, closed, after = rest.partition(f"<!-- /{marker} -->")
     if not closed:
         raise Failure(f"{path} has no <!-- {marker} --> … <!-- /{marker} -->")
-    return f"{before}{opened}\n{text}\n{closed}{after}"
+    return before + opened, between, closed + after
+
+
+def spliced(path: Path, marker: str, text: str) -> str:
+    before, _, after = split_at(path, marker)
+    return f"{before}\n{text}\n{after}"
+
+
+def add_table(root: Path, results: Results, rows: Sequence[str]) -> None:
+    """Leaves the other figures as they are, and replaces only a table that the same rows made before."""
+    path = root / "docs/performance.md"
+    opening = f"These rows are from a run of their own, with `{' '.join(f'--only {row}' for row in rows)}`"
+    earlier_table = re.escape(opening) + r".*\n(\n(\|.*\n)+)+\n?"
+    kept = re.sub(earlier_table, "", split_at(path, "results")[1]).strip()
+    tables, chart, charts = kept.partition("\n\n![")
+    added = f"{opening}, on {machine()}.\n\n{results_tables(results, True)}"
+    path.write_text(spliced(path, "results", f"{tables}\n\n{added}{chart}{charts}"))
 
 
 def files(root: Path, results: Results, peers: str) -> dict[Path, str]:

@@ -161,13 +161,17 @@ class Rig(contextlib.ExitStack):
         self.admitted_load(trial, "--keys", keys, "--distribution", "sequential", "--decisions", keys,
                            "--connections", 4, "--depth", 16)
 
+    @staticmethod
+    def turns(trials: Sequence[Trial], rounds: int) -> Iterator[Trial]:
+        for number in range(rounds):
+            yield from trials if number % 2 == 0 else reversed(trials)
+
     def race(self, trials: Sequence[Trial], keys: int, short: bool = False) -> None:
         scale = self.scale
         rounds, seconds = (scale.short_rounds, scale.short_seconds) if short else (scale.rounds, scale.seconds)
-        for number in range(rounds):
-            for trial in trials if number % 2 == 0 else reversed(trials):
-                run = self.admitted_load(trial, "--keys", keys, "--seconds", seconds)
-                trial.runs.append(run)
-                print(f"  {trial.name}: {run['decisions_per_second']:,}/s, p50 {run['p50_us']:.1f} µs, "
-                      f"p99 {run['p99_us']:.1f} µs, lost {run['lost']:,}, server {run['server_busy']:.0%} busy",
-                      file=sys.stderr)
+        for trial in self.turns(trials, rounds):
+            run = self.admitted_load(trial, "--keys", keys, "--seconds", seconds)
+            trial.runs.append(run)
+            print(f"  {trial.name}: {run['decisions_per_second']:,}/s, p50 {run['p50_us']:.1f} µs, "
+                  f"p99 {run['p99_us']:.1f} µs, lost {run['lost']:,}, server {run['server_busy']:.0%} busy",
+                  file=sys.stderr)

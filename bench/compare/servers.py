@@ -1,4 +1,4 @@
-"""Starts Sluice, its floor and its peers on loopback. Their set-ups are the files beside this one."""
+"""Starts Sluice, its floors and its peers on loopback. Their set-ups are the files beside this one."""
 
 import json
 import os
@@ -67,7 +67,7 @@ def empty_sluice(rig: Rig, buckets: int, *flags: object, shards: int = 1, both_c
     assert process.stdout is not None
     address: dict[str, str] = {}
     for line in process.stdout:
-        address.update(re.findall(r"^  (native|http|redis|admin) +(\S+)", line))
+        address.update(re.findall(r"^  (native|http|redis|rls|admin) +(\S+)", line))
         if "Try:" in line:
             return Server(process, {**address, "udp": address["native"], "tcp": address["native"]})
     raise Failure("sluice serve did not start")
@@ -82,10 +82,17 @@ def shard_total(rig: Rig, server: Server, counter: str) -> int:
     return sum(int(shard[counter]) for shard in statistics_of(rig, server)["shards"])
 
 
-def floor(rig: Rig, transport: str) -> Server:
-    process = rig.start([rig.build / "uring_floor", transport])
+def printing_its_address(process: subprocess.Popen[str], transport: str) -> Server:
     assert process.stdout is not None
     return Server(process, {transport: process.stdout.readline().strip()})
+
+
+def floor(rig: Rig, transport: str) -> Server:
+    return printing_its_address(rig.start([rig.build / "uring_floor", transport]), transport)
+
+
+def grpc_floor(rig: Rig) -> Server:
+    return printing_its_address(rig.start([rig.build / "grpc_floor"]), "rls")
 
 
 def redis(rig: Rig) -> Server:
