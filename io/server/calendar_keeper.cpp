@@ -28,8 +28,8 @@ void CalendarKeeper::keep() {
   if (group_.calendar_offset_ms != calendar_.offset_ms()) group_.calendar_offset_ms = calendar_.offset_ms();
 
   if (calendar_.lead_ms() == 0) has_warned_ = false;
-  if (has_warned_ || calendar_.lead_ms() < kLeadToWarnOfMs || !group_.reload.in_force().policies.has_counting_policy())
-    return;
+  if (has_warned_ || calendar_.lead_ms() < kLeadToWarnOfMs) return;
+  if (const Rules& rules = group_.reload.in_force(); !rules.policies.has_counting_policy() && !rules.rls) return;
   has_warned_ = run_contained("warning of the clock", [&] {
     log_warning(fmt::format(
         "the wall clock has gone back by {}; the quotas' calendar does not go back, and runs slow until they meet",
