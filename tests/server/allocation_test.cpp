@@ -10,6 +10,8 @@
 #include "io/protocol/native/long_frames.h"
 #include "sluice/limiter.h"
 #include "tests/server/fake_server.h"
+#include "tests/support/door_rules.h"
+#include "tests/support/grpc_frames.h"
 
 namespace {
 thread_local uint64_t allocation_count = 0;
@@ -317,6 +319,82 @@ TEST_P(WorkerAllocation, NoneAtAGateWithThreeLimitsAndEveryKindOfKey) {
 
 INSTANTIATE_TEST_SUITE_P(Loops, WorkerAllocation, testing::Bool(),
                          [](const auto& each) { return each.param ? "uring" : "epoll"; });
+
+// The parameters are whether it runs on io_uring, and how many shards there are.
+class GrpcAllocation : public testing::TestWithParam<std::tuple<bool, uint32_t>>, public SchedulerHooks {
+ protected:
+  bool allows_borrow() override { return shard_count == 1 || ++borrow_count % 9 > 2; }
+  void while_holding(uint32_t) override {}
+
+  // Calls for new names, with a header that pushes others out of HPACK's table, and all else that an Envoy sends.
+  static std::string round_from(uint32_t& id) {
+    std::string input = h2::ping();
+    for (int count = 0; count < 32; ++count, id += 2) {
+      const std::string name = std::to_string(100'000 + id);
+      const std::string message = h2::prefixed(h2::shop_request(count % 2 ? "account" : "closed", name, 1 + count % 3));
+      const std::string block = h2::header_block(h2::call_headers()) + h2::header_block({{"trace", name}}, true);
+      input +=
+          h2::frame(NGHTTP2_HEADERS, NGHTTP2_FLAG_END_HEADERS, id, block) + h2::data(id, message.substr(0, 9), false);
+      if (count % 8 != 0) input += h2::data(id, message.substr(9));
+      if (count % 4 == 0) input += h2::cancel(id);
+    }
+    input += h2::call(id, "", h2::kCheckPath) + h2::call(id + 2, "");
+    input += h2::call(id + 4, h2::shop_request("account", "last"));
+    id += 6;
+    return input;
+  }
+
+  const uint32_t shard_count = std::get<1>(GetParam());
+  uint64_t borrow_count = 0;
+};
+
+TEST_P(GrpcAllocation, NoneOnceWarm) {
+  SeededStore store(shard_count, 1, 40'000);
+  const Rules rules(with_rls({}), store.opening_history(), 0);
+  WorkerGroup group(tables_of(store, shard_count), {}, rules);
+  group.scheduler_hooks = this;
+  const Listeners listeners({"--rls-port", "127.0.0.1", "0", 1});
+  std::deque<Worker> workers;
+  std::vector<std::unique_ptr<Loop>> loops;
+  for (uint32_t index = 0; index < shard_count; ++index) {
+    try {
+      loops.push_back(std::get<0>(GetParam()) ? make_uring_loop() : make_epoll_loop());
+    } catch (const std::system_error& error) {
+      GTEST_SKIP() << error.what();
+    }
+    workers.emplace_back(group, index, *loops.back());
+  }
+  workers[0].connections().listen(listeners.stream(0), protocol_named("rls"));
+  const Descriptor client(socket(AF_INET, SOCK_STREAM, 0), "socket");
+  ASSERT_EQ(connect(client.get(), listeners.address().data(), listeners.address().size), 0);
+
+  ClockReading now{1'000'000, 1'000'000};
+  h2::Transcript heard;
+  std::array<char, 65'536> reply;
+  uint32_t id = 1;
+  for (int round = 0; round < 300; ++round) {
+    const std::string input = (round == 0 ? h2::preface() : "") + round_from(id);
+    ASSERT_EQ(send(client.get(), input.data(), input.size(), 0), static_cast<ssize_t>(input.size()));
+    now = {now.server_ns + 20 * kNsPerMs, now.real_ms + 20};
+    uint64_t count = 0;
+    while (!heard.streams[id - 2].has_ended) {
+      ASSERT_FALSE(heard.goaway);
+      count += allocations_in([&] {
+        for (Worker& worker : workers) {
+          worker.poll();
+          worker.turn(now);
+        }
+      });
+      const ssize_t size = recv(client.get(), reply.data(), reply.size(), MSG_DONTWAIT);
+      if (size > 0) heard.add({reply.data(), static_cast<size_t>(size)});
+    }
+    ASSERT_EQ(heard.streams[id - 2].headers["grpc-status"], "0");
+    ASSERT_TRUE(round < 40 || count == 0) << count << " allocations in round " << round;
+  }
+  EXPECT_EQ(workers[0].dispatcher().shards().counts().queued > 0, shard_count > 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(LoopsAndShards, GrpcAllocation, testing::Combine(testing::Bool(), testing::Values(1, 4)));
 
 }  // namespace
 }  // namespace sluice::test

@@ -65,7 +65,9 @@ void BlockPool::free(void* memory) {
 }
 
 void BlockPool::trim() {
-  if (total_bytes_ >= 2 * peak_used_bytes_) free_spare_blocks();
+  constexpr size_t kIdleBytes = 1024;  // enough to answer pings
+  const bool is_oversized = total_bytes_ >= 2 * peak_used_bytes_ || peak_used_bytes_ - used_bytes_ < kIdleBytes;
+  if (is_oversized && total_bytes_ > kOrdinaryBytes) free_spare_blocks();
   peak_used_bytes_ = used_bytes_;
 }
 

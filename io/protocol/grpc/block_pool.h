@@ -22,7 +22,8 @@ class BlockPool {
   [[nodiscard]] void* reallocate(void* memory, size_t bytes);
   void free(void* memory);
 
-  // Frees the spare blocks if, since the last call, half of the pool or more was never in use.
+  // Frees the spare blocks of a pool of more than kOrdinaryBytes if, since the last call, it has been idle or has never
+  // been more than half in use.
   void trim();
 
   [[nodiscard]] size_t used_bytes() const { return used_bytes_; }

@@ -97,6 +97,7 @@ class GrpcCodec final : public Codec {
   }
 
   void read_piece(const FrameSplitter::Piece& piece, Batch& batch) {
+    if (piece.bytes.empty()) return;  // nghttp2 may count even an empty read as a CONTINUATION
     if (piece.has_head) guard_.note_frame(FrameHead(piece.bytes.data()));
     if (!splitter_.is_within_frame()) frame_waited_s_ = 0;
     Stream* const stream = guard_.is_flooded() ? nullptr : session_->receive(piece.bytes);
