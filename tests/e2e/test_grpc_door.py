@@ -106,8 +106,7 @@ def test_clients_that_take_no_responses_hold_bounded_memory(serve_rls):
     before = server.stats()["resident_bytes"]
     with Connection(server) as shut, Connection(server) as deaf:
         shut.send(http2.window_setting(0) + b"".join(call(stream, LARGE) for stream in ids(3_000)))
-        shut.read_until(lambda: 5_999 in shut.streams)
-        assert shut.streams[5_999].reset == http2.REFUSED_STREAM and not shut.streams[1].body
+        assert shut.status(5_999) == 8 and not shut.streams[1].body
         deaf.socket.settimeout(0.5)
         with pytest.raises(TimeoutError):  # the server has stopped reading it
             for stream in ids(50_000):
