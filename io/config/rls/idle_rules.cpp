@@ -11,8 +11,9 @@
 namespace sluice {
 namespace {
 
-// Only the first patterns of a key are tried against its others, which keeps the time linear.
+// Only the first few short patterns of a key are tried against its others, which keeps the time linear.
 constexpr size_t kMostPatternsTried = 32;
+constexpr size_t kLongestPatternTriedBytes = 256;
 
 // Calls `visit` with each list of siblings.
 void for_each_list(std::span<const RlsNode> nodes, const auto& visit) {
@@ -38,7 +39,8 @@ void warn_of_hidden(std::span<const RlsNode> siblings, const std::string& folder
     if (node.value.find('*') == std::string::npos) continue;
     warn_if_hidden(node, "put the narrower pattern first");
     std::vector<const RlsNode*>& patterns = patterns_by_key[node.key];
-    if (patterns.size() < kMostPatternsTried) patterns.push_back(&node);
+    if (patterns.size() < kMostPatternsTried && node.value.size() <= kLongestPatternTriedBytes)
+      patterns.push_back(&node);
   }
   for (const RlsNode& node : siblings) {
     if (node.value.empty()) warn_if_hidden(node, "remove one of the two");

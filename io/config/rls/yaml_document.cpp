@@ -166,23 +166,32 @@ class TreeBuilder : public YAML::EventHandler {
   std::map<YAML::anchor_t, Subtree> anchored_;
 };
 
-[[noreturn]] void fail_to_parse(const std::string& path, const YAML::Exception& error, uint32_t last_value_line) {
+// A parser often stumbles a line after the mistake, which may be a character that looks like a space.
+std::string_view cure_for_line(std::string_view text, uint32_t line) {
+  for (uint32_t at = 2; at < line && text.find('\n') != text.npos; ++at) text.remove_prefix(text.find('\n') + 1);
+  const std::string_view two_lines = text.substr(0, text.find('\n', text.find('\n') + 1));
+  if (two_lines.find("\u00A0") != text.npos)
+    return "replace the no-break space here, or on the line before, with a plain one";
+  if (two_lines.find('\t') != text.npos) return "replace the tabs here, or on the line before, with spaces";
+  return "check the colons, quotes and indentation here and on the line before";
+}
+
+[[noreturn]] void fail_to_parse(const RlsFile& file, const YAML::Exception& error, uint32_t last_value_line) {
   namespace Message = YAML::ErrorMsg;
   const uint32_t line = error.mark.is_null() ? last_value_line : error.mark.line + 1;
   const auto is = [&](const char* message) { return error.msg.starts_with(message); };
   if (is(Message::EOF_IN_SCALAR) || is(Message::DOC_IN_SCALAR)) {
-    fail_at_line(path, last_value_line, "a quote that opens on this line, or soon after it, is never closed");
+    fail_at_line(file.path, last_value_line, "a quote that opens on this line, or soon after it, is never closed");
   }
   if (is(Message::END_OF_MAP_FLOW) || is(Message::END_OF_SEQ_FLOW)) {
-    fail_at_line(path, last_value_line, "this is not valid YAML: a comma, a ] or a } is missing here");
+    fail_at_line(file.path, last_value_line, "this is not valid YAML: a comma, a ] or a } is missing here");
   }
   if (is(Message::UNKNOWN_ANCHOR) || is(Message::ALIAS_NOT_FOUND) || is(Message::CHAR_IN_ALIAS)) {
-    fail_at_line(path, line, R"(no anchor above has this alias's name; put a value that starts with * in quotes: "*")");
+    fail_at_line(file.path, line,
+                 R"(no anchor above has this alias's name; put a value that starts with * in quotes: "*")");
   }
-  fail_at_line(path, line,
-               fmt::format("this is not valid YAML ({}); check the colons and quotes here and on the line before, and "
-                           "indent with spaces, the same number for all the keys of a mapping",
-                           error.msg));
+  fail_at_line(file.path, line,
+               fmt::format("this is not valid YAML ({}); {}", error.msg, cure_for_line(file.text, line)));
 }
 
 // envoyproxy/ratelimit reads only the first document, so a fault in a later one is no error.
@@ -217,7 +226,7 @@ YamlDocument parse_yaml(const RlsFile& file, YamlSize& total) {
     const uint32_t next_document_line = line_of_next_document(parser, file.path, text, total);
     return {std::move(builder.values), next_document_line};
   } catch (const YAML::Exception& error) {
-    fail_to_parse(file.path, error, builder.line());
+    fail_to_parse(file, error, builder.line());
   } catch (const MeteredText::TooFarAhead&) {
     builder.fail(fmt::format("a [...] or {{...}} here has more than {} items; write it as indented YAML",
                              with_commas(MeteredText::kMostItemsAhead)));
