@@ -97,7 +97,6 @@ TEST(RlsReader, ScalarsAreReadAsGoReadsThem) {
   }
   for (const char* none : {"", "~", "null", "NULL", "''"}) EXPECT_EQ(node_of("value: "s + none).value, "");
   EXPECT_EQ(node_of("value: 'null'").value, "null");
-  EXPECT_EQ(node_of("value: !!binary aGk=").value, "hi");
   for (const char* word : {"true", "Yes", "ON", "y"}) EXPECT_TRUE(node_of("shadow_mode: "s + word).shadow_mode);
   for (const char* word : {"False", "no", "off", "N", "~"}) EXPECT_FALSE(node_of("shadow_mode: "s + word).shadow_mode);
   for (const char* number : {"1000", "1_000", "+1000", "0x3E8", "01750", "0o1750", "0b1111101000", "'1000'"}) {
@@ -168,6 +167,7 @@ TEST(RlsReader, ErrorsNameTheLineAndTheCure) {
       {kTop + "- key: k\n\tvalue: v\n", 4, "with spaces"},
       {"domain:\u00A0d\ndescriptors:\n", 2, "no-break space"},
       {kTop + "- key: caf\xE9\n", 3, "UTF-8"},
+      {kTop + "- key: !!binary =\n", 3, "write the text itself"},
       {kTop + "- key: k\n\0\0\0"s, 4, "control character"},
       {kTop + "- &a {key: k, descriptors: [*a]}\n", 3, "never end"},
       {kTop + "- key: k\n  \"\\e[2J\": 1\n", 4, "\\x1b[2J"},

@@ -207,7 +207,8 @@ def test_the_folder_and_the_toml_file_change_apart(serve_rls, rls_client):
     client = rls_client(server, "json")
 
     def admits_two():
-        return server.request("http", "POST", "/v1/admit", {"policy": "p", "subscription": "s", "cost": 2}).status == 200
+        check = {"policy": "p", "subscription": "s", "cost": 2}
+        return server.request("http", "POST", "/v1/admit", check).status == 200
 
     def change_folder(limit):
         write_rules(server.rules, {"a": rules(limit)})

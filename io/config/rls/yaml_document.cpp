@@ -1,7 +1,6 @@
 #include "io/config/rls/yaml_document.h"
 
 #include <fmt/core.h>
-#include <yaml-cpp/binary.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -79,13 +78,10 @@ class TreeBuilder : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     line_ = mark.line + 1;
-    YamlValue& value = open(Kind::scalar, anchor);
-    value.text = text;
-    if (tag == "tag:yaml.org,2002:binary") {
-      const std::vector<unsigned char> bytes = YAML::DecodeBase64(text);
-      value.text.assign(bytes.begin(), bytes.end());
-    }
-    if (!is_utf8(value.text)) fail("this text is not UTF-8; save the file as UTF-8");
+    // It is not decoded, because yaml-cpp's DecodeBase64 crashes on some malformed input.
+    if (tag == "tag:yaml.org,2002:binary") fail("!!binary is not read; write the text itself");
+    if (!is_utf8(text)) fail("this text is not UTF-8; save the file as UTF-8");
+    open(Kind::scalar, anchor).text = text;
     grow({0, text.size()});
     close();
   }
