@@ -13,7 +13,7 @@ void AskingOptions::add_arguments(std::vector<Argument>& arguments) {
   arguments.insert(arguments.end(), {
                                         servers.argument(),
                                         {"--transport", &transport, "How to reach it", "NAME", false, {"udp", "tcp"}},
-                                        {"--timeout", &timeout_seconds, "How long to wait for an answer", "SECONDS"},
+                                        timeout_argument(),
                                         {"--on-split",
                                          &on_split,
                                          "What to do with a group whose subscriptions live on different servers",
@@ -21,6 +21,10 @@ void AskingOptions::add_arguments(std::vector<Argument>& arguments) {
                                          false,
                                          {"refuse", "first-home"}},
                                     });
+}
+
+Argument AskingOptions::timeout_argument() {
+  return {"--timeout", &timeout_seconds, "How long to wait for an answer", "SECONDS"};
 }
 
 Argument AskingOptions::on_silence_argument() {

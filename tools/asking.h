@@ -24,6 +24,7 @@ struct AskingOptions {
 
   // Appends --server, --transport, --timeout and --on-split.
   void add_arguments(std::vector<Argument>& arguments);
+  Argument timeout_argument();
   Argument on_silence_argument();
 
   [[nodiscard]] Client make_client() const;
