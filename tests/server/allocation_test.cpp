@@ -10,6 +10,7 @@
 #include "io/protocol/native/long_frames.h"
 #include "sluice/limiter.h"
 #include "tests/server/fake_server.h"
+#include "tests/support/codec_driver.h"
 #include "tests/support/door_rules.h"
 #include "tests/support/grpc_frames.h"
 
@@ -117,6 +118,35 @@ TEST(Allocation, NoneInTheEngineForGroupsQuotasHoldsAndTenants) {
   }
   for (const Verdict verdict : {Verdict::admitted, Verdict::throttled, Verdict::blocked})
     EXPECT_TRUE(verdicts.contains(verdict));
+}
+
+TEST(Allocation, NoneForRlsCallsAsJsonOrInNativeFrames) {
+  const auto post = [](const std::string& body) {
+    return "POST /json HTTP/1.1\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body;
+  };
+  const std::string posts = post(R"({"domain":"shop","hitsAddend":1e1,"descriptors":[{"entries":[{"key":"account"}]},)"
+                                 R"({"entries":[{"key":"closed","value":"caf\u00e9"}]}]})") +
+                            post(R"({"unknown":1})") + post("{") + "GET /healthcheck HTTP/1.1\r\n\r\n";
+  // It matches the rule for every account, and misses the account "friend" by its case.
+  const std::string message = "\n\4shop\22\23\n\21\n\7account\22\6Friend";
+  std::string frame = std::string(wire::kHeaderBytes, '\0') + message;
+  wire::put_header(frame.data(), wire::Type::rls_call, 1, 1, message.size());
+
+  CodecDriver driver(with_rls({}, {{shop_domain()}, {.headers = RlsHeaderNames{}}}));
+  const auto http = make_sample_http_codec();
+  const auto native = make_native_codec();
+  Buffer out;
+  for (int round = 0; round < 2'000; ++round) {
+    out.clear();
+    const uint64_t count = allocations_in([&] {
+      http->read(posts, driver.batch);
+      native->read(frame, driver.batch);
+      driver.finish(out);
+    });
+    ASSERT_TRUE(round == 0 || count == 0) << count << " allocations in round " << round;
+  }
+  EXPECT_TRUE(out.view().starts_with("HTTP/1.1 429 "));
+  EXPECT_NE(out.view().find("friend"), std::string_view::npos);
 }
 
 // Two workers take turns on this thread. Only the first has sockets. Some borrows fail, so that checks are queued, and

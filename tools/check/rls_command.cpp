@@ -103,13 +103,14 @@ Command command_for(Operation operation, std::string name, std::string summary) 
                        {"--json", &options->json, "Print one JSON object"},
                    });
   AskingOptions& server = options->server;
-  arguments.insert(arguments.end(),
-                   {
-                       {"--server", &server.servers.given,
-                        "The server's native port, or unix:PATH; 127.0.0.1 on its default port if left out", "HOST:PORT"},
-                       {"--transport", &server.transport, "It has no effect: --rls always uses a stream", "NAME"},
-                       server.timeout_argument(),
-                   });
+  arguments.insert(
+      arguments.end(),
+      {
+          {"--server", &server.servers.given,
+           "The server's native port, or unix:PATH; 127.0.0.1 on its default port if left out", "HOST:PORT"},
+          {"--transport", &server.transport, "It has no effect: --rls always uses a stream", "NAME"},
+          server.timeout_argument(),
+      });
   if (operation == Operation::charge) {
     arguments.push_back({"--wait", &options->wait_seconds, "Sleep out refusals for up to this long", "SECONDS"});
     arguments.push_back(server.on_silence_argument());
