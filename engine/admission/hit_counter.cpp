@@ -32,7 +32,10 @@ struct Hits {
   [[nodiscard]] uint64_t count_with(uint64_t count) const {
     return is_negative() ? count - std::min(count, task->cost) : count + std::min(task->cost, kMaxCount - count);
   }
-  void judge() { is_above_limit = !is_negative() && count_with(before) > task->burst; }
+  void judge() {
+    judged_from = before;
+    is_above_limit = !is_negative() && count_with(before) > task->burst;
+  }
   [[nodiscard]] bool is_overloaded() const { return lacks_room && shard->policies().on_full() == OnFull::deny; }
   [[nodiscard]] bool is_over() const { return is_above_limit || is_overloaded(); }
 
@@ -61,7 +64,7 @@ struct Hits {
       return static_cast<int64_t>(task->burst - std::min(task->burst, count));
     };
     const bool is_taken_as_charged = is_charged || (lacks_room && !is_overloaded() && !is_group_refused);
-    answer = {.resource = {left_at(before)},
+    answer = {.resource = {left_at(judged_from)},
               .subscription = {left_at(is_taken_as_charged ? count_with(before) : before), ends_in_ms}};
     if (is_above_limit) {
       answer.verdict = Verdict::throttled;
@@ -88,8 +91,9 @@ struct Hits {
 
   Shard* shard;
   const Task* task;
-  uint64_t found;   // the count in the table
-  uint64_t before;  // the same with the hits of the group's earlier checks
+  uint64_t found;        // the count in the table
+  uint64_t before;       // the same with the hits of the group's earlier checks
+  uint64_t judged_from;  // `before` as the verdict saw it, which a refusal of the group does not take back
   uint64_t end_s;
   uint64_t ends_in_ms;
   bool is_above_limit;

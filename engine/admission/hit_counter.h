@@ -3,7 +3,7 @@
 //
 // In an answer, `throttled` means that the count with this check's hits is above the limit, and `overloaded` that the
 // table has no room for the counter. `subscription` has what is left now and when the window ends, and
-// `resource.remaining` what was left before the check.
+// `resource.remaining` what was left before the check, had the earlier checks of its group been charged.
 #pragma once
 
 #include <cstdint>
