@@ -65,9 +65,7 @@ class GrpcCodec final : public Codec {
     return true;
   }
 
-  [[nodiscard]] std::string refusal(std::string_view cause) const override {
-    return parting_frames(NGHTTP2_REFUSED_STREAM, cause);
-  }
+  [[nodiscard]] std::string refusal(std::string_view cause) const override { return refusal_frame(cause); }
 
   [[nodiscard]] size_t held_bytes() const override {
     return pool_.total_bytes() - std::min(pool_.total_bytes(), kOrdinaryBytes);

@@ -27,4 +27,9 @@ std::string parting_frames(nghttp2_error_code error, std::string_view cause) {
   return std::string(reinterpret_cast<const char*>(&frames), sizeof frames).append(cause);
 }
 
+std::string refusal_frame(std::string_view cause) {
+  constexpr size_t kEmptySettingsBytes = 9;
+  return parting_frames(NGHTTP2_REFUSED_STREAM, cause).substr(kEmptySettingsBytes);
+}
+
 }  // namespace sluice::grpc

@@ -19,4 +19,8 @@ inline constexpr std::string_view kNotHttp2Response =
 // SETTINGS, with which a server must begin, and a GOAWAY that gives the cause and says that no stream was served.
 std::string parting_frames(nghttp2_error_code error, std::string_view cause);
 
+// That GOAWAY alone, for a client that would only be refused again. SETTINGS tell gRPC that it has connected, and it
+// then comes back at once, thousands of times a second. Without them it fails its calls, and backs off.
+std::string refusal_frame(std::string_view cause);
+
 }  // namespace sluice::grpc
