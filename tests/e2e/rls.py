@@ -6,6 +6,7 @@ import os
 import time
 
 import grpc
+import pytest
 import yaml
 from google.protobuf import descriptor_pb2, descriptor_pool, duration_pb2, json_format, message_factory, wrappers_pb2
 
@@ -15,6 +16,9 @@ os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 SHOULD_RATE_LIMIT = "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit"
 HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 DAY_S = 86_400
+
+# For a test that does not depend on the event loop.
+one_loop = pytest.mark.parametrize("io", os.environ.get("SLUICE_IO", "uring").split(",")[:1])
 
 # Both are numbered in order: an enum's values from 0, and a message's fields from 1.
 ENUMS = {
@@ -91,9 +95,30 @@ def without_resets(response):
     return {**response, "statuses": statuses}
 
 
+def with_resets_as_days(response):
+    """For windows of a day or more: each time until a reset becomes the number of the day that the reset begins."""
+    def day_after(seconds):
+        return round((time.time() + int(seconds.removesuffix("s"))) / DAY_S)
+
+    for status in response["statuses"]:
+        if "durationUntilReset" in status:
+            status["durationUntilReset"] = day_after(status["durationUntilReset"])
+    for header in response.get("responseHeadersToAdd", [])[2:]:
+        header["value"] = day_after(header["value"])
+    return response
+
+
 def outcomes(response):
     """Each status as (code, hits left)."""
     return [(status["code"], status.get("limitRemaining", 0)) for status in response["statuses"]]
+
+
+def rules(*nodes, domain="d"):
+    return {f"{domain}.yaml": {"domain": domain, "descriptors": list(nodes)}}
+
+
+def rule(key, hits, unit="day", **settings):
+    return {"key": key, "rate_limit": {"unit": unit, "requests_per_unit": hits}, **settings}
 
 
 def write_rules(folder, files):

@@ -11,11 +11,15 @@ def output_of(*command, **options):
     return done.stdout
 
 
-def node_output(script, *arguments, **options):
-    """Runs a script of this folder, with the packages of package.json."""
+def node_command(script, *arguments):
+    """The command that runs a script of this folder, with the packages of package.json."""
     folder = Path(__file__).parent
     assert (folder / "node_modules").exists(), "run `npm install --prefix tests/e2e`, as `tools/dev test` does"
-    return output_of("node", folder / script, *arguments, **options)
+    return ["node", folder / script, *arguments]
+
+
+def node_output(script, *arguments, **options):
+    return output_of(*node_command(script, *arguments), **options)
 
 
 def packages_owning(patterns):
