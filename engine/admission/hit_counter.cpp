@@ -13,13 +13,15 @@ bool has(const Task& task, uint8_t trait) { return (task.counting.traits & trait
 
 // One check's part in a decision.
 struct Hits {
-  void read(Shard& its_shard, const Task& its_task) {
+  // Only a check by itself may give its probe, since charging another can move the entry that the probe finds.
+  void read(Shard& its_shard, const Task& its_task, const Probe* probe = nullptr) {
     shard = &its_shard;
     task = &its_task;
     const uint64_t unix_ms = shard->calendar().unix_ms(shard->now_ms());
     const uint64_t unix_s = unix_ms / 1000;
     const uint64_t window_s = task->interval_ns / kNsPerS;
-    const uint64_t* const state = shard->find_entry(key());
+    probed_state = probe != nullptr ? shard->find_entry(*probe) : nullptr;
+    const uint64_t* const state = probe != nullptr ? probed_state : shard->find_entry(key());
     const WindowCounter counter = state != nullptr ? unpack_counter(key(), *state, window_s, unix_s) : WindowCounter{};
     before = found = counter.count;
     end_s = counter.count > 0 ? counter.end_s : (unix_s / window_s + 1) * window_s;
@@ -42,6 +44,10 @@ struct Hits {
   // Returns false if the table has no room. An entry whose count is 0 is not kept.
   [[nodiscard]] bool store(uint64_t count) const {
     const uint32_t tag = task->counting.tag;
+    if (probed_state != nullptr && count > 0) {
+      shard->store_counting_entry(*probed_state, pack_counter(key(), tag, {count, end_s}));
+      return true;
+    }
     Slot slot = shard->table().find(key());
     if (count == 0) {
       if (slot) shard->erase_entry(slot);
@@ -91,9 +97,10 @@ struct Hits {
 
   Shard* shard;
   const Task* task;
-  uint64_t found;        // the count in the table
-  uint64_t before;       // the same with the hits of the group's earlier checks
-  uint64_t judged_from;  // `before` as the verdict saw it, which a refusal of the group does not take back
+  uint64_t* probed_state;  // using it spares a fetch of the key's other line
+  uint64_t found;          // the count in the table
+  uint64_t before;         // the same with the hits of the group's earlier checks
+  uint64_t judged_from;    // `before` as the verdict saw it, which a refusal of the group does not take back
   uint64_t end_s;
   uint64_t ends_in_ms;
   bool is_above_limit;
@@ -133,9 +140,9 @@ bool charge_together(std::span<Hits> group) {
 
 }  // namespace
 
-void count_hits(Shard& shard, const Task& task, Answer& answer) {
+void count_hits(Shard& shard, const Task& task, const Probe& probe, Answer& answer) {
   Hits hits;
-  hits.read(shard, task);
+  hits.read(shard, task, &probe);
   hits.judge();
   if (has(task, Counting::kAlwaysCharged) || !is_refused({&hits, 1})) hits.charge();
   hits.finish(is_refused({&hits, 1}), answer);

@@ -30,8 +30,8 @@ class CountingVerdict {
   uint32_t together_within_count_ = 0;
 };
 
-// Decides a check that is a group by itself.
-void count_hits(Shard& shard, const Task& task, Answer& answer);
+// Decides a check that is a group by itself. The probe is for its subscription key.
+void count_hits(Shard& shard, const Task& task, const Probe& probe, Answer& answer);
 
 bool are_all_counting(std::span<const Task> tasks);
 // Decides up to 255 checks as one. If they are refused, only those with kAlwaysCharged change their counters.

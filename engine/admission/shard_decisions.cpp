@@ -94,7 +94,7 @@ void Shard::decide_block(const Task* tasks, Answer* answers, Indexes indexes) {
   } else if (is_throttle(task.operation)) {
     throttle(task, answer);
   } else if (is_counting(task.operation)) {
-    count_hits(*this, task, answer);
+    count_hits(*this, task, probes[1], answer);
   } else if (task.policy == nullptr) {
     answer = task.operation == Operation::release ? release_hold(*this, task.subscription_key)
                                                   : renew_hold(*this, task.subscription_key);
