@@ -24,7 +24,8 @@ constexpr Protocol kProtocols[] = {
      .default_port = "8081",
      .help = "Envoy's rate-limit service over gRPC (default 8081); it opens only with --rls-config",
      .make_codec = [](const CodecSettings&) { return make_grpc_codec(); },
-     .needs_rls_config = true},
+     .needs_rls_config = true,
+     .is_patient = true},
 };
 
 }  // namespace

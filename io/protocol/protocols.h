@@ -19,6 +19,7 @@ struct Protocol {
   std::unique_ptr<Codec> (*make_codec)(const CodecSettings&);
   bool has_datagrams = false;     // the same port takes native frames over UDP
   bool needs_rls_config = false;  // without --rls-config the port stays closed
+  bool is_patient = false;        // its clients allow milliseconds, so a worker does not stay awake for them
 };
 
 std::span<const Protocol> protocols();

@@ -49,6 +49,7 @@ struct Connections::Connection final : Recipient, ConnectionHandle {
   Permit permit = Permit::none;
   bool sends_fast = false;  // its last read was a full one, so more is probably waiting
   bool is_outward = false;
+  bool is_patient = false;    // as its protocol is
   bool is_receiving = false;  // as the loop was last told
   bool input_ended = false;
   bool is_paused = false;  // its peer is too far behind in reading, so its requests wait

@@ -32,6 +32,7 @@ void Connections::handle(const Event& event) {
   if (event.kind == Event::Kind::closed) return remove(event.socket);
   Connection& connection = *by_socket_[event.socket];
   if (connection.stage >= Connection::Stage::cut) return;
+  patient_event_count_ += connection.is_patient;
   mark_to_settle(connection);
   if (event.kind == Event::Kind::received) {
     connection.gathered_reads = event.has_more ? connection.gathered_reads + 1 : 0;
@@ -67,6 +68,7 @@ void Connections::accept(const Event& event) {
   ++accepted_count_;
   Connection& connection = add(event.socket, std::move(codec));
   connection.peer = *event.peer;
+  connection.is_patient = listener->second->is_patient;
   start_reading(connection);
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "io/loop/loop.h"
@@ -56,6 +57,8 @@ class Connections {
   [[nodiscard]] bool has_any() const { return accepted_count_ + outward_count_ > 0; }
   [[nodiscard]] uint64_t count() const { return accepted_count_; }
   [[nodiscard]] uint64_t shed_count() const { return shed_count_; }
+  // Of the events handled since the last call, those of connections whose protocol is patient.
+  [[nodiscard]] size_t take_patient_event_count() { return std::exchange(patient_event_count_, 0); }
   [[nodiscard]] size_t held_bytes() const { return held_bytes_; }
 
  private:
@@ -109,6 +112,7 @@ class Connections {
   uint64_t accepted_count_ = 0;
   uint64_t outward_count_ = 0;
   uint64_t shed_count_ = 0;
+  size_t patient_event_count_ = 0;
   size_t held_bytes_ = 0;
   uint64_t timeouts_checked_ms_ = 0;
 };

@@ -25,7 +25,6 @@ void Worker::wait() {
   assert(events_.empty());
   const int idle_ms = sleep_ms();
   events_ = wakeup_.wait_in(loop_, stays_awake_ ? 0 : idle_ms);
-  event_count_ += events_.size();
   if (stays_awake_ && idle_ms != 0 && events_.empty()) std::this_thread::yield();  // the client may share this core
 }
 
@@ -43,7 +42,8 @@ void Worker::poll() {
 
 void Worker::turn(const ClockReading& now) {
   if (now.real_ms != counted_ms_) {
-    stays_awake_ = now.real_ms == counted_ms_ + 1 && event_count_ >= kEventsPerMsToStayAwake;
+    const size_t urgent_count = event_count_ - connections_.take_patient_event_count();
+    stays_awake_ = now.real_ms == counted_ms_ + 1 && urgent_count >= kEventsPerMsToStayAwake;
     counted_ms_ = now.real_ms;
     event_count_ = 0;
   }
@@ -59,7 +59,7 @@ void Worker::turn(const ClockReading& now) {
 
 // Returns false if it had to stop for want of a batch.
 bool Worker::handle_events() {
-  for (; connections_.read_backlog(); events_ = events_.subspan(1)) {
+  for (; connections_.read_backlog(); events_ = events_.subspan(1), ++event_count_) {
     if (events_.empty()) return true;
     const Event& event = events_.front();
     if (event.kind != Event::Kind::datagram) {

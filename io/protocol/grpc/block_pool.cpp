@@ -25,6 +25,7 @@ void* BlockPool::allocate(size_t bytes) {
   Block* block = spare_[size_class];
   if (block != nullptr) {
     spare_[size_class] = block->next_spare;
+    __builtin_prefetch(block->next_spare, 1);  // other connections have had the cache since it was freed
   } else {
     block = make_block((leading_bits + 1) << shift, size_class);
     if (block == nullptr) return nullptr;
