@@ -55,8 +55,7 @@ struct Connections::Connection final : Recipient, ConnectionHandle {
   bool is_paused = false;  // its peer is too far behind in reading, so its requests wait
   bool is_marked_to_settle = false;
   bool is_in_backlog = false;
-  bool has_heard_of_stop = false;
-  bool takes_leave = false;     // as its codec said then
+  bool takes_leave = false;     // as its codec said when the server began to stop
   int connect_error = 0;        // an errno value
   uint32_t awaited_count = 0;   // deliveries to come
   uint32_t gathered_reads = 0;  // since its last send, while more input has been waiting

@@ -60,6 +60,8 @@ void Connections::accept(const Event& event) {
   if (!settings.allowed_networks.allows(*event.peer)) {
     return turn_away(CutCause::stranger, "this address is in no network of --allow");
   }
+  // A client that has just been told to leave comes straight back, and would hold up the stop.
+  if (is_stopping_ && codec->on_stop()) return loop_.turn_away(event.socket, codec->refusal("the server is stopping"));
   if (++group_.connection_count > settings.max_connections) {
     --group_.connection_count;
     return turn_away(CutCause::too_many, "the server has its limit of " + std::to_string(settings.max_connections) +
@@ -172,11 +174,12 @@ bool Connections::read_backlog() {
 }
 
 bool Connections::announce_stop() {
+  const bool is_news = !std::exchange(is_stopping_, true);
   bool is_any_leaving = false;
   for (const auto& connection : by_socket_) {
     if (!connection || connection->stage == Connection::Stage::connecting) continue;
     if (connection->stage >= Connection::Stage::cut) continue;
-    if (!std::exchange(connection->has_heard_of_stop, true)) {
+    if (is_news) {
       connection->takes_leave = connection->codec->on_stop();
       if (connection->takes_leave) mark_to_settle(*connection);
     }

@@ -49,7 +49,8 @@ class Connections {
   void check_deadlines();
   // Ends a turn: sends what has been written, closes what is finished, and enforces the limits on memory.
   void flush();
-  // Tells the codecs that have not heard it yet that the server is stopping. Returns whether any is still taking leave.
+  // Tells the codecs, the first time, that the server is stopping. Returns whether any is still taking leave. From then
+  // on, a new connection whose codec would take leave is turned away.
   [[nodiscard]] bool announce_stop();
 
   // Whether the next turn has something to do even if no event comes.
@@ -115,6 +116,7 @@ class Connections {
   size_t patient_event_count_ = 0;
   size_t held_bytes_ = 0;
   uint64_t timeouts_checked_ms_ = 0;
+  bool is_stopping_ = false;
 };
 
 }  // namespace sluice

@@ -75,7 +75,9 @@ TEST_P(GrpcWorker, AnswersEveryCallUpToItsGoawayInOrder) {
   EXPECT_EQ(admitted_count, (heard.goaway->last_stream_id + 1) / 2);
 
   client->client_ended = true;
+  const std::shared_ptr<Pipe> latecomer = server.connect(0, "rls");
   server.settle();
+  EXPECT_THAT(latecomer->to_client, testing::EndsWith("the server is stopping"));
   EXPECT_FALSE(server.worker(0).connections().announce_stop());
 }
 
