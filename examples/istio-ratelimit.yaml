@@ -114,8 +114,6 @@ spec:
               grpc_service:
                 envoy_grpc:
                   cluster_name: outbound|8081||sluice.istio-system.svc.cluster.local  # Istio's name for the Service
-                  # Without this Envoy sends that name as the host, and Sluice refuses a host that holds "|".
-                  authority: sluice.istio-system.svc.cluster.local
     # Every virtual host of the gateway sends these two descriptors. Behind a load balancer, set the gateway's
     # numTrustedProxies, or all clients have the load balancer's address.
     - applyTo: VIRTUAL_HOST

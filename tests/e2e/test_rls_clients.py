@@ -140,13 +140,10 @@ def test_a_client_reconnects_after_a_restart_and_the_count_goes_on(serve_rls, cl
 
 
 @one_loop
-def test_any_host_name_will_do_as_the_authority_but_not_an_istio_clusters_name(serve_rls, rls_client):
-    """Envoy sends its cluster's name unless it is given an authority. docs/envoy.md warns of this."""
-    def call_as(authority):
-        return rls_client(server, "grpc", ("grpc.default_authority", authority)).call(request("d", "k=v"))
-
+def test_any_authority_will_do(serve_rls, rls_client):
+    """Envoy sends its cluster's name, which under Istio is no host name."""
     server = serve_rls(RULES)
-    with pytest.raises(grpc.RpcError, match="RST_STREAM"):
-        call_as("outbound|8081||ratelimit.default.svc.cluster.local")
-    assert outcomes(call_as("rate_limit_cluster")) == [("OK", 999)]
-    assert outcomes(call_as("ratelimit.default.svc.cluster.local")) == [("OK", 998)]
+    for left, authority in [(999, "outbound|8081||ratelimit.default.svc.cluster.local"), (998, "rate_limit_cluster"),
+                            (997, "ratelimit.default.svc.cluster.local")]:
+        client = rls_client(server, "grpc", ("grpc.default_authority", authority))
+        assert outcomes(client.call(request("d", "k=v"))) == [("OK", left)]

@@ -169,12 +169,20 @@ TEST_F(Grpc, ChargesNothingForAStreamThatIsResetBeforeItEnds) {
 }
 
 TEST_F(Grpc, ResetsOnlyTheStreamOfAMalformedRequest) {
-  for (const auto& wrong : Headers{{"Upper", "case"}, {"content-length", "1"}, {":path", "/again"}}) {
+  for (const auto& wrong : Headers{{"Upper", "case"},
+                                   {"a b", "c"},
+                                   {"", "nameless"},
+                                   {"content-length", "1"},
+                                   {"content-length", "many"},
+                                   {":path", "/again"},
+                                   {":status", "200"}}) {
     Headers list = call_headers();
     list.push_back(wrong);
     EXPECT_EQ(ask(list, prefixed(acme)).reset, NGHTTP2_PROTOCOL_ERROR) << wrong.first;
   }
-  EXPECT_EQ(ask(acme).body, admitted_with(999));
+  Headers list = call_headers();
+  list.emplace_back("content-length", std::to_string(prefixed(acme).size()));
+  EXPECT_EQ(ask(list, prefixed(acme)).body, admitted_with(999));
 }
 
 TEST_F(Grpc, ChecksHealth) {

@@ -19,7 +19,7 @@ class FloodGuard {
     const bool is_costly = head.type == NGHTTP2_SETTINGS || head.type == NGHTTP2_GOAWAY;
     credits_ -= is_costly ? kCreditsForCostlyFrame : 1;
   }
-  // One byte on the wire can stand for a header of 4 KiB, all of which nghttp2 checks.
+  // One byte on the wire can stand for a header of 4 KiB, all of whose name is checked.
   void note_excess_header(size_t bytes) { credits_ -= 1 + bytes / kExcessHeaderBytesPerCredit; }
 
   void note_stream() { earn(kCreditsPerStream); }

@@ -1,6 +1,10 @@
 #include "io/protocol/grpc/request.h"
 
+#include <nghttp2/nghttp2.h>
 #include <strings.h>
+
+#include <algorithm>
+#include <charconv>
 
 namespace sluice::grpc {
 namespace {
@@ -26,15 +30,27 @@ bool is_grpc_with_protobuf(std::string_view content_type) {
 
 void Request::add_header(std::string_view name, std::string_view value) {
   count_header(name.size() + value.size());
-  if (name == ":path") {
-    method_ = method_at(value);
-  } else if (name == ":method") {
-    is_post_ = value == "POST";
-  } else if (name == "content-type") {
+  if (name.starts_with(':')) return add_pseudo_header(name, value);
+  seen_pseudo_headers_ = UINT8_MAX;
+  if (name == "content-type") {
     has_grpc_content_ = is_grpc_with_protobuf(value);
   } else if (name == "grpc-encoding") {
     names_compression_ = !value.empty() && value != "identity";
+  } else if (name == "content-length") {
+    const auto [end, error] = std::from_chars(value.begin(), value.end(), content_bytes_.emplace());
+    is_malformed_ |= error != std::errc{} || end != value.end();
+  } else {
+    is_malformed_ |= nghttp2_check_header_name(reinterpret_cast<const uint8_t*>(name.data()), name.size()) == 0;
   }
+}
+
+void Request::add_pseudo_header(std::string_view name, std::string_view value) {
+  constexpr std::string_view kNames[] = {":method", ":scheme", ":path", ":authority"};
+  const size_t index = std::ranges::find(kNames, name) - kNames;
+  is_malformed_ |= index == std::size(kNames) || (seen_pseudo_headers_ >> index & 1) != 0;
+  seen_pseudo_headers_ |= 1 << index;
+  if (name == ":path") method_ = method_at(value);
+  if (name == ":method") is_post_ = value == "POST";
 }
 
 Status Request::end_headers() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "io/protocol/grpc/block_pool.h"
@@ -23,22 +24,32 @@ class Request {
   [[nodiscard]] Status add_data(std::string_view bytes);
   [[nodiscard]] Status end() const;
 
+  // Whether it has broken a rule of HTTP/2 for headers, for which its stream is reset.
+  [[nodiscard]] bool is_malformed() const { return is_malformed_; }
+  // Once it has ended well. A content-length that is wrong makes it malformed too.
+  [[nodiscard]] bool has_stated_length() const {
+    return !content_bytes_ || *content_bytes_ == sizeof prefix_ + message().size();
+  }
   [[nodiscard]] bool has_excess_headers() const { return header_bytes_ > kMaxHeaderBytes; }
   [[nodiscard]] Method method() const { return method_; }
   [[nodiscard]] std::string_view message() const { return message_.view(); }
   void drop_message() { message_.clear(); }
 
  private:
+  void add_pseudo_header(std::string_view name, std::string_view value);
   [[nodiscard]] Status judge_prefix() const;
   [[nodiscard]] size_t missing_bytes() const { return prefix_.message_bytes.value() - message().size(); }
 
   const BlockPool& pool_;
   PooledBytes message_;
   size_t header_bytes_ = 0;
+  std::optional<uint32_t> content_bytes_;
   MessagePrefix prefix_{};
   uint8_t prefix_bytes_ = 0;
   uint8_t extra_bytes_ = 0;  // after the message
   Method method_ = Method::unknown;
+  uint8_t seen_pseudo_headers_ = 0;  // a bit for each; all are set by the first ordinary header, which none may follow
+  bool is_malformed_ = false;
   bool is_post_ = false;
   bool has_grpc_content_ = false;
   bool names_compression_ = false;

@@ -82,7 +82,11 @@ struct Session::Receiving {
     const bool is_last = (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
     if (frame->hd.type == NGHTTP2_HEADERS) stream->status = stream->request.end_headers();
     if (is_last && stream->status.is_ok()) stream->status = stream->request.end();
-    if (is_last || !stream->status.is_ok()) hand_over(self(own), *stream);
+    if (stream->request.is_malformed() || (is_last && stream->status.is_ok() && !stream->request.has_stated_length())) {
+      self(own).reset(*stream, NGHTTP2_PROTOCOL_ERROR);
+    } else if (is_last || !stream->status.is_ok()) {
+      hand_over(self(own), *stream);
+    }
     return 0;
   }
 
@@ -113,6 +117,9 @@ struct Session::Receiving {
     const std::unique_ptr<nghttp2_option, void (*)(nghttp2_option*)> owned_options(options, nghttp2_option_del);
     nghttp2_option_set_no_recv_client_magic(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    // Request checks the headers. nghttp2's checks refuse an :authority such as outbound|8081||ratelimit, which is what
+    // Envoy sends under Istio.
+    nghttp2_option_set_no_http_messaging(options, 1);
     // FloodGuard takes the place of these two. By default nghttp2 hangs up at 33 resets a second, which an Envoy passes
     // as soon as its calls time out.
     nghttp2_option_set_stream_reset_rate_limit(options, UINT64_MAX, 0);
