@@ -15,8 +15,10 @@ bool looks_like_credential(std::string_view value) {
 bool names_credential(std::string_view key) {
   constexpr std::string_view kWords[] = {"auth",    "token",  "secret",  "password", "cookie",
                                          "session", "apikey", "api_key", "api-key"};
-  return std::ranges::any_of(
-      kWords, [&](std::string_view word) { return !std::ranges::search(key, word, {}, fold_case).empty(); });
+  return std::ranges::any_of(kWords, [&](std::string_view word) {
+    return std::search(key.begin(), key.end(), word.begin(), word.end(),
+                       [](char its, char words) { return fold_case(its) == words; }) != key.end();
+  });
 }
 
 DescriptorText::DescriptorText(std::span<const RlsEntry> entries, const RlsMatch& match) {
