@@ -41,6 +41,11 @@ struct Hits {
   [[nodiscard]] bool is_overloaded() const { return lacks_room && shard->policies().on_full() == OnFull::deny; }
   [[nodiscard]] bool is_over() const { return is_above_limit || is_overloaded(); }
 
+  [[nodiscard]] Slot insert_unused() const {
+    const uint32_t tag = task->counting.tag;
+    return shard->insert_entry(key(), pack_counter(key(), tag, {0, end_s}), TableShares::account_of_tag(tag), {});
+  }
+
   // Returns false if the table has no room. An entry whose count is 0 is not kept.
   [[nodiscard]] bool store(uint64_t count) const {
     const uint32_t tag = task->counting.tag;
@@ -53,15 +58,24 @@ struct Hits {
       if (slot) shard->erase_entry(slot);
       return true;
     }
-    if (!slot)
-      slot = shard->insert_entry(key(), pack_counter(key(), tag, {0, end_s}), TableShares::account_of_tag(tag), {});
+    if (!slot) slot = insert_unused();
     if (slot) shard->store_counting_entry(slot.state(), pack_counter(key(), tag, {count, end_s}));
     return static_cast<bool>(slot);
   }
 
+  // A budget is gated only by its looks, so one whose charges would be lost must fail those too.
+  [[nodiscard]] bool could_store() const {
+    const TableHeader& header = shard->table().header();
+    if (header.live_count < header.promised_count || shard->policies().on_full() == OnFull::admit) return true;
+    if (shard->table().find(key())) return true;
+    const Slot trial = insert_unused();
+    if (trial) shard->erase_entry(trial);
+    return static_cast<bool>(trial);
+  }
+
   void charge() {
     const uint64_t after = count_with(before);
-    is_charged = after == before || store(after);
+    is_charged = after != before ? store(after) : is_negative() || could_store();
     lacks_room = !is_charged;
   }
 

@@ -84,6 +84,17 @@ TEST(HitCounter, AGroupThatFindsNoRoomChargesNothing) {
   EXPECT_EQ(rig.decide_one(hits_on(1000, 0, 5)).subscription.remaining, 3);
 }
 
+TEST(HitCounter, ALookIsRefusedIfItsChargeWouldFindNoRoom) {
+  ShardsRig rig(PolicySet{}, 1, 4096);
+  Check look = hits_on(fill(rig), 0, 5);
+  const uint64_t live_count = rig.shards[0]->table().header().live_count;
+  EXPECT_EQ(rig.decide_one(look).verdict, Verdict::overloaded);
+  EXPECT_TRUE(rig.decide_one(hits_on(1000, 0, 5)).admitted());
+  look.counting.tag = 8;
+  for (int round = 0; round < 5'000; ++round, ++look.hold_id) ASSERT_EQ(rig.decide_one(look).subscription.remaining, 5);
+  EXPECT_EQ(rig.shards[0]->table().header().live_count, live_count);
+}
+
 TEST(HitCounter, OnFullAdmitJudgesANewCounterAsUnused) {
   ShardsRig rig(PolicySet{.on_full = OnFull::admit}, 1, 64);
   const uint64_t unseen = fill(rig);
