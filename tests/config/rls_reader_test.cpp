@@ -205,12 +205,22 @@ TEST(RlsReader, WhatHasNoEffectGetsAWarning) {
       {kTop + "- &a {key: k, quota_mode: true}\n- {<<: *a, key: other}\n", 3, "without a rate_limit"},
       {kTop + "- {key: k, value: /a*}\n- {key: k, value: /a/*/b}\n", 4, R"(hidden by "/a*" at 0.yaml:3)"},
       {kTop + "- {key: k}\n- {key: k, value: '*'}\n", 3, "hidden by"},
+      {kTop + "- {key: k, value: ^/api/.*}\n", 3, "regular expression"},
+      {kTop + "- {key: k, value: \u201C/a\u201D}\n", 3, "curly quotes"},
+      {kTop + "- {key: k, value: 'a '}\n", 3, "with a space"},
+      {kTop + "- key: k\n  value: >\n    a\n", 4, "line break"},
+      {kTop + "- {key: remote_address, value: 10.0.0.0/8}\n", 3, "masked_remote_address"},
   };
   for (const auto& [text, line, words] : cases)
     EXPECT_THAT(load({text}).warnings, ElementsAre(Says(line, words))) << text;
   EXPECT_THAT(
       load({kTop + "- {key: k, value: /a/*/b}\n- {key: k, value: /a*}\n- {key: k, value: /a}\n- key: k"}).warnings,
       IsEmpty());
+}
+
+TEST(RlsReader, NamesTheCauseInAFileThatWasPasted) {
+  EXPECT_THAT(error_of({"---\n# rules\n---\ndomain: d\n"}), HasSubstr("0.yaml:4: only a file's first YAML document"));
+  EXPECT_THAT(error_of({"```yaml\ndomain: d\n```\n"}), HasSubstr("Markdown"));
 }
 
 TEST(RlsReader, ABudgetThatFreeRefusalsWouldNeverSpendGetsAWarning) {

@@ -88,6 +88,20 @@ void warn_of_settings_without_limit(const RlsNode& node, const YamlSection& sect
   }
 }
 
+// Empty unless the value is unlikely to fit the requests that it was written for.
+std::string_view likely_mistake_in_value(const RlsNode& node) {
+  const std::string_view value = node.value;
+  if (value.starts_with('^')) return "it looks like a regular expression, but only * has a meaning";
+  if (value.starts_with("\u201C") || value.starts_with("\u2018"))
+    return "its curly quotes are part of it; use plain ones";
+  if (value.ends_with('\n')) return "it ends in a line break; write it on the line of its key";
+  if (value.starts_with(' ') || value.ends_with(' ')) return "it starts or ends with a space";
+  if (node.key == "remote_address" && value.find('/') != std::string_view::npos) {
+    return "a network does not fit its addresses; use Envoy's action masked_remote_address, or a pattern such as 10.*";
+  }
+  return {};
+}
+
 }  // namespace
 
 RlsNode read_rls_node(const YamlSection& section, const YamlSource& source, const RlsSettings& settings) {
@@ -102,6 +116,9 @@ RlsNode read_rls_node(const YamlSection& section, const YamlSource& source, cons
   if (node.key.empty()) section.fail("key", R"(a descriptor needs a key, as in "key: remote_address")");
   if (node.share_threshold && node.value.find('*') == std::string::npos) {
     section.fail("share_threshold", "share_threshold needs a value with a * in it, whose matches then share a counter");
+  }
+  if (const std::string_view mistake = likely_mistake_in_value(node); !mistake.empty()) {
+    section.warn("value", fmt::format("this value may never match: {}", mistake));
   }
   if (const std::optional<YamlSection> limit = section.section("rate_limit", kRlsLimitShape)) {
     node.limit = read_limit(*limit, source);

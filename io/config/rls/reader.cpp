@@ -21,7 +21,12 @@ std::string short_place(const YamlSource& source, uint32_t line) {
   return source.place(line).substr(source.path.rfind('/') + 1);
 }
 
-void refuse_other_kinds_of_file(const YamlValue& root, const YamlSource& source) {
+void refuse_other_kinds_of_file(const YamlDocument& document, const YamlSource& source) {
+  const YamlValue& root = document.values.front();
+  if (root.kind == YamlValue::Kind::null && document.next_document_line != 0) {
+    fail_at_line(source.path, document.next_document_line,
+                 "only a file's first YAML document is read, and it is empty; leave at most one --- above this line");
+  }
   if (root.kind != YamlValue::Kind::mapping) {
     fail_at_line(
         source.path, root.line,
@@ -44,7 +49,7 @@ class FolderReader {
   void read(const RlsFile& file) {
     const YamlDocument document = parse_yaml(file, size_);
     const YamlSource source{file.path, kRlsShapes, warnings_};
-    refuse_other_kinds_of_file(document.values.front(), source);
+    refuse_other_kinds_of_file(document, source);
     const YamlSection top(document.values.front(), kRlsFileShape, source);
     const KnownDomain& known = find_or_add_domain(top, source);
     read_descriptors(top, source, 1, domains[known.index].descriptors, siblings_by_domain_[known.index]);

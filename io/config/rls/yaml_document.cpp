@@ -168,6 +168,7 @@ std::string_view cure_for_line(std::string_view text, uint32_t line) {
   const std::string_view two_lines = text.substr(0, text.find('\n', text.find('\n') + 1));
   if (two_lines.find("\u00A0") != text.npos)
     return "replace the no-break space here, or on the line before, with a plain one";
+  if (two_lines.find("```") != text.npos) return "remove the ``` lines, which are Markdown";
   if (two_lines.find('\t') != text.npos) return "replace the tabs here, or on the line before, with spaces";
   return "check the colons, quotes and indentation here and on the line before";
 }
