@@ -40,8 +40,9 @@ spec:
         - name: sluice
           image: sluice:0.1.0  # built from examples/Containerfile
           # Allow the gateway's pods, and the nodes, from which the probe comes. Whoever is allowed can spend any count.
+          # The native port stays open for `kubectl exec deploy/sluice -- sluice check --rls ingress KEY=VALUE`.
           args: [serve, --rls-config, /etc/sluice/rules, --state, /var/lib/sluice/state, --buckets, "1000000",
-                 --bind, 0.0.0.0, --allow, 10.0.0.0/8, --port, "off", --resp-port, "off", --http-port, "off"]
+                 --bind, 0.0.0.0, --allow, 10.0.0.0/8, --allow, 127.0.0.1/32, --resp-port, "off", --http-port, "off"]
           ports:
             - {name: grpc, containerPort: 8081}
           readinessProbe:

@@ -52,6 +52,14 @@ std::string warning_of(const NameMistake& mistake) {
   return mistake.cause;
 }
 
+// Otherwise an operator who blocks a name that `sluice stats` lists would believe that it is blocked.
+std::string with_rls_caveat(std::string warning, const TenantService& tenants) {
+  if (tenants.host().rules().rls == nullptr) return warning;
+  return warning + (warning.empty() ? "" : "; and ") +
+         "this does not cover the descriptors of --rls-config: `sluice check --rls` shows one, `sluice refund --rls` "
+         "lowers its count, and a rule with requests_per_unit: 0 blocks it";
+}
+
 void add_under_counted_names(const Naming& naming, TenantEdit edit, std::vector<TenantEdit>& edits) {
   if (edit.name.size() <= kMaxNameBytes) return edits.push_back(std::move(edit));
   for (const std::string& name : naming.counted_names(edit.name)) edits.emplace_back(edit).name = name;
@@ -71,7 +79,8 @@ AdminResponse change_many(TenantService& tenants, const Naming& naming, const Ad
     add_under_counted_names(naming, std::move(edit), edits);
   }
   const size_t changed_count = tenants.change(std::move(edits));
-  return ok_with_warning(json_object([&](JsonWriter& json) { json.member("changed", changed_count); }), first_warning);
+  return ok_with_warning(json_object([&](JsonWriter& json) { json.member("changed", changed_count); }),
+                         with_rls_caveat(first_warning, tenants));
 }
 
 TenantSettings stored_settings(const TenantService& tenants, const std::string& name) {
@@ -130,7 +139,7 @@ AdminResponse route(TenantService& tenants, const AdminRequest& request) {
   const std::string name = percent_decoded(segment);
   // Settings that a change of the routes has stranded can still be dropped.
   const bool drops_settings = method == "DELETE" && stored_settings(tenants, name) != TenantSettings{};
-  const std::string warning = drops_settings ? "" : warning_of(naming.mistake_in(name));
+  const std::string warning = with_rls_caveat(drops_settings ? "" : warning_of(naming.mistake_in(name)), tenants);
   const auto answer = [&](std::string object) { return ok_with_warning(std::move(object), warning); };
   if (!action.empty())
     return method == "POST" ? answer(reset(tenants, naming, read_scope(name, request))) : method_not_allowed({"POST"});

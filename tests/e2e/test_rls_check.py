@@ -88,7 +88,18 @@ EXPLANATIONS = [
      "entry 1 has the value east, but for region at the top of shop the only value is west", None),
     ("shop account=internal path=/search", "too_long",
      "the descriptor is too long: there is nothing under account=internal (shop.yaml:13) for entry 2 to match",
-     "limits are not inherited; that node's own is for a descriptor that ends after entry 1"),
+     "limits are not inherited; that node's own is for a descriptor that ends after entry 1, and no wider node is "
+     "tried in its place"),
+    ("shop burst=1 account=a", "too_long",
+     "the descriptor is too long: there is nothing under burst (shop.yaml:21) for entry 2 to match",
+     "limits are not inherited; that node's own is for a descriptor that ends after entry 1, so the rest may be meant "
+     "as another descriptor"),
+    ("shop path=/search account=a", "unknown_key",
+     "entry 1 has the key path, but at the top of shop the keys are account, region, model, closed, burst",
+     "order matters, and the key of entry 2 would fit there"),
+    ("shop region=west?page=2", "unknown_value",
+     "entry 1 has the value west?page=2, but for region at the top of shop the only value is west",
+     "a query string is part of the value, and for entry 1 the rules have west"),
     ("shop region=west", "too_short",
      "the descriptor is too short: region=west (shop.yaml:15) has no rate_limit, and under it the only key is plan",
      None),
@@ -212,3 +223,10 @@ def test_a_server_that_is_down_is_an_error_unless_silence_admits():
 
 def test_the_usual_help_shows_the_flag():
     assert all("--rls DOMAIN KEY=VALUE" in run(command, "--help").stdout for command in ("check", "refund"))
+
+
+def test_the_tenant_commands_say_that_they_do_not_cover_descriptors(serve_rls):
+    server = serve_rls(FILES)
+    for command in ("show", "block", "reset", "forget"):
+        done = run("tenant", command, "account=acme", "--admin", server.address["admin"])
+        assert done.returncode == 0 and "does not cover the descriptors of --rls-config" in done.stderr

@@ -113,3 +113,5 @@ def test_the_istio_examples_rules_flags_and_probes_work(serve_rls, rls_client, t
     assert client.health() == "SERVING"
     asked = envoys_request(FILTER_PATCH, HOST_PATCH, "192.0.2.2", {":path": "/login?next=/"})
     assert outcomes(client.call(asked)) == [("OK", 599), ("OK", 49)]
+    assert "598 left" in output_of(SLUICE, "check", "--rls", "ingress", "remote_address=192.0.2.2",
+                                   "--server", server.address["native"])

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "io/base/text.h"
+#include "tables/rls/rule_tree.h"
 
 namespace sluice {
 namespace {
@@ -125,15 +128,35 @@ std::string RlsWording::why_no_rule() const {
   return "";
 }
 
-std::string RlsWording::hint() const {
+std::string RlsWording::hint_at_near_miss() const {
   const std::string near_miss = word(explanation_.near_miss);
-  if (explanation_.near_miss.empty()) {
-    if (has_rule() || !explanation_.has_mode(RlsExplanation::kHasLimit) || explanation_.path().empty()) return "";
-    return fmt::format("limits are not inherited; that node's own is for a descriptor that ends after entry {}",
-                       numbers_.path_size);
-  }
   if (numbers_.reason == RlsReason::unknown_domain) return "case matters, and the rules have the domain " + near_miss;
-  return fmt::format("case matters, and for entry {} the rules have {}", numbers_.near_miss_entry + 1, near_miss);
+  const std::string_view value = entries_[std::min<size_t>(numbers_.near_miss_entry, entries_.size() - 1)].value;
+  const bool is_by_query = value.find('?') != std::string_view::npos &&
+                           fits_pattern(explanation_.near_miss, value.substr(0, value.find('?')));
+  return fmt::format("{}, and for entry {} the rules have {}",
+                     is_by_query ? "a query string is part of the value" : "case matters", numbers_.near_miss_entry + 1,
+                     near_miss);
+}
+
+std::string RlsWording::hint_at_order() const {
+  if (numbers_.reason != RlsReason::unknown_key) return "";
+  for (size_t at = numbers_.path_size + 1; at < entries_.size(); ++at) {
+    if (std::ranges::count(explanation_.choices(), entries_[at].key) == 0) continue;
+    return fmt::format("order matters, and the key of entry {} would fit there", at + 1);
+  }
+  return "";
+}
+
+std::string RlsWording::hint() const {
+  if (!explanation_.near_miss.empty()) return hint_at_near_miss();
+  if (std::string words = hint_at_order(); !words.empty()) return words;
+  if (has_rule() || !explanation_.has_mode(RlsExplanation::kHasLimit) || explanation_.path().empty()) return "";
+  std::string words = fmt::format(
+      "limits are not inherited; that node's own is for a descriptor that ends after entry {}", numbers_.path_size);
+  if (numbers_.reason != RlsReason::too_long) return words;
+  if (!explanation_.path().back().value.empty()) return words + ", and no wider node is tried in its place";
+  return words + ", so the rest may be meant as another descriptor";
 }
 
 }  // namespace sluice

@@ -26,6 +26,8 @@ class RlsWording {
   [[nodiscard]] bool has_rule() const;
 
  private:
+  [[nodiscard]] std::string hint_at_near_miss() const;
+  [[nodiscard]] std::string hint_at_order() const;
   [[nodiscard]] std::string where() const;
   [[nodiscard]] std::string choices(std::string_view noun) const;
   [[nodiscard]] std::string why_an_entry_is_left() const;

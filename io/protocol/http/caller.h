@@ -16,6 +16,7 @@ namespace sluice {
 
 // The message for a caller that is not trusted.
 inline constexpr std::string_view kUntrustedCallerCause =
-    "the Origin header is foreign, or the Host header is not a loopback name, an IP address or an allowed host";
+    "the Origin header is foreign, or the Host header is not a loopback name, an IP address or an allowed host (see "
+    "--allowed-host)";
 
 }  // namespace sluice

@@ -12,10 +12,11 @@ namespace {
 // Choices and near misses are found by looking through siblings, and a worker must not spend long on that. The entries
 // of a request share this many evenly.
 constexpr size_t kMaxSearchedNodes = 200'000;
+constexpr size_t kMaxComparedBytes = 128;
 
 bool fits_but_for_case(std::string_view pattern, std::string_view value) {
   if (pattern.find('*') == std::string_view::npos) return pattern != value && equal_folded(pattern, value);
-  using Room = std::array<char, 128>;
+  using Room = std::array<char, kMaxComparedBytes>;
   if (std::max(pattern.size(), value.size()) > sizeof(Room) || fits_pattern(pattern, value)) return false;
   const auto folded = [](std::string_view text, Room& room) {
     return std::string_view(room.data(), std::ranges::transform(text, room.data(), fold_case).out);
@@ -23,6 +24,13 @@ bool fits_but_for_case(std::string_view pattern, std::string_view value) {
   Room pattern_room;
   Room value_room;
   return fits_pattern(folded(pattern, pattern_room), folded(value, value_room));
+}
+
+// Envoy's :path includes the query string.
+bool fits_but_for_query(std::string_view pattern, std::string_view value) {
+  const size_t query = value.substr(0, kMaxComparedBytes).find('?');
+  return query != std::string_view::npos && !pattern.empty() && fits_pattern(pattern, value.substr(0, query)) &&
+         !fits_pattern(pattern, value);
 }
 
 // Rules may list API keys, and whoever can reach the port can ask for an explanation.
@@ -94,7 +102,9 @@ class Explainer {
   void find_near_value(std::span<const RlsNode> nodes, size_t entry_index) {
     const RlsEntry& entry = entries_[entry_index];
     for (const RlsNode& node : searched(nodes)) {
-      if (node.key == entry.key && fits_but_for_case(node.value, entry.value) && !is_secret(node)) {
+      if (node.key != entry.key) continue;
+      const bool is_near = fits_but_for_case(node.value, entry.value) || fits_but_for_query(node.value, entry.value);
+      if (is_near && !is_secret(node)) {
         return note_near_miss(node.value, entry_index);
       }
     }

@@ -65,7 +65,7 @@ struct RlsExplanation {
   Numbers numbers;
   std::string_view limit_name;
   std::string_view place;      // of the path's last node
-  std::string_view near_miss;  // a domain, key or value of the rules that was missed only by the case of its letters
+  std::string_view near_miss;  // a domain, key or value of the rules missed only by case, or by a query string
   std::array<RlsEntry, kMaxRlsDepth> path_room;           // the nodes that the entries took
   std::array<std::string_view, kMaxChoices> choice_room;  // the domains, keys or values that would have led on
 };
