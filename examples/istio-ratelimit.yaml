@@ -54,7 +54,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 250m, memory: 256Mi}
-            limits: {cpu: "1", memory: 256Mi}  # the CPU limit also sets the number of shards
+            limits: {cpu: "1", memory: 512Mi}  # the CPU limit also sets the number of shards
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -21,6 +21,7 @@ constexpr int kTickMs = 50;
 constexpr int kLargeBlockBytes = 512 << 10;  // malloc gives a block of this size back to the kernel when it is freed
 constexpr uint64_t kPassEveryMs = 60'000;
 constexpr uint64_t kNoteTimeEveryMs = 1'000;
+constexpr uint64_t kTrimEveryMs = 10'000;
 
 // The instant that a clock under --time-scale may not pass. In memory it has only to stay clear of wrapping.
 uint64_t latest_time_ns(const ServerOptions& options) {
@@ -133,6 +134,7 @@ void Server::run() {
   announce_ready();
   uint64_t next_pass_ms = now_ms() + kPassEveryMs;
   uint64_t next_note_ms = 0;
+  uint64_t next_trim_ms = 0;
   for (int signal = 0; signal != SIGTERM && signal != SIGINT;) {
     signal = control_.wait(kTickMs);
     calendar_.keep();
@@ -146,6 +148,11 @@ void Server::run() {
     if (now.server_ns / kNsPerMs >= next_pass_ms) {
       next_pass_ms = now.server_ns / kNsPerMs + kPassEveryMs;
       run_contained("starting the refill pass", [&] { workers_.start_pass(); });
+    }
+    // HTTP/2 streams are small blocks, whose pages malloc would otherwise keep after a burst.
+    if (rls_ && now.real_ms >= next_trim_ms) {
+      next_trim_ms = now.real_ms + kTrimEveryMs;
+      malloc_trim(0);
     }
     if (now.real_ms >= next_note_ms) {
       next_note_ms = now.real_ms + kNoteTimeEveryMs;

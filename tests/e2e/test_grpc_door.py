@@ -186,3 +186,25 @@ def test_a_stop_under_load_answers_exactly_the_calls_that_it_charged(serve_rls, 
     assert all(client.status(stream) == 0 for stream in served)
     assert server.process.wait(30) == 0
     assert hits_so_far(serve_rls(RULES, "--shards", shards, "--state", state)) == len(served)
+
+
+@pytest.mark.unsanitized
+@rls.one_loop
+def test_the_memory_of_a_burst_goes_back_to_the_system(serve_rls):
+    def resident_mb():
+        return server.stats()["resident_bytes"] >> 20
+
+    server = serve_rls(RULES, "--shards", 1)
+    before_mb = resident_mb()
+    unfinished = b"".join(headers(stream) for stream in ids(1000))
+    with contextlib.ExitStack() as burst:
+        for _ in range(80):
+            client = burst.enter_context(Connection(server))
+            client.send(unfinished + call(2001, ACME))
+            assert client.status(2001) == 0
+        assert resident_mb() > before_mb + 30
+        with Connection(server) as latest:  # its memory lies above theirs, so that the heap cannot simply shrink
+            latest.send(call(1, ACME))
+            assert latest.status(1) == 0
+            burst.close()
+            wait_until(lambda: resident_mb() < before_mb + 15)

@@ -178,7 +178,18 @@ TEST_F(Grpc, BoundsAClientThatNeverOpensItsWindow) {
   EXPECT_EQ(decided_count(), waiting_count * 128) << "a refused call charges nothing";
   pass_seconds(grpc::kPatienceS + 3);
   EXPECT_EQ(heard.streams[1].reset, NGHTTP2_CANCEL);
-  EXPECT_LT(held_bytes(), 32U << 10);
+  EXPECT_EQ(held_bytes(), 0U);
+}
+
+// Or a worker that is short of buffers would close it as stalled.
+TEST_F(Grpc, HoldsNothingOnceIdleHoweverBusyItWas) {
+  ask("", kWatchPath);
+  const uint32_t first_id = next_id;
+  for (size_t count = 1; count < grpc::kMaxStreams; ++count) send(headers(new_id()));
+  for (uint32_t id = first_id; id < next_id; id += 2) send(data(id, prefixed(acme)));
+  EXPECT_GT(held_bytes(), 0U);
+  pass_seconds(3);
+  EXPECT_EQ(held_bytes(), 0U);
 }
 
 TEST(GrpcMemory, AConnectionThatNeedsTooMuchIsClosed) {

@@ -68,7 +68,9 @@ class GrpcCodec final : public Codec {
   [[nodiscard]] std::string refusal(std::string_view cause) const override { return refusal_frame(cause); }
 
   [[nodiscard]] size_t held_bytes() const override {
-    return pool_.total_bytes() - std::min(pool_.total_bytes(), kOrdinaryBytes);
+    const bool is_idle = session_ && session_->stream_count() <= 1;  // that one may watch the health
+    const size_t own_bytes = is_idle ? std::clamp(pool_.used_bytes(), kOrdinaryBytes, kMaxIdleBytes) : kOrdinaryBytes;
+    return pool_.total_bytes() - std::min(pool_.total_bytes(), own_bytes);
   }
 
  private:

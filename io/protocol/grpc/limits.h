@@ -26,6 +26,9 @@ inline constexpr size_t kMaxConnectionBytes = 8 << 20;
 // This much is the connection's own, bounded by --max-connections. Only the rest counts against the worker's budget,
 // which a few thousand idle clients would otherwise fill.
 inline constexpr size_t kOrdinaryBytes = 64 * 1024;
+// nghttp2's table of streams never shrinks, so a connection that was once busy keeps more. Were that counted, the
+// worker would take it for an unfinished request, and close the connection as stalled.
+inline constexpr size_t kMaxIdleBytes = 128 * 1024;
 
 // How long a frame or a request may take to arrive, or a response may wait for a window. Seconds are counted only
 // while the worker runs, so that a server that was suspended does not blame its clients.

@@ -29,6 +29,7 @@ class Session {
   // Null if the stream has closed.
   [[nodiscard]] Stream* find(int32_t stream_id);
   [[nodiscard]] boost::intrusive::list<Stream>& streams() { return streams_; }
+  [[nodiscard]] size_t stream_count() const { return streams_.size(); }
 
   // session_sending.cpp. Nothing goes out until write().
 
