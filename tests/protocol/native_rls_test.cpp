@@ -116,6 +116,7 @@ TEST_F(NativeRls, KeepsCredentialsOutOfChoicesAndNearMisses) {
 TEST_F(NativeRls, TheLongestExplanationsFitOneFrameAndShowTheirCuts) {
   const std::string long_text(5000, 'x');
   std::vector<RlsNode> nodes;
+  nodes.reserve(40);
   for (int index = 0; index < 40; ++index) nodes.push_back({.key = std::to_string(index) + long_text});
   for (size_t depth = 1; depth < kMaxRlsDepth; ++depth) {
     nodes = {{.key = "k", .value = std::string(5000, '*'), .children = nodes, .place = long_text}};

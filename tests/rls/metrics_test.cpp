@@ -74,6 +74,7 @@ TEST(RlsMetrics, WorkersAgreeOnEachSeries) {
   RlsRig rig({{.key = "user", .limit = per_day(9), .detailed_metric = true}});
   std::vector<std::vector<uint16_t>> numbers(4);
   std::vector<std::thread> threads;
+  threads.reserve(numbers.size());
   for (std::vector<uint16_t>& own : numbers) {
     threads.emplace_back([&] {
       const RlsRoot& root = *rig.tree().find("shop");
