@@ -137,6 +137,8 @@ Command serve_command() {
       {"--shards", &flags.shards, "Worker threads (default: the usable CPUs, at most 8)", "N"},
       {"--buckets", &flags.buckets, "Live buckets to make room for, at 20 bytes each (default 4000000)", "N"},
       {"--state", &flags.state, "Keep buckets, tenants and pools here across restarts", "DIR"},
+      {"--live-state", &flags.live_state, "Keep the live buckets on this memory file system, and copy them to --state",
+       "DIR"},
       {.name = "--io", .target = &flags.io, .help = "Event loop (default auto)", .choices = {"auto", "uring", "epoll"}},
       {"--shadow", &given->shadow, "Count what the policies would refuse, and admit it"},
       {"--time-scale", &flags.time_scale, "Run the clock this many times as fast, to test clients", "N"},
@@ -156,6 +158,14 @@ Command serve_command() {
       {"--rls-header-names", &flags.rls_header_names, "Send those three under other names", "LIMIT,REMAINING,RESET"},
       {"--rls-near-limit", &flags.rls_near_limit, "Where the metric near_limit starts (default 80)", "PERCENT"},
       {"--rls-merge-domains", &given->rls_merge_domains, "Let several YAML files add to one domain"},
+      {"--etcd", &flags.etcd, "Act as one with the other nodes that use this etcd", "URL[,URL...]"},
+      {"--etcd-ca-file", &flags.etcd_ca_file, "The CA that signed etcd's certificate (default: the system's)", "FILE"},
+      {"--etcd-cert-file", &flags.etcd_cert_file, "The certificate to show to etcd", "FILE"},
+      {"--etcd-key-file", &flags.etcd_key_file, "The key of that certificate", "FILE"},
+      {"--cluster", &flags.cluster, "The cluster's name, if several share one etcd (default sluice)", "NAME"},
+      {"--peer-port", &flags.peer_port, "For the other nodes (default 7430); it opens only with --etcd", "PORT"},
+      {"--advertise", &flags.advertise, "Where the other nodes reach the peer port (default: --bind)", "ADDRESS"},
+      {"--peer-token-file", &flags.peer_token_file, "The token that all nodes share; needed beyond loopback", "FILE"},
   };
   arguments.insert(arguments.end(), others.begin(), others.end());
   return {"serve", "Run the server", arguments, [given] { return serve(*given); }};

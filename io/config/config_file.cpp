@@ -121,6 +121,8 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
                "provisioner_token_file", "socket_mode", "socket_group", "admin_socket_mode", "admin_socket_group"});
   keys.insert(keys.end(),
               {"rls_config", "rls_refusals", "rls_headers", "rls_header_names", "rls_near_limit", "rls_merge_domains"});
+  keys.insert(keys.end(), {"live_state", "etcd", "etcd_ca_file", "etcd_cert_file", "etcd_key_file", "cluster",
+                           "peer_port", "advertise", "peer_token_file"});
   const std::optional<TomlSection> server = file.section("server", keys);
   if (!server) return {};
   warn_of_refused_settings(*server, warnings);
@@ -158,7 +160,16 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
           .rls_headers = server->flag("rls_headers"),
           .rls_header_names = read_rls_header_names(*server),
           .rls_near_limit = server->whole_number("rls_near_limit", 0, 100),
-          .rls_merge_domains = server->flag("rls_merge_domains")};
+          .rls_merge_domains = server->flag("rls_merge_domains"),
+          .live_state = path("live_state"),
+          .etcd = server->texts("etcd"),
+          .etcd_ca_file = path("etcd_ca_file"),
+          .etcd_cert_file = path("etcd_cert_file"),
+          .etcd_key_file = path("etcd_key_file"),
+          .cluster = server->text("cluster"),
+          .peer_port = read_port(*server, "peer_port", config_path),
+          .advertise = server->text("advertise"),
+          .peer_token_file = path("peer_token_file")};
 }
 
 Prices read_prices(const TomlSection& file) {

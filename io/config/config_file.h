@@ -44,6 +44,15 @@ struct ServerSettings {
   std::optional<std::string> rls_header_names = {};  // "LIMIT,REMAINING,RESET"
   std::optional<uint64_t> rls_near_limit = {};
   std::optional<bool> rls_merge_domains = {};
+  std::optional<std::string> live_state = {};
+  std::vector<std::string> etcd = {};  // each may list several URLs, with commas
+  std::optional<std::string> etcd_ca_file = {};
+  std::optional<std::string> etcd_cert_file = {};
+  std::optional<std::string> etcd_key_file = {};
+  std::optional<std::string> cluster = {};
+  std::optional<std::string> peer_port = {};
+  std::optional<std::string> advertise = {};
+  std::optional<std::string> peer_token_file = {};
 
   bool operator==(const ServerSettings&) const = default;
 };

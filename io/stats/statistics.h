@@ -46,6 +46,31 @@ struct Offender {
   uint64_t throttled = 0;
 };
 
+// One node of a cluster, as the node that reports it last heard.
+struct MemberStatistics {
+  std::string address;  // of its peer port
+  std::string role;     // "leader" or "follower"; empty if it cannot be reached
+  std::string copy;     // "whole", "joining" or "too small"; empty if it cannot be reached
+  bool is_this_node = false;
+  bool holds_lease = false;
+  bool files_differ = false;  // from those whose rules are in force
+  uint64_t lag_ms = 0;
+};
+
+struct ClusterStatistics {
+  std::string name;
+  std::string role;      // "leader" or "follower"
+  uint64_t members = 0;  // that this node can reach, with itself
+  uint64_t lag_ms = 0;   // how old a follower's copy is; for the leader, the most of its followers with a whole copy
+  std::string leader;    // its address; empty if there is none
+  bool reaches_etcd = false;
+  std::string trouble;     // why /readyz fails; empty if it does not
+  uint64_t forwarded = 0;  // checks that this node sent to a leader
+  uint64_t takeovers = 0;  // times that it began to lead
+  uint64_t copies = 0;     // whole copies that it has fetched
+  std::vector<MemberStatistics> nodes;
+};
+
 // A copy of the server's counters at one moment.
 struct Statistics {
   std::string version;
@@ -70,6 +95,7 @@ struct Statistics {
   std::optional<RlsStatistics> rls;  // with --rls-config
   uint64_t rls_config_loads = 0;
   uint64_t rls_config_errors = 0;
+  std::optional<ClusterStatistics> cluster;  // with --etcd
 };
 
 // One standby pool, for `sluice stats` and /metrics.
