@@ -25,9 +25,8 @@ class MemoryStore final : public BucketStore {
   [[nodiscard]] uint64_t table_bytes() const override { return memory_.bytes().size(); }
   [[nodiscard]] const LimitHistory& opening_history() const override { return history_; }
   [[nodiscard]] uint64_t opening_time_ns() const override { return opening_time_ns_; }
-  void save_history([[maybe_unused]] const LimitHistory& history) override {
-    assert(history.seed() == history_.seed());
-  }
+  void save_history([[maybe_unused]] const LimitHistory& history) override { assert(history.seed() == seed_); }
+  void start_over(const LimitHistory& history) override { seed_ = history.seed(); }
   void renumber(const LimitHistory&) override {}  // the tables are still empty
   void note_time(uint64_t, uint64_t) override {}
 
@@ -40,6 +39,7 @@ class MemoryStore final : public BucketStore {
   size_t shard_bytes_;
   TableMemory memory_;
   LimitHistory history_ = LimitHistory::with_random_seed();
+  uint64_t seed_ = history_.seed();
   uint64_t opening_time_ns_;
 };
 

@@ -14,6 +14,7 @@
 #include "io/state/free_memory.h"
 #include "io/state/periodic_flush.h"
 #include "io/state/state_folder.h"
+#include "io/state/table_snapshot.h"
 #include "io/state/wall_calendar.h"
 
 namespace sluice {
@@ -21,6 +22,8 @@ namespace {
 
 constexpr const char* kNextTableFileName = "buckets.table.next";
 constexpr const char* kNextHistoryFileName = "buckets.limits.next";
+// While this empty file exists, the other two need not agree, and hold nothing that is worth keeping.
+constexpr const char* kStartingOverFileName = "buckets.starting-over";
 
 uint64_t read_boot_id() {
   std::string id;
@@ -35,6 +38,7 @@ class FileStore final : public BucketStore {
         opening_time_ns_(options.wall_ns),
         opening_calendar_ns_(options.wall_ns) {
     finish_renumbering();
+    finish_starting_over();
     try {
       load();
     } catch (const DamagedState& damage) {
@@ -49,11 +53,13 @@ class FileStore final : public BucketStore {
       saved_ = {LimitHistory::with_random_seed()};
       write_history(saved_.history, saved_.revision);
     } else {
+      saved_clock_ns_ = file_->latest_clock_ns();
       opening_time_ns_ = file_->resume_time_ns(saved_.history, options.wall_ns, options.time_scale);
       opening_calendar_ns_ = options.time_scale > 1
                                  ? opening_time_ns_
                                  : std::max(options.wall_ns, std::min(file_->stamp().wall_ns, kLatestNs));
     }
+    seed_ = saved_.history.seed();
     if (file_ && file_->shape() == shape) {
       resume();
     } else {
@@ -83,11 +89,12 @@ class FileStore final : public BucketStore {
   [[nodiscard]] const LimitHistory& opening_history() const override { return saved_.history; }
   [[nodiscard]] uint64_t opening_time_ns() const override { return opening_time_ns_; }
   [[nodiscard]] uint64_t opening_calendar_ns() const override { return opening_calendar_ns_; }
+  [[nodiscard]] uint64_t saved_clock_ns() const override { return saved_clock_ns_; }
 
   // A history that has not changed, as its checksum tells, is not written again.
   void save_history(const LimitHistory& history) override {
     // The next start would set the files aside if their seeds differed, or if a kill left them two revisions apart.
-    assert(history.seed() == saved_.history.seed());
+    assert(history.seed() == seed_);
     assert(file_->stamp().history_revision == saved_.revision);
     if (encode_history(history, saved_.revision).back() == history_checksum_) return;
     // The new history may lack versions that the entries have left only in memory. On the disk they must leave them
@@ -106,7 +113,7 @@ class FileStore final : public BucketStore {
   // Both files must change at once. So each is written under a name of its own, the history last, and only then are
   // they renamed. If a kill interrupts that, the next start finishes it.
   void renumber(const LimitHistory& history) override {
-    assert(history.seed() == saved_.history.seed());
+    assert(history.seed() == seed_);
     std::optional<TableFile> copy;
     auto mapping = folder_.replace(kNextTableFileName, mapping_->bytes().size(), [&](std::span<std::byte> bytes) {
       copy = file_->copy_to(bytes);
@@ -123,6 +130,40 @@ class FileStore final : public BucketStore {
   }
 
   void note_time(uint64_t server_ns, uint64_t wall_ns) override { file_->write_stamp(stamp_at(server_ns, wall_ns)); }
+
+  std::string keep_copy() override {
+    std::string suffix = folder_.free_suffix({kTableFileName, kHistoryFileName}, ".before-cluster-");
+    folder_.remove(kTableFileName + suffix + ".new");
+    folder_.remove(kHistoryFileName + suffix + ".new");
+    folder_.replace(kTableFileName + suffix, mapping_->bytes().size(), [&](std::span<std::byte> bytes) {
+      snapshot_lines(mapping_->bytes(), bytes);
+      Stamp stamp = file_->stamp();
+      stamp.boot_id = 0;  // so that it is opened as after a power cut
+      add_stamp(*reinterpret_cast<TableFileHead*>(bytes.data()), stamp, stamp.sequence + 1);
+    });
+    const auto history = folder_.open(kHistoryFileName);
+    if (!history) throw std::runtime_error(fmt::format("{} has left {}", kHistoryFileName, folder_.shown_path()));
+    folder_.replace(kHistoryFileName + suffix, history->bytes().size(), [&](std::span<std::byte> bytes) {
+      std::memcpy(bytes.data(), history->bytes().data(), bytes.size());
+    });
+    return suffix;
+  }
+
+  void prepare_to_start_over() override {
+    if (!folder_.open(kStartingOverFileName)) folder_.replace(kStartingOverFileName, 0, [](std::span<std::byte>) {});
+  }
+
+  // The empty tables must be on the disk before the mark goes, or a power cut would give old entries a new meaning.
+  void start_over(const LimitHistory& history) override {
+    seed_ = history.seed();
+    history_checksum_.reset();
+    prepare_to_start_over();
+    file_->set_seed(seed_);
+    mapping_->flush(mapping_->bytes().size());
+    write_history(history, saved_.revision);
+    folder_.remove(kStartingOverFileName);
+    folder_.flush();
+  }
 
  private:
   [[nodiscard]] Stamp stamp_at(uint64_t server_ns, uint64_t wall_ns) const {
@@ -178,6 +219,14 @@ class FileStore final : public BucketStore {
     }
     folder_.remove(kNextTableFileName);
     folder_.remove(std::string(kNextTableFileName) + ".new");
+  }
+
+  void finish_starting_over() const {
+    if (!folder_.open(kStartingOverFileName)) return;
+    folder_.remove(kTableFileName);
+    folder_.remove(kHistoryFileName);
+    folder_.flush();
+    folder_.remove(kStartingOverFileName);
   }
 
   // Format 1 kept a version for every override that had ever been removed. One revision moves those scopes back to the
@@ -248,6 +297,8 @@ class FileStore final : public BucketStore {
   uint64_t boot_id_ = read_boot_id();
   uint64_t opening_time_ns_;
   uint64_t opening_calendar_ns_;
+  uint64_t saved_clock_ns_ = 0;
+  uint64_t seed_ = 0;                         // of the history in force
   SavedHistory saved_{LimitHistory(0)};       // the history as it was at opening, but the latest revision number
   std::optional<uint64_t> history_checksum_;  // of the history on the disk; empty if a failed write left that in doubt
   bool history_has_past_ = false;

@@ -129,18 +129,30 @@ bool StateFolder::rename(const std::string& name, const std::string& new_name) c
     if (errno == ENOENT) return false;
     fail(errno, "replace", path_ / new_name);
   }
-  if (fsync(fd_) < 0) throw UncertainWrite(fmt::format("cannot write {}: {}", shown_path(), std::strerror(errno)));
+  flush();
   return true;
+}
+
+void StateFolder::flush() const {
+  if (fsync(fd_) < 0) throw UncertainWrite(fmt::format("cannot write {}: {}", shown_path(), std::strerror(errno)));
+}
+
+bool StateFolder::has(const std::string& name) const { return faccessat(fd_, name.c_str(), F_OK, 0) == 0; }
+
+std::string StateFolder::free_suffix(std::initializer_list<std::string> names, const std::string& stem,
+                                     int first_number) const {
+  for (int number = first_number;; ++number) {
+    std::string suffix = stem + std::to_string(number);
+    if (std::none_of(names.begin(), names.end(), [&](const std::string& name) { return has(name + suffix); })) {
+      return suffix;
+    }
+  }
 }
 
 void StateFolder::remove(const std::string& name) const { unlinkat(fd_, name.c_str(), 0); }
 
 std::string StateFolder::set_aside(std::initializer_list<std::string> names) const {
-  std::string suffix;
-  const auto is_taken = [&](const std::string& name) { return faccessat(fd_, (name + suffix).c_str(), F_OK, 0) == 0; };
-  for (int number = 1; suffix.empty() || std::any_of(names.begin(), names.end(), is_taken); ++number) {
-    suffix = fmt::format(".damaged-{}", number);
-  }
+  std::string suffix = free_suffix(names, ".damaged-");
   for (const std::string& name : names) {
     if (renameat(fd_, name.c_str(), fd_, (name + suffix).c_str()) < 0 && errno != ENOENT) {
       fail(errno, "set aside", path_ / name);

@@ -55,6 +55,12 @@ class StateFolder {
   bool rename(const std::string& name, const std::string& new_name) const;  // NOLINT(modernize-use-nodiscard)
   void remove(const std::string& name) const;
 
+  [[nodiscard]] bool has(const std::string& name) const;
+  // Waits until the removals so far are on the disk.
+  void flush() const;
+  // The first of `stem`1, `stem`2 and so on, from `first_number`, that none of the files has been given yet.
+  [[nodiscard]] std::string free_suffix(std::initializer_list<std::string> names, const std::string& stem,
+                                        int first_number = 1) const;
   // Renames those of the files that exist, overwriting nothing, and returns the suffix that they now have.
   [[nodiscard]] std::string set_aside(std::initializer_list<std::string> names) const;
 

@@ -28,6 +28,23 @@ void drop_duplicates(BucketTable table) {
 
 }  // namespace
 
+Stamp latest_stamp(const TableFileHead& head) {
+  Stamp latest = {};
+  for (const Stamp& stamp : head.stamps) {
+    if (stamp.checksum == checksum_of_record(stamp) && stamp.sequence > latest.sequence) latest = stamp;
+  }
+  return latest;
+}
+
+Stamp add_stamp(TableFileHead& head, Stamp stamp, uint64_t sequence) {
+  stamp.sequence = sequence;
+  stamp.checksum = checksum_of_record(stamp);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  head.stamps[sequence % 2] = stamp;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  return stamp;
+}
+
 TableFile::TableFile(std::span<std::byte> bytes, Phase phase) : bytes_(bytes), phase_(phase) {
   assert(reinterpret_cast<uintptr_t>(bytes.data()) % alignof(Line) == 0);
 }
@@ -97,9 +114,7 @@ void TableFile::check_header() const {
 }
 
 void TableFile::read_stamp() {
-  for (const Stamp& stamp : head().stamps) {
-    if (stamp.checksum == checksum_of_record(stamp) && stamp.sequence > stamp_.sequence) stamp_ = stamp;
-  }
+  stamp_ = latest_stamp(head());
   require_intact(stamp_.sequence > 0 && stamp_.server_ns <= kLatestNs, "the table's time stamps fail their checksums");
 }
 
@@ -146,20 +161,26 @@ uint64_t TableFile::resume_time_ns(const LimitHistory& history, uint64_t wall_ns
   const __uint128_t down_ns = __uint128_t{wall_ns - std::min(wall_ns, stamp_.wall_ns)} * time_scale;
   uint64_t now_ns = stamp_.server_ns + static_cast<uint64_t>(std::min<__uint128_t>(down_ns, kLongestDownTimeNs));
   now_ns = std::max(stamp_.server_ns, std::min(now_ns, time_scale > 1 ? kLatestScaledNs : kLatestNs));
-  for (uint32_t shard = 0; shard < shape().shard_count; ++shard) {
-    now_ns = std::max(now_ns, table(shard).header().clock_ns);
-  }
-  return std::max(now_ns, history.changed_ms() * kNsPerMs);
+  return std::max({now_ns, latest_clock_ns(), history.changed_ms() * kNsPerMs});
+}
+
+uint64_t TableFile::latest_clock_ns() const {
+  uint64_t latest_ns = 0;
+  for (const BucketTable& each : tables()) latest_ns = std::max(latest_ns, each.header().clock_ns);
+  return latest_ns;
+}
+
+void TableFile::set_seed(uint64_t seed) {
+  assert(phase_ == Phase::in_use);
+  FileHeader& header = head().header;
+  header.seed = seed;
+  header.checksum = checksum_of_record(header);
 }
 
 void TableFile::write_stamp(Stamp stamp) {
   // A stamp written before recover() would erase the only sign that the tables need repair.
   assert(phase_ == Phase::in_use);
-  stamp.sequence = stamp_.sequence + 1;
-  stamp.checksum = checksum_of_record(stamp);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  head().stamps[stamp.sequence % 2] = stamp_ = stamp;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
+  stamp_ = add_stamp(head(), stamp, stamp_.sequence + 1);
 }
 
 void TableFile::stamp_closed() {

@@ -25,7 +25,7 @@ struct TableShape {
   [[nodiscard]] uint64_t bytes() const { return shard_bytes() * shard_count; }
 };
 
-// Written when the file is created, and never changed.
+// Written when the file is created. Only a store that starts over changes it.
 struct FileHeader {
   Preamble preamble;
   TableShape shape;
@@ -55,6 +55,11 @@ struct TableFileHead {
 static_assert(sizeof(TableFileHead) == 3 * sizeof(Line));
 static_assert(TableHeader::kLayoutVersion == 1, "another table layout needs another kTableFormatVersion");
 
+// The later of the stamps that are whole. Its sequence is 0 if neither is.
+Stamp latest_stamp(const TableFileHead& head);
+// Overwrites the older stamp, filling in the sequence and the checksum, and returns what it wrote.
+Stamp add_stamp(TableFileHead& head, Stamp stamp, uint64_t sequence);
+
 // A view of the file's bytes, which are aligned to 64 and outlive it.
 class TableFile {
  public:
@@ -75,6 +80,10 @@ class TableFile {
   // unless the wall clock has gone back. The result is no earlier than any time in the tables or the history.
   [[nodiscard]] uint64_t resume_time_ns(const LimitHistory& history, uint64_t wall_ns, uint64_t time_scale) const;
 
+  [[nodiscard]] uint64_t latest_clock_ns() const;
+
+  // Ties the file to another history. Its tables must be empty.
+  void set_seed(uint64_t seed);
   // Overwrites the older of the two stamps. It fills in the sequence and the checksum.
   void write_stamp(Stamp stamp);
   // Records a clean stop, with the tables' checksum. Nothing may change the tables afterwards.
