@@ -61,15 +61,16 @@ std::string command_to_try(const Server& server) {
 bool is_unix_socket(const Listeners& port) { return port.is_on() && port.address().family() == AF_UNIX; }
 
 std::string remark_on(const Listeners& port) {
-  if (is_unix_socket(port)) return " (" + describe_socket_access(port.address().path()) + ")";
-  return port.has_datagrams() ? " (UDP and TCP)" : "";
+  const std::string origin = port.has_passed_stream() || port.has_passed_datagrams() ? " (passed by systemd)" : "";
+  if (is_unix_socket(port)) return " (" + describe_socket_access(port.address().path()) + ")" + origin;
+  return (port.has_datagrams() ? " (UDP and TCP)" : "") + origin;
 }
 
 // A proxy that cannot connect usually lets every request pass, and the server never learns that it tried.
 void warn_of_closed_sockets(const Server& server) {
   if (server.options().decision_ports.front().access.mode) return;
   for (const auto& [protocol, port] : server.ports()) {
-    if (!is_unix_socket(port) || is_open_to_other_users(port.address().path())) continue;
+    if (!is_unix_socket(port) || port.has_passed_stream() || is_open_to_other_users(port.address().path())) continue;
     log_warning("only this user and root can connect to " + to_string(port.address()) +
                 "; for a proxy that runs as another user give --socket-group, or else --socket-mode 0600");
   }
@@ -83,6 +84,7 @@ void print_banner(Server& server) {
              options.shard_count == 1 ? "shard" : "shards", with_commas(options.bucket_count),
              with_commas(divide_up(statistics.table_bytes, 1'000'000)),
              options.state_dir.empty() ? "" : ", saved in " + printable(options.state_dir));
+  if (!options.live_dir.empty()) fmt::print("The live buckets are in {}.\n", printable(options.live_dir));
   const auto print_port = [](std::string_view name, const Listeners& port) {
     if (!port.is_on()) return;
     fmt::print("  {:<7} {}{}\n", name, printable(to_string(port.address())), remark_on(port));

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <pthread.h>
 
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <thread>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "io/admin/connection.h"
 #include "io/base/contain.h"
 #include "io/base/descriptor.h"
+#include "io/net/close_listener.h"
 
 namespace sluice {
 namespace admin {
@@ -48,6 +50,15 @@ void Port::close_all() {
   }
 }
 
+bool Port::holds_up_stop(Clock::time_point since_before) const {
+  for (const Connections* list : {&awaiting_client, &awaiting_handler}) {
+    for (const auto& connection : *list) {
+      if (connection->holds_up_stop(since_before)) return true;
+    }
+  }
+  return false;
+}
+
 namespace {
 
 class Listener {
@@ -62,7 +73,7 @@ class Listener {
 
   // Does nothing if it is already waiting.
   void await_connection() {
-    if (is_waiting_) return;
+    if (is_waiting_ || is_stopped_) return;
     socket_.async_wait(asio::posix::stream_descriptor::wait_read, [this](Error) {
       is_waiting_ = false;
       accept();
@@ -70,11 +81,17 @@ class Listener {
     is_waiting_ = true;
   }
 
+  void stop(bool is_passed) {
+    if (std::exchange(is_stopped_, true) || is_passed) return;
+    for (Descriptor& waiting : close_listener(socket_.native_handle())) admit(std::move(waiting));
+  }
+
  private:
   // Long enough for a client that has just connected to send its request.
   static constexpr std::chrono::milliseconds kGrace{100};
 
   void accept() {
+    if (is_stopped_) return;
     reserve_descriptor();
     int fd = accept_one();
     if (fd < 0 && (errno == EMFILE || errno == ENFILE) && free_a_descriptor()) fd = accept_one();
@@ -119,6 +136,7 @@ class Listener {
   asio::posix::stream_descriptor socket_;
   asio::steady_timer pause_;
   bool is_waiting_ = false;
+  bool is_stopped_ = false;
   int spare_fd_ = -1;
 };
 
@@ -148,7 +166,22 @@ struct AdminServer::Thread {
     }
   }
 
+  // It goes on accepting until the requests from before the drain are done, so that /readyz has an answer meanwhile.
+  void drain(bool is_listener_passed, admin::Clock::time_point began) {
+    if (!port.holds_up_stop(began)) {
+      listener.stop(is_listener_passed);
+      is_drained = !port.holds_up_stop(admin::Clock::time_point::max());
+    }
+    if (is_drained) return;
+    drain_timer.expires_after(std::chrono::milliseconds(2));
+    drain_timer.async_wait([=, this](admin::Error) { drain(is_listener_passed, began); });
+  }
+
   boost::asio::io_context loop{1};
+  // Without it the loop would end for want of work once the listener has stopped.
+  boost::asio::executor_work_guard<boost::asio::io_context::executor_type> keep_running{loop.get_executor()};
+  boost::asio::steady_timer drain_timer{loop};
+  std::atomic<bool> is_drained = false;
   admin::Port port;
   admin::Listener listener;
   std::thread thread;
@@ -156,6 +189,14 @@ struct AdminServer::Thread {
 
 AdminServer::AdminServer(int listening_fd, AdminAccess access, AdminHandler handler, AdminLimits limits, AdminHost host)
     : thread_(std::make_unique<Thread>(listening_fd, std::move(access), std::move(handler), limits, std::move(host))) {}
+
+void AdminServer::announce_stop() { thread_->port.is_stopping = true; }
+
+void AdminServer::drain(bool is_listener_passed) {
+  thread_->port.inbox->post([this, is_listener_passed] { thread_->drain(is_listener_passed, admin::Clock::now()); });
+}
+
+bool AdminServer::is_drained() const { return thread_->is_drained; }
 
 AdminServer::~AdminServer() {
   admin::Inbox& inbox = *thread_->port.inbox;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "io/admin/admin_access.h"
 #include "io/admin/exchange.h"
@@ -12,11 +13,13 @@ namespace sluice {
 // HEAD arrives as GET. If it throws, the client gets a 500.
 using AdminHandler = std::function<void(AdminRequest, Respond)>;
 
-// The rest of the server, as the admin port's thread calls it. Neither call may block.
+// The rest of the server, as the admin port's thread calls it. No call may block.
 struct AdminHost {
   // Has a job, which calls the handler, run on the handler's thread. At most three are outstanding.
   std::function<void(std::function<void()>)> post = [](const std::function<void()>& job) { job(); };
   std::function<bool()> has_stuck_worker = [] { return false; };
+  // The cause with which /readyz fails; empty while the server is ready.
+  std::function<std::string()> why_not_ready = [] { return std::string(); };
 };
 
 struct AdminLimits {
@@ -34,8 +37,8 @@ struct AdminLimits {
   std::chrono::milliseconds idle_time = std::chrono::seconds(120);
 };
 
-// The admin port: HTTP/1.1 on a thread of its own. It answers /healthz, and refuses what is past a limit or not
-// allowed; every other request goes to the handler. A Respond may outlive the server.
+// The admin port: HTTP/1.1 on a thread of its own. It answers /healthz and /readyz, and refuses what is past a limit or
+// not allowed; every other request goes to the handler. A Respond may outlive the server.
 //
 // Requests queue in three lanes: the status pages, other reads, and changes. The handler is given one request of each
 // lane at a time, so a crowd in one lane delays the others by one request, and a client that has gone costs no work.
@@ -47,6 +50,14 @@ class AdminServer {
   AdminServer& operator=(const AdminServer&) = delete;
   // Closes every connection and joins the thread.
   ~AdminServer();
+
+  // The server is stopping: from now on a reply closes its connection, unless another request follows it.
+  void announce_stop();
+  // Finishes the requests under way, and stops accepting. A listener that was passed to the process keeps its queue for
+  // the next server. Any other has its queue served, and then refuses connections.
+  void drain(bool is_listener_passed);
+  // Whether that is done. Long polls are not waited for.
+  [[nodiscard]] bool is_drained() const;
 
  private:
   struct Thread;

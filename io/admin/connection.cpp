@@ -68,6 +68,17 @@ bool Connection::has_stalled_reply(const Lane& lane, Clock::duration stalled_for
   return stalled_for.count() == 0 || (Clock::now() - last_sent_ >= stalled_for && !is_ready(POLLOUT));
 }
 
+// A client that has just connected, or has just had a reply, is probably about to send. A request that the handler
+// keeps for long is a long poll, which is answered when the handler is destroyed.
+bool Connection::holds_up_stop(Clock::time_point since_before) {
+  constexpr std::chrono::milliseconds kQuiet{250};
+  constexpr std::chrono::milliseconds kLongPoll{500};
+  if (since_ >= since_before) return false;
+  if (has_sent_all_) return Clock::now() - last_sent_ < kQuiet;
+  if (reader_ || queued_ || is_replying_) return true;
+  return list_ == &port_.awaiting_handler ? waited() < kLongPoll : waited() < kQuiet || is_ready(POLLIN);
+}
+
 void Connection::hand_over() {
   const LaneName name = lane_of(*queued_);
   const auto owed = std::make_shared<OwedReply>(responder());
@@ -150,13 +161,20 @@ void Connection::parse() {
   receive(&Connection::on_received);
 }
 
-bool Connection::asks_for_health() const {
-  return reader_->request.method == "GET" && reader_->request.path == "/healthz";
+bool Connection::asks_for_health() const { return reader_->request.method == "GET" && is_for_health(); }
+
+bool Connection::is_for_health() const {
+  return reader_->request.path == "/healthz" || reader_->request.path == "/readyz";
 }
 
 AdminResponse Connection::health() const {
-  if (!port_.host.has_stuck_worker()) return {200, "ok\n", "text/plain"};
-  return admin_error(503, "WorkerStuck", "a worker has been stuck for a second; the state folder may be stalled");
+  const bool asks_if_ready = reader_->request.path == "/readyz";
+  std::string cause = asks_if_ready ? port_.host.why_not_ready() : "";
+  if (cause.empty() && port_.host.has_stuck_worker()) {
+    cause = "a worker has been stuck for a second; the state folder may be stalled";
+  }
+  if (cause.empty()) return {200, "ok\n", "text/plain"};
+  return admin_error(503, asks_if_ready ? "NotReady" : "WorkerStuck", cause);
 }
 
 std::optional<AdminResponse> Connection::refusal_to_queue(const AdminRequest& request) const {
@@ -174,7 +192,7 @@ std::optional<AdminResponse> Connection::refusal_to_queue(const AdminRequest& re
 void Connection::dispatch() {
   style_ = reader_->style;
   if (asks_for_health()) return reply(health(), style_);
-  if (reader_->request.path == "/healthz") return reply(method_not_allowed({"GET"}), style_);
+  if (is_for_health()) return reply(method_not_allowed({"GET"}), style_);
   if (auto refusal = refusal_to_queue(reader_->request)) return reply(std::move(*refusal), style_);
   lane_ = &port_.lanes[lane_of(reader_->request)];
   place_in_lane_ = lane_->queued.insert(lane_->queued.end(), this);
@@ -210,6 +228,7 @@ void Connection::on_response(AdminResponse response) {
 }
 
 void Connection::reply(AdminResponse response, ReplyStyle style) {
+  if (port_.is_stopping && input_.empty() && !is_ready(POLLIN)) style.keep_alive = false;
   ++reply_count_;
   is_replying_ = true;
   head_ = format_response_head(response, style);
@@ -232,6 +251,7 @@ void Connection::on_sent(size_t) {
 }
 
 void Connection::on_last_sent(size_t) {
+  has_sent_all_ = true;
   ::shutdown(socket_.native_handle(), SHUT_WR);
   free_reply();
   discard_input(0);

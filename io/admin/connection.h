@@ -20,6 +20,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   [[nodiscard]] bool has_stalled_reply(const Lane& lane, Clock::duration stalled_for);
 
+  [[nodiscard]] bool holds_up_stop(Clock::time_point since_before);
+
   // Takes its request out of the lane, and has the handler called.
   void hand_over();
 
@@ -43,6 +45,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_received(size_t byte_count);
   void parse();
   [[nodiscard]] bool asks_for_health() const;
+  [[nodiscard]] bool is_for_health() const;
   [[nodiscard]] AdminResponse health() const;
   [[nodiscard]] std::optional<AdminResponse> refusal_to_queue(const AdminRequest& request) const;
   void dispatch();
@@ -95,6 +98,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   size_t reply_bytes_ = 0;  // its part of the lane's
   Clock::time_point last_sent_;
   bool is_replying_ = false;
+  bool has_sent_all_ = false;  // its last reply has gone, and it waits for the client to hang up
   uint64_t reply_count_ = 0;
 };
 

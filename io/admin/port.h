@@ -49,6 +49,8 @@ struct Port {
   // Closes connections whose reply has not moved for `stalled_for`, the oldest first, until the lane's replies fit.
   void shed_replies(const Lane& lane, size_t fit_bytes, Clock::duration stalled_for);
   void close_all();
+  // Whether a stop should wait for some connection that has been in its present step since before that time.
+  [[nodiscard]] bool holds_up_stop(Clock::time_point since_before) const;
 
   asio::io_context& loop;
   AdminAccess access;
@@ -62,6 +64,7 @@ struct Port {
   std::array<Lane, kLaneCount> lanes = {};
   asio::steady_timer lane_timer{loop};
   bool is_lane_timer_set = false;
+  std::atomic<bool> is_stopping = false;
 };
 
 }  // namespace sluice::admin

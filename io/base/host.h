@@ -1,4 +1,4 @@
-// What the host allows this process, and the notice to systemd that it is ready.
+// What the host allows this process, and the notices to systemd.
 #pragma once
 
 #include <cstdint>
@@ -16,5 +16,7 @@ uint64_t resident_bytes();
 
 // Tells systemd that the server is ready for requests. Does nothing if NOTIFY_SOCKET is not set.
 void announce_ready();
+// Likewise, that it has begun to stop.
+void announce_stopping();
 
 }  // namespace sluice

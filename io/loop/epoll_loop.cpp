@@ -31,6 +31,7 @@ class EpollLoop final : public Loop {
   }
 
   ~EpollLoop() override {
+    flush_outbox();
     for (size_t socket = 0; socket < streams_.size(); ++socket) {
       if (streams_[socket].is_open) ::close(socket);
     }
@@ -42,6 +43,13 @@ class EpollLoop final : public Loop {
     datagram_socket_ = socket;
     watch(EPOLL_CTL_ADD, Role::datagrams, socket, EPOLLIN);
   }
+
+  void stop_accepting(int listener) override {
+    watch(EPOLL_CTL_DEL, Role::listener, listener, 0);
+    std::erase(resting_, listener);
+  }
+
+  void stop_receiving_datagrams() override { watch(EPOLL_CTL_DEL, Role::datagrams, datagram_socket_, 0); }
 
   std::span<Event> wait(int timeout_ms) override {
     events_.clear();

@@ -43,6 +43,11 @@ class Loop {
   // These sockets are non-blocking, and stay the caller's. A loop has at most one for datagrams.
   virtual void accept_from(int listener) = 0;
   virtual void receive_datagrams(int socket) = 0;
+  // These leave what still waits in the socket there. What the kernel has taken out already comes as events.
+  virtual void stop_accepting(int listener) = 0;
+  virtual void stop_receiving_datagrams() = 0;
+  // Whether a later wait may yet bring such an event, from a socket that has been stopped.
+  [[nodiscard]] virtual bool is_stopping_a_socket() const { return false; }
 
   // Carries out the requests made so far, and waits for events. They and their bytes last until the next wait. It may
   // return early with none. A stream gets at most one read in a wait, and those that have input take turns.

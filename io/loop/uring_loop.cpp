@@ -61,6 +61,20 @@ class UringLoop final : public Loop {
     datagram_buffers_.select_for(*receive);
   }
 
+  // A listener has an accept or a rest in flight at all times, and is stopped when that has ended.
+  void stop_accepting(int listener) override {
+    stopping_.push_back(listener);
+    cancel(Job::accept, listener);
+    cancel(Job::rest, listener);
+  }
+
+  void stop_receiving_datagrams() override {
+    stopping_.push_back(datagram_socket_);
+    cancel(Job::receive_datagram, datagram_socket_);
+  }
+
+  [[nodiscard]] bool is_stopping_a_socket() const override { return !stopping_.empty(); }
+
   std::span<Event> wait(int timeout_ms) override {
     events_.clear();
     peers_.clear();
@@ -178,6 +192,11 @@ class UringLoop final : public Loop {
     return next;
   }
 
+  void cancel(Job job, int socket) { io_uring_prep_cancel64(request(Job::ignore, socket), tag_of(job, socket), 0); }
+
+  // For a socket whose request has ended: whether it is to get no other.
+  bool finish_stopping(int socket) { return std::erase(stopping_, socket) > 0; }
+
   void await_wake() { io_uring_prep_read(request(Job::wake, 0), wake_.get(), &wake_count_, sizeof wake_count_, 0); }
 
   void queue_receive(int socket, SocketQueue& queue) {
@@ -226,7 +245,7 @@ class UringLoop final : public Loop {
       case Job::connect:
         return complete_connect(socket, completion.res);
       case Job::rest:
-        return accept_from(socket);
+        return finish_stopping(socket) ? void() : accept_from(socket);
       case Job::wake:
         return await_wake();
       case Job::ignore:
@@ -242,7 +261,7 @@ class UringLoop final : public Loop {
       const Peer& peer = peers_.emplace_back(peer_of(completion.res));
       events_.push_back({Event::Kind::accepted, completion.res, listener, {}, &peer});
     }
-    if (!is_last(completion)) return;
+    if (!is_last(completion) || finish_stopping(listener)) return;
     if (completion.res >= 0) return accept_from(listener);
     io_uring_prep_timeout(request(Job::rest, listener), &accept_rest_, 0, 0);
   }
@@ -286,7 +305,7 @@ class UringLoop final : public Loop {
 
   // The buffer holds a header, room for the sender and for ancillary data, and then the datagram.
   void complete_datagram(const io_uring_cqe& completion) {
-    if (is_last(completion)) receive_datagrams(datagram_socket_);
+    if (is_last(completion) && !finish_stopping(datagram_socket_)) receive_datagrams(datagram_socket_);
     if (!has_buffer(completion)) return;
     auto* const header =
         io_uring_recvmsg_validate(datagram_buffers_.take(completion), completion.res, &datagram_shape_);
@@ -314,6 +333,7 @@ class UringLoop final : public Loop {
   SocketQueue busy_;             // their last receive left input behind
   SocketQueue drained_;          // the rest of those that need a receive
   std::vector<int> closing_;
+  std::vector<int> stopping_;  // listeners and the datagram socket, until their last completion
   std::vector<Event> events_;
   std::vector<Peer> peers_;
   Outbox outbox_;

@@ -1,5 +1,6 @@
 #include "io/net/listeners.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/stat.h>
@@ -22,8 +23,23 @@ constexpr int kPortAttempts = 32;
 constexpr int kInUseAttempts = 50;
 constexpr std::chrono::milliseconds kInUsePause(20);
 
-void set_option(const Descriptor& socket, int level, int name, int value = 1) {
-  setsockopt(socket.get(), level, name, &value, sizeof value);
+void set_option(int socket, int level, int name, int value = 1) {
+  setsockopt(socket, level, name, &value, sizeof value);
+}
+
+void set_datagram_options(int socket, const Address& address) {
+  int queue_bytes = 0;  // a socket unit may have given it more than this process could
+  socklen_t size = sizeof queue_bytes;
+  getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &queue_bytes, &size);
+  if (queue_bytes < 2 * kDatagramQueueBytes) set_option(socket, SOL_SOCKET, SO_RCVBUF, kDatagramQueueBytes);
+  if (is_loopback(*address.data())) return;
+  address.family() == AF_INET ? set_option(socket, IPPROTO_IP, IP_PKTINFO)
+                              : set_option(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO);
+}
+
+Descriptor take_over(int passed) {
+  fcntl(passed, F_SETFL, fcntl(passed, F_GETFL) | O_NONBLOCK);
+  return {passed, "a passed socket"};
 }
 
 void check(int result) {
@@ -41,21 +57,16 @@ std::vector<Descriptor> bind_group(Address& address, int type, uint32_t count) {
   std::vector<Descriptor> group;
   while (group.size() < count) {
     const Descriptor& next = group.emplace_back(open_socket(address, type));
-    if (group.size() > 1) set_option(next, SOL_SOCKET, SO_REUSEPORT);
+    if (group.size() > 1) set_option(next.get(), SOL_SOCKET, SO_REUSEPORT);
     if (type == SOCK_STREAM) {
-      set_option(next, SOL_SOCKET, SO_REUSEADDR);
-      set_option(next, SOL_SOCKET, SO_KEEPALIVE);
-      set_option(next, IPPROTO_TCP, TCP_NODELAY);
+      set_option(next.get(), SOL_SOCKET, SO_REUSEADDR);
+      set_stream_options(next.get());
     } else {
-      set_option(next, SOL_SOCKET, SO_RCVBUF, kDatagramQueueBytes);
-      if (!is_loopback(*address.data())) {
-        address.family() == AF_INET ? set_option(next, IPPROTO_IP, IP_PKTINFO)
-                                    : set_option(next, IPPROTO_IPV6, IPV6_RECVPKTINFO);
-      }
+      set_datagram_options(next.get(), address);
     }
     check(bind(next.get(), address.data(), address.size));
     if (type == SOCK_STREAM) check(listen(next.get(), kBacklog));
-    if (count > 1) set_option(next, SOL_SOCKET, SO_REUSEPORT);
+    if (count > 1) set_option(next.get(), SOL_SOCKET, SO_REUSEPORT);
     address = local_address(next.get());
   }
   return group;
@@ -63,7 +74,14 @@ std::vector<Descriptor> bind_group(Address& address, int type, uint32_t count) {
 
 }  // namespace
 
+void set_stream_options(int socket) {
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE);
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY);
+}
+
 Address Listeners::address_for(const Options& options) {
+  if (options.passed_stream >= 0) return local_address(options.passed_stream);
+  if (options.passed_datagrams >= 0) return local_address(options.passed_datagrams);
   const std::string& port = options.port;
   if (port == "off") return {};
   if (port.starts_with("unix:")) return resolve_address(port);
@@ -74,8 +92,17 @@ Address Listeners::address_for(const Options& options) {
   return resolve_address(options.host, number);
 }
 
-Listeners::Listeners(const Options& options) : address_(address_for(options)) {
+Listeners::Listeners(const Options& options)
+    : address_(address_for(options)),
+      has_passed_stream_(options.passed_stream >= 0),
+      has_passed_datagrams_(options.passed_datagrams >= 0) {
   if (address_.size == 0) return;
+  if (has_passed_stream_) {
+    set_stream_options(streams_.emplace_back(take_over(options.passed_stream)).get());
+    if (address_.family() == AF_UNIX) return;
+  }
+  if (has_passed_datagrams_)
+    set_datagram_options(datagrams_.emplace_back(take_over(options.passed_datagrams)).get(), address_);
   for (int attempt = 1;; ++attempt) {
     try {
       address_.family() == AF_UNIX ? open_unix(options.access) : open_internet(options);
@@ -90,14 +117,14 @@ Listeners::Listeners(const Options& options) : address_(address_for(options)) {
       if (attempt == kInUseAttempts) {
         throw std::runtime_error(where + " is in use; stop what has it, or choose another " + options.flag);
       }
-      streams_.clear();
+      if (!has_passed_stream_) streams_.clear();
       std::this_thread::sleep_for(kInUsePause);
     }
   }
 }
 
 Listeners::~Listeners() {
-  if (is_on() && address_.family() == AF_UNIX) unlink(address_.path());
+  if (is_on() && !has_passed_stream_ && address_.family() == AF_UNIX) unlink(address_.path());
 }
 
 void Listeners::open_unix(const SocketAccess& access) {
@@ -123,9 +150,10 @@ void Listeners::open_unix(const SocketAccess& access) {
 void Listeners::open_internet(const Options& options) {
   const Address wanted = address_;
   for (int attempt = 1;; ++attempt, address_ = wanted) {
-    streams_ = bind_group(address_, SOCK_STREAM, options.count);
+    if (!has_passed_stream_) streams_ = bind_group(address_, SOCK_STREAM, options.count);
     try {
-      if (options.with_datagrams) datagrams_ = bind_group(address_, SOCK_DGRAM, options.count);
+      if (options.with_datagrams && !has_passed_datagrams_)
+        datagrams_ = bind_group(address_, SOCK_DGRAM, options.count);
       return;
     } catch (const std::system_error&) {
       // The port that the kernel chose for TCP may be in use for UDP.

@@ -25,6 +25,8 @@ class ConnectionHandle {
   virtual void request_write() = 0;
   // The other end of a connection that was accepted.
   [[nodiscard]] virtual const Peer& caller() const = 0;
+  // Whether more input seems to follow what read() was given. It costs a system call.
+  [[nodiscard]] virtual bool has_more_input() const { return false; }
 
  protected:
   ~ConnectionHandle() = default;
@@ -46,6 +48,9 @@ class Codec {
 
   // Whether it has used the start of a request, and waits for the rest.
   [[nodiscard]] virtual bool is_within_request() const { return false; }
+
+  // Whether it has answered requests that take effect only with a later one, so that a stop should wait for that.
+  [[nodiscard]] virtual bool is_within_transaction() const { return false; }
 
   // Memory that it holds for requests in progress, which counts against the worker's budget.
   [[nodiscard]] virtual size_t held_bytes() const { return 0; }
@@ -69,7 +74,7 @@ class Codec {
   // The connection has been accepted, or an outward one has been made. The handle is valid until on_close().
   virtual void on_open(ConnectionHandle& /*connection*/) {}
   // The server is stopping. A codec that returns true takes its leave in write_unprompted() and then closes, and the
-  // server waits a short while for that. Until the server has stopped, every connection is still read and answered.
+  // server waits a short while for that. The worker closes any other accepted connection between two requests.
   [[nodiscard]] virtual bool on_stop() { return false; }
   // The last call before the codec is destroyed, unless the server is stopping. For an outward connection that could
   // not be made, and so was never open, `connect_error` says why.

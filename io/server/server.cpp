@@ -9,6 +9,7 @@
 #include "io/base/host.h"
 #include "io/base/json_writer.h"
 #include "io/base/log.h"
+#include "io/server/drain.h"
 #include "io/state/file_format.h"
 #include "io/state/saved_rules.h"
 #include "io/stats/status_pages.h"
@@ -60,7 +61,8 @@ Server::Server(std::string config_path, ServerSettings flags, std::string versio
                                 .shard_count = options_.shard_count,
                                 .bucket_count = options_.bucket_count,
                                 .wall_ns = ServerClock::wall_ns(),
-                                .time_scale = options_.workers.time_scale})),
+                                .time_scale = options_.workers.time_scale,
+                                .live_dir = options_.live_dir})),
       clock_(require_time_left({store_->opening_time_ns(), options_.workers.time_scale, latest_time_ns(options_)})),
       started_ms_(clock_.now().real_ms),
       own_statistics_{std::move(version), "", 0, store_->table_bytes()},
@@ -85,7 +87,8 @@ Server::Server(std::string config_path, ServerSettings flags, std::string versio
         Descriptor(fcntl(admin_port_.stream(0), F_DUPFD_CLOEXEC, 0), "fcntl").release(), options_.admin_access,
         [this](const AdminRequest& request, const Respond& respond) { answer(request, respond); }, AdminLimits{},
         AdminHost{.post = [this](std::function<void()> job) { control_.post(std::move(job)); },
-                  .has_stuck_worker = [this] { return group_.has_stuck_worker(); }});
+                  .has_stuck_worker = [this] { return group_.has_stuck_worker(); },
+                  .why_not_ready = [this] { return why_not_ready(); }});
   }
   malloc_trim(0);
 }
@@ -132,35 +135,44 @@ const ServerClock& Server::require_time_left(const ServerClock& clock) const {
 
 void Server::run() {
   announce_ready();
-  uint64_t next_pass_ms = now_ms() + kPassEveryMs;
-  uint64_t next_note_ms = 0;
-  uint64_t next_trim_ms = 0;
-  for (int signal = 0; signal != SIGTERM && signal != SIGINT;) {
-    signal = control_.wait(kTickMs);
-    calendar_.keep();
-    if (signal == SIGHUP) run_contained("the reload", [&] { reload(); });
-    const ClockReading now = require_time_left(clock_).now();
-    if (rls_) run_contained("following --rls-config", [&] { follow_rls_folder(now.real_ms); });
-    run_contained("the upkeep of pools", [&] { pools_.tick(now.server_ns / kNsPerMs); });
-    run_contained("logging closed connections", [&] {
-      for (const std::string& line : group_.cuts.take_lines(now.real_ms)) log_warning(line);
-    });
-    if (now.server_ns / kNsPerMs >= next_pass_ms) {
-      next_pass_ms = now.server_ns / kNsPerMs + kPassEveryMs;
-      run_contained("starting the refill pass", [&] { workers_.start_pass(); });
-    }
-    // HTTP/2 streams are small blocks, whose pages malloc would otherwise keep after a burst.
-    if (rls_ && now.real_ms >= next_trim_ms) {
-      next_trim_ms = now.real_ms + kTrimEveryMs;
-      malloc_trim(0);
-    }
-    if (now.real_ms >= next_note_ms) {
-      next_note_ms = now.real_ms + kNoteTimeEveryMs;
-      store_->note_time(clock_.now().server_ns, ServerClock::wall_ns());
-    }
+  next_pass_ms_ = now_ms() + kPassEveryMs;
+  while (tick(kTickMs)) {
   }
+  is_stopping_ = true;
+  announce_stopping();
   log_info("stopping");
+  Drain drain(workers_, ports_, admin_ ? &*admin_ : nullptr, admin_port_);
+  while (!drain.advance() && tick(Drain::kStepMs)) {
+  }
 }
+
+bool Server::tick(int wait_ms) {
+  const int signal = control_.wait(wait_ms);
+  calendar_.keep();
+  if (signal == SIGHUP) run_contained("the reload", [&] { reload(); });
+  const ClockReading now = require_time_left(clock_).now();
+  if (rls_) run_contained("following --rls-config", [&] { follow_rls_folder(now.real_ms); });
+  run_contained("the upkeep of pools", [&] { pools_.tick(now.server_ns / kNsPerMs); });
+  run_contained("logging closed connections", [&] {
+    for (const std::string& line : group_.cuts.take_lines(now.real_ms)) log_warning(line);
+  });
+  if (now.server_ns / kNsPerMs >= next_pass_ms_) {
+    next_pass_ms_ = now.server_ns / kNsPerMs + kPassEveryMs;
+    run_contained("starting the refill pass", [&] { workers_.start_pass(); });
+  }
+  // HTTP/2 streams are small blocks, whose pages malloc would otherwise keep after a burst.
+  if (rls_ && now.real_ms >= next_trim_ms_) {
+    next_trim_ms_ = now.real_ms + kTrimEveryMs;
+    malloc_trim(0);
+  }
+  if (now.real_ms >= next_note_ms_) {
+    next_note_ms_ = now.real_ms + kNoteTimeEveryMs;
+    store_->note_time(clock_.now().server_ns, ServerClock::wall_ns());
+  }
+  return signal != SIGTERM && signal != SIGINT;
+}
+
+std::string Server::why_not_ready() const { return is_stopping_ ? "the server is stopping" : ""; }
 
 std::vector<std::string> Server::reload() {
   std::vector<std::string> warnings;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -25,7 +26,8 @@ class Server {
   // It is answering when this returns. Throws, naming the cause and the cure.
   Server(std::string config_path, ServerSettings flags, std::string version);
 
-  // Until SIGTERM or SIGINT. Throws if --time-scale runs the clock out.
+  // Until SIGTERM or SIGINT, and then until the ports are drained or a second such signal comes. Throws if --time-scale
+  // runs the clock out.
   void run();
 
   [[nodiscard]] const ServerOptions& options() const { return options_; }
@@ -38,6 +40,10 @@ class Server {
   [[nodiscard]] Statistics statistics();
 
  private:
+  // One round of the control thread's work, after waiting at most that long for some. False if a signal asks to stop.
+  bool tick(int wait_ms);
+  // For /readyz, on the admin port's thread.
+  [[nodiscard]] std::string why_not_ready() const;
   Configuration take_configuration(ConfigFile& file) const;
   Configuration first_configuration();
   std::unique_ptr<const Rules> first_rules();
@@ -52,6 +58,10 @@ class Server {
   [[nodiscard]] uint64_t now_ms() const { return clock_.now().server_ns / kNsPerMs; }
 
   ControlLoop control_;
+  std::atomic<bool> is_stopping_ = false;
+  uint64_t next_pass_ms_ = 0;  // in the buckets' time
+  uint64_t next_note_ms_ = 0;
+  uint64_t next_trim_ms_ = 0;
   const std::string config_path_;
   const ServerSettings flags_;
   ConfigFile file_;  // as read at start-up; its rules have been moved out

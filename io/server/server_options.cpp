@@ -7,6 +7,7 @@
 #include "io/base/log.h"
 #include "io/base/text.h"
 #include "io/config/setting_ranges.h"
+#include "io/net/passed_sockets.h"
 #include "io/protocol/protocols.h"
 #include "tables/buckets/bucket_table.h"
 
@@ -33,7 +34,23 @@ bool faces_network(const Listeners::Options& options) {
   return address.size != 0 && !is_loopback(*address.data());
 }
 
-bool is_unix_socket(const Listeners::Options& options) { return options.port.starts_with("unix:"); }
+// The mode and the group of a passed socket are the socket unit's to set.
+bool is_unix_socket(const Listeners::Options& options) {
+  return options.port.starts_with("unix:") && options.passed_stream < 0;
+}
+
+// What to blame for a port's address.
+std::string origin_of(const Listeners::Options& options, const std::string& bind_flag) {
+  if (options.passed_stream < 0 && options.passed_datagrams < 0) return bind_flag + " " + printable(options.host);
+  return "the passed socket " + to_string(Listeners::address_for(options));
+}
+
+void take_passed_sockets(std::vector<Listeners::Options>& decision_ports, Listeners::Options& admin) {
+  std::vector<NamedPort> ports;
+  for (const Protocol& protocol : protocols()) ports.push_back({protocol.name, decision_ports[ports.size()]});
+  ports.push_back({"admin", admin});
+  assign_passed_sockets(passed_sockets(), ports);
+}
 
 // A client past --max-connections is told why it is refused, but one that finds no descriptor free hears nothing. So
 // the limit is lowered to what the descriptors allow.
@@ -59,6 +76,11 @@ ServerOptions::ServerOptions(const ServerSettings& flags, const ServerSettings& 
   shard_count = in_range("--shards", pick(&Settings::shards, default_shards), kMostShards);
   bucket_count = in_range("--buckets", pick(&Settings::buckets, 4'000'000), kMaxBuckets);
   state_dir = pick(&Settings::state, "");
+  live_dir = pick(&Settings::live_state, "");
+  if (!live_dir.empty() && state_dir.empty()) {
+    throw std::invalid_argument(
+        "--live-state needs a --state folder to copy to; to keep everything in memory, give that folder as --state");
+  }
   io = pick(&Settings::io, "auto");
   simulate_machines = pick(&Settings::simulate_machines, false);
   rls = rls_options_of(flags, file);
@@ -84,18 +106,20 @@ ServerOptions::ServerOptions(const ServerSettings& flags, const ServerSettings& 
   // The admin socket has settings of its own, so that letting a proxy ask does not also let it reload or delete pools.
   admin.access = parse_socket_access("--admin-socket", pick_given(&Settings::admin_socket_mode),
                                      pick_given(&Settings::admin_socket_group));
+  take_passed_sockets(decision_ports, admin);
   if (access.mode && std::none_of(decision_ports.begin(), decision_ports.end(), is_unix_socket)) {
     log_warning("--socket-mode and --socket-group guard nothing, because no decision port is a unix:PATH");
   }
   if (admin.access.mode && !is_unix_socket(admin)) {
     log_warning("--admin-socket-mode and --admin-socket-group guard nothing, because --admin-port is no unix:PATH");
   }
-  if (std::any_of(decision_ports.begin(), decision_ports.end(), faces_network) && pick_list(&Settings::allow).empty()) {
-    throw std::invalid_argument("--bind " + printable(host) +
+  const auto facing = std::find_if(decision_ports.begin(), decision_ports.end(), faces_network);
+  if (facing != decision_ports.end() && pick_list(&Settings::allow).empty()) {
+    throw std::invalid_argument(origin_of(*facing, "--bind") +
                                 " reaches beyond loopback; say who may connect, as in --allow 10.0.0.0/8");
   }
   if (faces_network(admin) && !admin_access.has_tokens()) {
-    throw std::invalid_argument("--admin-bind " + printable(admin.host) +
+    throw std::invalid_argument(origin_of(admin, "--admin-bind") +
                                 " reaches beyond loopback; give it a token with --operator-token-file, "
                                 "--reader-token-file or --provisioner-token-file");
   }

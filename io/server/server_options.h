@@ -23,6 +23,7 @@ struct ServerOptions {
   uint32_t shard_count;
   uint64_t bucket_count;
   std::string state_dir;
+  std::string live_dir;
   std::string io;
   bool simulate_machines;
   std::optional<RlsOptions> rls;

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "io/base/log.h"
+#include "io/net/close_listener.h"
 #include "io/server/rls_counts.h"
 
 namespace sluice {
@@ -34,7 +35,8 @@ bool await_rings(std::span<std::future<void>> rings, const std::string& io) {
 
 WorkerThreads::WorkerThreads(WorkerGroup& group, const std::string& io, const DecisionPorts& ports,
                              const ServerClock& clock)
-    : group_(group), clock_(clock), stopped_(group.size() + 1) {
+    : group_(group), ports_(ports), clock_(clock), stopped_(group.size() + 1) {
+  for (uint32_t index = 0; index < group.size(); ++index) arrivals_.emplace_back(group.wakeup(index));
   try {
     const bool tries_uring = io != "epoll";
     std::promise<bool> choice;  // an exception breaks it, which ends the threads that wait for it
@@ -45,7 +47,7 @@ WorkerThreads::WorkerThreads(WorkerGroup& group, const std::string& io, const De
       Start start{.tries_uring = tries_uring, .ring_made = {}, .uses_uring = chosen, .worker = {}};
       rings.push_back(start.ring_made.get_future());
       workers.push_back(start.worker.get_future());
-      threads_.emplace_back(&WorkerThreads::run, this, index, std::cref(ports), std::move(start));
+      threads_.emplace_back(&WorkerThreads::run, this, index, std::move(start));
     }
     uses_uring_ = tries_uring && await_rings(rings, io);
     choice.set_value(uses_uring_);
@@ -57,13 +59,13 @@ WorkerThreads::WorkerThreads(WorkerGroup& group, const std::string& io, const De
 }
 
 WorkerThreads::~WorkerThreads() {
-  let_connections_take_leave();
+  if (!has_drained_) let_connections_take_leave();
   stop();
 }
 
 // Every worker runs until the last connection has left, since one may hold a shard for which another's batch waits.
 void WorkerThreads::let_connections_take_leave() {
-  const auto deadline = std::chrono::steady_clock::now() + kLeaveTime;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(kLeaveMs);
   for (;;) {
     bool is_any_leaving = false;
     for (Worker* each : workers_) {
@@ -71,6 +73,34 @@ void WorkerThreads::let_connections_take_leave() {
     }
     if (!is_any_leaving || std::chrono::steady_clock::now() >= deadline) return;
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+// The last worker is asked first. It accepts from passed listeners, so once it is done, no other gets a new connection.
+bool WorkerThreads::drain(StopStage stage) {
+  has_drained_ = true;
+  bool is_busy = false;
+  for (auto each = workers_.rbegin(); each != workers_.rend(); ++each) {
+    (*each)->call([&](Worker& worker) { is_busy |= worker.drain(stage); });
+  }
+  return is_busy;
+}
+
+void WorkerThreads::close_ports() {
+  for (uint32_t index = 0; index < workers_.size(); ++index) {
+    workers_[index]->call([&](Worker& worker) {
+      for (const auto& [protocol, listeners] : ports_) {
+        if (index < listeners.datagram_socket_count()) worker.stop_receiving_datagrams();
+        if (listeners.is_on()) worker.connections().stop_accepting(listeners.stream(index));
+      }
+    });
+  }
+  for (const auto& [protocol, listeners] : ports_) {
+    if (listeners.has_passed_stream()) continue;
+    for (uint32_t index = 0; index < listeners.stream_count(); ++index) {
+      for (Descriptor& socket : close_listener(listeners.stream(index)))
+        arrivals_[index].add(std::move(socket), protocol);
+    }
   }
 }
 
@@ -94,7 +124,21 @@ std::unique_ptr<Loop> WorkerThreads::make_loop(Start& start) {
   return make_epoll_loop();
 }
 
-void WorkerThreads::run(uint32_t index, const DecisionPorts& ports, Start start) {
+// The kernel shares out the server's own sockets, but not one that was passed. The first worker alone reads passed
+// datagrams, so that a retry meets the cache that has its answer, and the last accepts for all.
+void WorkerThreads::open_ports(uint32_t index, Loop& loop, Connections& connections) {
+  connections.take_from(arrivals_[index]);
+  for (const auto& [protocol, listeners] : ports_) {
+    if (index < listeners.datagram_socket_count()) loop.receive_datagrams(listeners.datagrams(index));
+    if (listeners.has_passed_stream()) {
+      if (index + 1 == group_.size()) connections.listen_for_all(listeners.stream(index), protocol, arrivals_);
+    } else if (listeners.is_on()) {
+      connections.listen(listeners.stream(index), protocol);
+    }
+  }
+}
+
+void WorkerThreads::run(uint32_t index, Start start) {
   pthread_setname_np(pthread_self(), ("sluice-shard-" + std::to_string(index)).c_str());
   std::unique_ptr<Worker> worker;  // outlives the loop, which may still be sending its bytes
   std::unique_ptr<Loop> loop;
@@ -105,10 +149,7 @@ void WorkerThreads::run(uint32_t index, const DecisionPorts& ports, Start start)
     start.worker.set_exception(std::current_exception());
     return stopped_.count_down();
   }
-  for (const auto& [protocol, listeners] : ports) {
-    if (listeners.has_datagrams()) loop->receive_datagrams(listeners.datagrams(index));
-    if (listeners.is_on()) worker->connections().listen(listeners.stream(index), protocol);
-  }
+  open_ports(index, *loop, worker->connections());
   start.worker.set_value(worker.get());
   while (!is_stopping_) {
     worker->wait();

@@ -30,12 +30,10 @@ using DecisionPorts = std::deque<DecisionPort>;
 // The running workers, a thread each, as the control thread sees them. The arguments outlive it.
 class WorkerThreads {
  public:
-  static constexpr std::chrono::milliseconds kLeaveTime{500};
-
   // `io` is "auto", "uring" or "epoll". If the kernel refuses any worker its ring, "auto" logs why and gives them all
   // epoll, and "uring" throws.
   WorkerThreads(WorkerGroup& group, const std::string& io, const DecisionPorts& ports, const ServerClock& clock);
-  // Waits up to kLeaveTime for the connections whose codecs have last words.
+  // Unless it has been drained, it waits up to kLeaveMs for the connections whose codecs have last words.
   ~WorkerThreads();
 
   [[nodiscard]] bool uses_uring() const { return uses_uring_; }
@@ -50,6 +48,11 @@ class WorkerThreads {
   void add_counts_to(Statistics& statistics);
   void take_survey(LimitSurvey& survey);
 
+  // The two steps of a Drain. The first returns whether some client is still worth waiting for.
+  [[nodiscard]] bool drain(StopStage stage);
+  // Lets in nothing new. Connections that wait in a listener of the server's own are served, and later ones refused.
+  void close_ports();
+
  private:
   // A ring must be made on its own thread. So each thread tries, reports, and is told whether all have succeeded.
   struct Start {
@@ -60,12 +63,16 @@ class WorkerThreads {
   };
 
   static std::unique_ptr<Loop> make_loop(Start& start);
-  void run(uint32_t index, const DecisionPorts& ports, Start start);
+  void run(uint32_t index, Start start);
+  void open_ports(uint32_t index, Loop& loop, Connections& connections);
   void let_connections_take_leave();
   void stop();
 
   WorkerGroup& group_;
+  const DecisionPorts& ports_;
   const ServerClock& clock_;
+  std::deque<Arrivals> arrivals_;  // by worker
+  bool has_drained_ = false;
   bool uses_uring_ = false;
   std::atomic<bool> is_stopping_ = false;
   std::latch stopped_;

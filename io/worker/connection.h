@@ -35,6 +35,7 @@ struct Connections::Connection final : Recipient, ConnectionHandle {
 
   void request_write() override { owner.mark_to_settle(*this); }
   [[nodiscard]] const Peer& caller() const override { return peer; }
+  [[nodiscard]] bool has_more_input() const override { return sends_fast || owner.loop_.has_news(socket); }
 
   [[nodiscard]] size_t unsent_bytes() const { return queued.size() + sending.size(); }
   [[nodiscard]] size_t request_bytes() const { return unread.size() + codec->held_bytes(); }
@@ -55,15 +56,17 @@ struct Connections::Connection final : Recipient, ConnectionHandle {
   bool is_paused = false;  // its peer is too far behind in reading, so its requests wait
   bool is_marked_to_settle = false;
   bool is_in_backlog = false;
-  bool takes_leave = false;     // as its codec said when the server began to stop
-  int connect_error = 0;        // an errno value
-  uint32_t awaited_count = 0;   // deliveries to come
-  uint32_t gathered_reads = 0;  // since its last send, while more input has been waiting
+  bool takes_leave = false;        // as its codec said when the server began to stop
+  bool has_had_last_turn = false;  // it has sent something since the stop began to close connections
+  int connect_error = 0;           // an errno value
+  uint32_t awaited_count = 0;      // deliveries to come
+  uint32_t gathered_reads = 0;     // since its last send, while more input has been waiting
   Buffer unread;
   Buffer queued;
   Buffer sending;  // belongs to the loop until it is sent
   size_t held_bytes = 0;
   uint64_t request_began_ms = 0;  // of the request that it is within, or of the attempt to connect
+  uint64_t accepted_ms = 0;
   uint64_t heard_ms = 0;
   uint64_t send_moved_ms = 0;  // when a send last began, or the peer was seen to take some of one
   size_t untaken_bytes = 0;    // at that time

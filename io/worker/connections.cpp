@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cassert>
 
+#include "io/loop/messages.h"
+#include "io/net/listeners.h"
 #include "io/worker/connection.h"
 
 namespace sluice {
@@ -14,8 +16,19 @@ Connections::Connections(Loop& loop, Dispatcher& dispatcher, WorkerGroup& group)
 Connections::~Connections() = default;
 
 void Connections::listen(int listener, const Protocol& protocol) {
-  listeners_.emplace_back(listener, &protocol);
+  listeners_.push_back({listener, &protocol});
   loop_.accept_from(listener);
+}
+
+void Connections::listen_for_all(int listener, const Protocol& protocol, std::deque<Arrivals>& workers) {
+  listen(listener, protocol);
+  listeners_.back().workers = &workers;
+}
+
+void Connections::stop_accepting(int listener) {
+  for (const Listener& each : listeners_) {
+    if (each.socket == listener) loop_.stop_accepting(listener);
+  }
 }
 
 void Connections::connect(const Address& address, std::unique_ptr<Codec> codec) {
@@ -48,29 +61,48 @@ void Connections::handle(const Event& event) {
 }
 
 void Connections::accept(const Event& event) {
-  const WorkerSettings& settings = group_.settings;
   const auto listener = std::find_if(listeners_.begin(), listeners_.end(),
-                                     [&](const auto& each) { return each.first == event.listener; });
+                                     [&](const auto& each) { return each.socket == event.listener; });
   assert(listener != listeners_.end());
-  std::unique_ptr<Codec> codec = listener->second->make_codec(settings.codecs);
+  if (listener->workers == nullptr) return admit(event.socket, *event.peer, *listener->protocol);
+  Arrivals& next = (*listener->workers)[listener->accepted_count++ % listener->workers->size()];
+  next.add(Descriptor(event.socket, "accept"), *listener->protocol);
+}
+
+// An event that is not handled yet could be the `closed` of an earlier socket with the same number.
+void Connections::take_arrivals() {
+  if (arrivals_ == nullptr || !arrivals_->has_any()) return;
+  for (auto& [socket, protocol] : arrivals_->take()) {
+    const Peer peer = peer_of(socket.get());
+    set_stream_options(socket.get());
+    admit(socket.release(), peer, *protocol);
+  }
+}
+
+void Connections::admit(int socket, const Peer& peer, const Protocol& protocol) {
+  const WorkerSettings& settings = group_.settings;
+  std::unique_ptr<Codec> codec = protocol.make_codec(settings.codecs);
   const auto turn_away = [&](CutCause cause, std::string_view words) {
-    count_cut(cause, *event.peer);
-    loop_.turn_away(event.socket, codec->refusal(words));
+    count_cut(cause, peer);
+    loop_.turn_away(socket, codec->refusal(words));
   };
-  if (!settings.allowed_networks.allows(*event.peer)) {
+  if (!settings.allowed_networks.allows(peer)) {
     return turn_away(CutCause::stranger, "this address is in no network of --allow");
   }
   // A client that has just been told to leave comes straight back, and would hold up the stop.
-  if (is_stopping_ && codec->on_stop()) return loop_.turn_away(event.socket, codec->refusal("the server is stopping"));
+  if (stop_stage_ != StopStage::none && codec->on_stop()) {
+    return loop_.turn_away(socket, codec->refusal("the server is stopping"));
+  }
   if (++group_.connection_count > settings.max_connections) {
     --group_.connection_count;
     return turn_away(CutCause::too_many, "the server has its limit of " + std::to_string(settings.max_connections) +
                                              " connections (--max-connections)");
   }
   ++accepted_count_;
-  Connection& connection = add(event.socket, std::move(codec));
-  connection.peer = *event.peer;
-  connection.is_patient = listener->second->is_patient;
+  Connection& connection = add(socket, std::move(codec));
+  connection.peer = peer;
+  connection.is_patient = protocol.is_patient;
+  connection.accepted_ms = connection.heard_ms = visited_ms_ = now_ms();
   start_reading(connection);
 }
 
@@ -102,6 +134,9 @@ void Connections::remove(int socket) {
   if (connection->is_outward) {
     --outward_count_;
   } else {
+    if (stop_stage_ != StopStage::none && !connection->takes_leave && connection->heard_ms > stop_began_ms_) {
+      visited_ms_ = std::max(visited_ms_, connection->heard_ms);
+    }
     --accepted_count_;
     --group_.connection_count;
   }
@@ -109,8 +144,10 @@ void Connections::remove(int socket) {
 }
 
 void Connections::receive(Connection& connection, std::string_view bytes) {
-  if (connection.stage != Connection::Stage::reading) return;
   connection.heard_ms = now_ms();
+  if (connection.stage != Connection::Stage::reading) return;
+  // A new client may need several turns, for a greeting and then the request that it came for.
+  connection.has_had_last_turn = stop_stage_ >= StopStage::closing && now_ms() - connection.accepted_ms >= kQuietMs;
   connection.sends_fast = bytes.size() == Loop::kReceiveBytes;
   if (!connection.sends_fast) return_permit(connection);
   if (!connection.is_within_request()) connection.request_began_ms = now_ms();
@@ -171,21 +208,6 @@ bool Connections::read_backlog() {
     if (connection.is_in_backlog) return false;
   }
   return true;
-}
-
-bool Connections::announce_stop() {
-  const bool is_news = !std::exchange(is_stopping_, true);
-  bool is_any_leaving = false;
-  for (const auto& connection : by_socket_) {
-    if (!connection || connection->stage == Connection::Stage::connecting) continue;
-    if (connection->stage >= Connection::Stage::cut) continue;
-    if (is_news) {
-      connection->takes_leave = connection->codec->on_stop();
-      if (connection->takes_leave) mark_to_settle(*connection);
-    }
-    is_any_leaving |= connection->takes_leave;
-  }
-  return is_any_leaving;
 }
 
 void Connections::mark_to_settle(Connection& connection) {

@@ -8,7 +8,9 @@
 
 #include "io/loop/loop.h"
 #include "io/protocol/protocols.h"
+#include "io/worker/arrivals.h"
 #include "io/worker/dispatcher.h"
+#include "io/worker/stop_stage.h"
 
 namespace sluice {
 
@@ -37,6 +39,11 @@ class Connections {
 
   // The protocol outlives this.
   void listen(int listener, const Protocol& protocol);
+  // For a listener that the kernel does not share out: this worker accepts for all, and gives to each in turn.
+  void listen_for_all(int listener, const Protocol& protocol, std::deque<Arrivals>& workers);
+  // Serves the connections that other threads put there. It outlives this.
+  void take_from(Arrivals& arrivals) { arrivals_ = &arrivals; }
+  void stop_accepting(int listener);
   // Opens a connection outward, during a turn. Its codec gets on_open() and is then like any other, or it gets only
   // on_close(). It does not count against --max-connections. Throws std::system_error if the attempt fails at once.
   void connect(const Address& address, std::unique_ptr<Codec> codec);
@@ -45,13 +52,21 @@ class Connections {
   void handle(const Event& event);
   // Reads the input that had to wait for a batch. Returns false if some must wait longer.
   bool read_backlog();
-  // Enforces the limits on time, about once a second. Call it only when every event has been handled.
+  // Call these three only when every event has been handled.
+  void take_arrivals();
+  void close_for_stop();
+  // Enforces the limits on time, about once a second.
   void check_deadlines();
   // Ends a turn: sends what has been written, closes what is finished, and enforces the limits on memory.
   void flush();
   // Tells the codecs, the first time, that the server is stopping. Returns whether any is still taking leave. From then
   // on, a new connection whose codec would take leave is turned away.
   [[nodiscard]] bool announce_stop();
+  // Called every few milliseconds during a stop. Returns whether some client is still worth waiting for. Outward
+  // connections are left open, and are not waited for.
+  [[nodiscard]] bool drain(StopStage stage);
+  // When it last accepted a connection, or lost one that had spoken during the stop.
+  [[nodiscard]] uint64_t visited_ms() const { return visited_ms_; }
 
   // Whether the next turn has something to do even if no event comes.
   [[nodiscard]] bool has_work() const { return !backlog_.empty() || !to_settle_.empty(); }
@@ -65,8 +80,16 @@ class Connections {
  private:
   struct Connection;
 
+  struct Listener {
+    int socket;
+    const Protocol* protocol;
+    std::deque<Arrivals>* workers = nullptr;  // if it accepts for all
+    size_t accepted_count = 0;
+  };
+
   // connections.cpp: opening, reading and closing.
   void accept(const Event& event);
+  void admit(int socket, const Peer& peer, const Protocol& protocol);
   Connection& add(int socket, std::unique_ptr<Codec> codec);
   void start_reading(Connection& connection);
   void remove(int socket);
@@ -82,6 +105,10 @@ class Connections {
   void cut(Connection& connection);
   void shed(Connection& connection, CutCause cause);
   void count_cut(CutCause cause, const Peer& peer);
+
+  // connections_stop.cpp
+  [[nodiscard]] bool is_due_to_close(const Connection& connection) const;
+  [[nodiscard]] bool holds_up_stop(const Connection& connection) const;
 
   // connections_deadlines.cpp
   void excuse(Connection& connection);
@@ -104,7 +131,8 @@ class Connections {
   Loop& loop_;
   Dispatcher& dispatcher_;
   WorkerGroup& group_;
-  std::vector<std::pair<int, const Protocol*>> listeners_;
+  std::vector<Listener> listeners_;
+  Arrivals* arrivals_ = nullptr;
   std::vector<std::unique_ptr<Connection>> by_socket_;
   std::vector<Connection*> to_settle_;  // something has happened to these since they were last settled
   std::vector<Connection*> backlog_;    // these have input that waits for a batch
@@ -116,7 +144,9 @@ class Connections {
   size_t patient_event_count_ = 0;
   size_t held_bytes_ = 0;
   uint64_t timeouts_checked_ms_ = 0;
-  bool is_stopping_ = false;
+  uint64_t visited_ms_ = 0;
+  uint64_t stop_began_ms_ = 0;
+  StopStage stop_stage_ = StopStage::none;
 };
 
 }  // namespace sluice

@@ -36,7 +36,7 @@ bool DatagramPort::receive(const Peer& peer, std::string_view datagram) {
   const uint64_t fingerprint =
       XXH3_64bits_withSeed(&identity, sizeof identity, batch->rules->policies.history().seed());
 
-  const uint64_t now_ms = dispatcher_.now().real_ms;
+  const uint64_t now_ms = heard_ms_ = dispatcher_.now().real_ms;
   const std::optional<RetryCache::Ticket> earlier = cache_.find(fingerprint, now_ms);
   if (earlier) {
     ++resent_count_;

@@ -17,6 +17,8 @@ class DatagramPort final : private Recipient {
   // False if it must be offered again, once the dispatcher has a batch.
   bool receive(const Peer& peer, std::string_view datagram);
 
+  [[nodiscard]] bool owes_replies() const { return answered_count_ < received_count_; }
+  [[nodiscard]] uint64_t heard_ms() const { return heard_ms_; }
   [[nodiscard]] uint64_t resent_count() const { return resent_count_; }
   [[nodiscard]] uint64_t shed_count() const { return shed_count_; }
 
@@ -38,6 +40,7 @@ class DatagramPort final : private Recipient {
   size_t received_count_ = 0;
   size_t answered_count_ = 0;
   Buffer reply_;
+  uint64_t heard_ms_ = 0;
   uint64_t resent_count_ = 0;
   uint64_t shed_count_ = 0;
 };

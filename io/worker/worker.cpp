@@ -1,5 +1,6 @@
 #include "io/worker/worker.h"
 
+#include <algorithm>
 #include <cassert>
 #include <thread>
 
@@ -9,6 +10,8 @@ namespace {
 // At this rate a sleep would end within microseconds, and the time spent waking up would make most of the slow answers.
 constexpr size_t kEventsPerMsToStayAwake = 100;
 constexpr int kBlockedPassRetryMs = 1;
+// A client that came and went before the stop is waited for only this long, so that an idle server stops at once.
+constexpr uint64_t kQuietBeforeStopMs = 10;
 
 }  // namespace
 
@@ -52,7 +55,11 @@ void Worker::turn(const ClockReading& now) {
   if (was_woken) control_call_.run_if_posted(*this);
   lacks_batch_ = !handle_events();
   dispatcher_.launch();
-  if (!lacks_batch_) connections_.check_deadlines();
+  if (!lacks_batch_) {
+    connections_.take_arrivals();
+    connections_.close_for_stop();
+    connections_.check_deadlines();
+  }
   connections_.flush();
   if (dispatcher_.shards().in_pass()) dispatcher_.shards().do_pass_slice(now.server_ns);
 }
@@ -69,6 +76,21 @@ bool Worker::handle_events() {
     }
   }
   return false;
+}
+
+bool Worker::drain(StopStage stage) {
+  const uint64_t now_ms = dispatcher_.now().real_ms;
+  if (stop_began_ms_ == 0) stop_began_ms_ = now_ms;
+  const auto is_newcomer = [](const Event& event) {
+    return event.kind == Event::Kind::accepted || event.kind == Event::Kind::datagram;
+  };
+  if (connections_.drain(stage) || datagrams_.owes_replies() || loop_.is_stopping_a_socket() ||
+      std::any_of(events_.begin(), events_.end(), is_newcomer)) {
+    return true;
+  }
+  const uint64_t visited_ms = std::max(connections_.visited_ms(), datagrams_.heard_ms());
+  return stage == StopStage::grace &&
+         now_ms - visited_ms < (visited_ms > stop_began_ms_ ? kQuietMs : kQuietBeforeStopMs);
 }
 
 void Worker::call(const std::function<void(Worker&)>& function) {

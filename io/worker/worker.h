@@ -27,6 +27,10 @@ class Worker {
   // For the control thread: has the worker run the function in its next turn, and waits for that.
   void call(const std::function<void(Worker&)>& function);
 
+  // Called every few milliseconds during a stop, within call(). Returns whether the stop should wait for this worker.
+  [[nodiscard]] bool drain(StopStage stage);
+  void stop_receiving_datagrams() { loop_.stop_receiving_datagrams(); }
+
   [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
   [[nodiscard]] Connections& connections() { return connections_; }
   [[nodiscard]] const DatagramPort& datagrams() const { return datagrams_; }
@@ -45,6 +49,7 @@ class Worker {
   uint64_t counted_ms_ = 0;
   size_t event_count_ = 0;  // in that millisecond
   bool stays_awake_ = false;
+  uint64_t stop_began_ms_ = 0;
   ControlCall<Worker> control_call_;
 };
 

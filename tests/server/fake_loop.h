@@ -56,6 +56,8 @@ class FakeLoop : public Loop {
 
   void accept_from(int) override {}
   void receive_datagrams(int) override {}
+  void stop_accepting(int) override {}
+  void stop_receiving_datagrams() override {}
   void wake() override {}
 
   std::span<Event> wait(int timeout_ms) override {

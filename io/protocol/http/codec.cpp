@@ -58,7 +58,15 @@ class HttpCodec final : public Codec {
  public:
   explicit HttpCodec(const std::vector<std::string>& allowed_hosts) : caller_{allowed_hosts} {}
 
-  void on_open(ConnectionHandle& connection) override { caller_.address = ip_address_of(connection.caller().any); }
+  void on_open(ConnectionHandle& connection) override {
+    connection_ = &connection;
+    caller_.address = ip_address_of(connection.caller().any);
+  }
+
+  bool on_stop() override {
+    is_stopping_ = true;
+    return false;
+  }
 
   size_t read(std::string_view input, Batch& batch) override {
     size_t used = 0;
@@ -89,13 +97,13 @@ class HttpCodec final : public Codec {
     HttpHead head;
     const HttpProgress progress = parser_.read_head(input, head);
     if (!progress.done && progress.error == nullptr) return 0;
-    const HttpRequest request(head);
+    HttpRequest request(head);
     if (progress.error != nullptr) {
       give_up(*progress.error, request.endpoint, request.style, batch);
     } else if (head.has_body) {
       await_body(request, input.substr(0, progress.used), batch);
     } else {
-      answer(request, batch);
+      answer(request, progress.used == input.size(), batch);
     }
     return progress.used;
   }
@@ -120,7 +128,8 @@ class HttpCodec final : public Codec {
     } else if (progress.done) {
       HttpHead head;
       parser_.read_head(waiting_head_.view(), head);
-      answer(HttpRequest(head), batch);
+      HttpRequest request(head);
+      answer(request, progress.used == input.size(), batch);
       recycle(waiting_head_);
       recycle_body(body_);
     }
@@ -131,7 +140,11 @@ class HttpCodec final : public Codec {
     return parser_.body_bytes() > body_rule_->max_bytes ? &body_rule_->too_long : nullptr;
   }
 
-  void answer(const HttpRequest& request, Batch& batch) {
+  // While the server stops, only the last reply of a pipeline closes, since the requests behind it would be lost.
+  void answer(HttpRequest& request, bool ends_input, Batch& batch) {
+    if (is_stopping_ && ends_input) [[unlikely]] {
+      request.style.close |= connection_ == nullptr || !connection_->has_more_input();
+    }
     add_http_request(request, body_.view(), caller_, batch);
     is_closing_ = request.style.close;
   }
@@ -143,6 +156,8 @@ class HttpCodec final : public Codec {
 
   HttpCaller caller_;
   HttpParser parser_;
+  const ConnectionHandle* connection_ = nullptr;
+  bool is_stopping_ = false;
   bool is_closing_ = false;
 
   // The request whose body is being read.

@@ -49,6 +49,8 @@ class RedisCodec final : public Codec {
     return "-ERR " + std::string(cause) + "\r\n";
   }
 
+  [[nodiscard]] bool is_within_transaction() const override { return static_cast<bool>(open_); }
+
   [[nodiscard]] size_t held_bytes() const override {
     return (open_ ? open_->commands.capacity() : 0) + executed_.capacity();
   }
