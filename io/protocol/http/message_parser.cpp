@@ -25,10 +25,12 @@ class BeastParser final : public http::basic_parser<kIsRequest> {
   // eager mode, Beast 1.74 overlooks the limit on the body.
   HttpStep parse(std::string_view input) {
     // What remains of a chunked body is never shorter than this. Waiting for that much avoids an assertion in Beast
-    // 1.74, which fails if it is shown a shorter part of the last chunk twice.
+    // 1.74, which fails if it is shown a shorter part of the last chunk twice. Inside a chunk there is no waiting,
+    // because a stream may stay quiet after it.
     constexpr std::string_view kLastChunk = "0\r\n\r\n";
     HttpStep step;
-    if (input.size() >= (this->is_header_done() && this->chunked() ? kLastChunk.size() : 1)) {
+    const bool is_between_chunks = this->is_header_done() && this->chunked() && !is_inside_chunk_;
+    if (input.size() >= (is_between_chunks ? kLastChunk.size() : 1)) {
       step.used_bytes = this->put(boost::asio::const_buffer(input.data(), input.size()), error);
       step.outcome = error ? outcome_of_error() : HttpOutcome::advanced;
     }
@@ -72,8 +74,14 @@ class BeastParser final : public http::basic_parser<kIsRequest> {
   }
 
   // The sum cannot overflow, because Beast has checked it against the limit on the body.
-  void on_chunk_header_impl(uint64_t size, Text, error_code&) override { declared_body_bytes += size; }
-  size_t on_chunk_body_impl(uint64_t, Text bytes, error_code& code) override { return on_body_impl(bytes, code); }
+  void on_chunk_header_impl(uint64_t size, Text, error_code&) override {
+    declared_body_bytes += size;
+    is_inside_chunk_ = size > 0;
+  }
+  size_t on_chunk_body_impl(uint64_t remaining_bytes, Text bytes, error_code& code) override {
+    is_inside_chunk_ = bytes.size() < remaining_bytes;
+    return on_body_impl(bytes, code);
+  }
 
   void on_body_init_impl(const boost::optional<uint64_t>&, error_code&) override {}
   void on_finish_impl(error_code&) override {}
@@ -81,6 +89,7 @@ class BeastParser final : public http::basic_parser<kIsRequest> {
   HttpListener& listener_;
   bool is_http_10_ = false;
   bool is_refused_ = false;
+  bool is_inside_chunk_ = false;
 };
 
 }  // namespace
