@@ -70,8 +70,8 @@ struct Transaction {
   std::vector<KeyRange> deletes = {};
 };
 
-// One thread at a time may use a client, apart from interrupt(). Each call blocks, keeps its connection for the next,
-// and tries the other URLs if one member fails. A failure throws Error.
+// One thread at a time may use a client, apart from interrupt() and cancel(). Each call blocks, keeps its connection
+// for the next, and tries the other URLs if one member fails. A failure throws Error.
 class Client {
  public:
   using Duration = std::chrono::milliseconds;
@@ -85,7 +85,8 @@ class Client {
   // Returns the store's revision after the change, or nothing if a condition failed.
   std::optional<uint64_t> commit(const Transaction& transaction, Duration timeout);
   // Waits until a key of the range changes after that revision, and returns false if none did in time. It may also
-  // return true without a change, as when the revision has been compacted away.
+  // return true without a change, as when the revision has been compacted away or a member has died. While
+  // members fail, it may take half a second longer than the timeout to find one that answers.
   bool await_change(const KeyRange& range, uint64_t after_revision, Duration timeout);
   // Drops the history before the revision. It is no error if that has been done already.
   void compact(uint64_t revision, Duration timeout);
@@ -98,6 +99,8 @@ class Client {
 
   // Any thread may call it. The await_change() that is under way, or else the next, returns false at once.
   void interrupt();
+  // Any thread may call it. Likewise, but it also makes the other call that is under way, or else the next, throw.
+  void cancel();
 
  private:
   class Parts;

@@ -1,0 +1,1 @@
+sluice_test(etcd sluice::etcd sluice::server)
