@@ -10,7 +10,8 @@
 
 namespace sluice::etcd {
 
-// All of a cluster's keys begin with this.
+// All of a cluster's keys begin with this. Those from "leader" to "members/" are read as one range, several times a
+// second, so no other key should sort between the two.
 inline std::string prefix_of(const std::string& cluster) { return "/sluice/" + cluster + "/"; }
 inline std::string leader_key_of(const std::string& cluster) { return prefix_of(cluster) + "leader"; }
 
@@ -40,7 +41,8 @@ struct Roster {
 class Membership {
  public:
   // `on_change` is called on one of those threads, one call at a time, until the destructor returns.
-  Membership(const Options& options, std::string cluster, Member self, std::function<void(const Roster&)> on_change);
+  Membership(const Options& options, const std::string& cluster, Member self,
+             std::function<void(const Roster&)> on_change);
   // Revokes the lease, waiting for at most a second.
   ~Membership();
 
