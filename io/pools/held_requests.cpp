@@ -18,13 +18,13 @@ bool HeldRequests::is_full() const {
 
 // Polls the newest request first. The oldest may come from a provisioner that has gone away, and orders that were
 // leased to it would be stuck until their leases ran out.
-void HeldRequests::poll(const RouteContext& context) {
+void HeldRequests::poll(const RouteContext& context, bool all_time_is_up) {
   const uint64_t now_ms = context.fleet.fleet_state().now_ms();
   size_t kept_count = 0;
   bool has_room = !long_polls_.empty() && !is_full();
   for (auto next = long_polls_.begin(); next != long_polls_.end() && has_room;) {
     const auto exchange = next++;
-    const bool time_is_up = now_ms >= exchange->deadline_ms || kept_count == kMaxLongPolls;
+    const bool time_is_up = all_time_is_up || now_ms >= exchange->deadline_ms || kept_count == kMaxLongPolls;
     exchange->reply.response = exchange->reply.poll(context, time_is_up);
     if (exchange->reply.response) {
       unsaved_.splice(unsaved_.end(), long_polls_, exchange);

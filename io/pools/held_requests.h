@@ -24,10 +24,11 @@ class HeldRequests {
   // Takes `respond` over, and leaves it empty, unless this throws.
   void add(RouteResult reply, Respond& respond, uint64_t deadline_ms);
   [[nodiscard]] bool has_unsaved() const { return !unsaved_.empty(); }
+  [[nodiscard]] bool has_any() const { return has_unsaved() || !being_saved_.empty() || !long_polls_.empty(); }
   [[nodiscard]] bool is_full() const;
 
   // Asks each long poll for its answer, which then waits for the next write.
-  void poll(const RouteContext& context);
+  void poll(const RouteContext& context, bool all_time_is_up = false);
 
   void on_nothing_to_write() { release(unsaved_); }
   void on_write_started() { being_saved_.splice(being_saved_.end(), unsaved_); }

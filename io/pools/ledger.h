@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "engine/pools/records.h"
 #include "io/database/database_file.h"
 #include "io/pools/ledger_columns.h"
+#include "io/pools/record_store.h"
 
 namespace sluice::pools {
 
@@ -14,17 +14,17 @@ inline constexpr std::string_view kLedgerFileName = "pools.db";
 
 // A fleet's records in an SQLite file, with a Receipt beside it. Only one thread may use it at a time. A failure throws
 // DatabaseError, or std::bad_alloc for want of memory.
-class Ledger {
+class Ledger final : public RecordStore {
  public:
   explicit Ledger(const std::string& path);
-  ~Ledger();
+  ~Ledger() override;
 
   // Returns every change that was ever written, or throws. It changes no file, whether the ledger is sound, damaged, of
   // another version or not there yet.
-  [[nodiscard]] Records read();
+  [[nodiscard]] Records read() override;
   // Writes the changes in one transaction, which is on the disk by the time this returns. The first write creates the
   // files, or converts those of an older version.
-  void write(const Records& changes);
+  void write(const Records& changes) override;
 
  private:
   struct Writers;

@@ -10,7 +10,7 @@
 
 namespace sluice::pools {
 
-LedgerThread::LedgerThread(std::unique_ptr<Ledger> ledger, std::function<void()> on_finished)
+LedgerThread::LedgerThread(std::unique_ptr<RecordStore> ledger, std::function<void()> on_finished)
     : ledger_(std::move(ledger)), on_finished_(std::move(on_finished)), thread_([this] { run(); }) {}
 
 LedgerThread::~LedgerThread() {

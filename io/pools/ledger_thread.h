@@ -23,7 +23,7 @@ class LedgerThread {
   };
 
   // `on_finished` is called on the ledger's thread after each job. If it throws, only `has_finished` tells.
-  LedgerThread(std::unique_ptr<Ledger> ledger, std::function<void()> on_finished);
+  LedgerThread(std::unique_ptr<RecordStore> ledger, std::function<void()> on_finished);
   ~LedgerThread();
 
   // One thread calls these: every start needs its `finish` before the next start.
@@ -38,7 +38,7 @@ class LedgerThread {
   void run();
   Outcome carry_out(std::optional<Records> changes) noexcept;
 
-  std::unique_ptr<Ledger> ledger_;
+  std::unique_ptr<RecordStore> ledger_;
   std::function<void()> on_finished_;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -11,10 +11,11 @@
 #include "engine/pools/simulated_provisioner.h"
 #include "io/base/contain.h"
 #include "io/base/log.h"
+#include "io/journal/refusal.h"
 #include "io/pools/held_requests.h"
 #include "io/pools/ledger_thread.h"
 #include "io/pools/machine_kind.h"
-#include "io/pools/names.h"
+#include "io/pools/pool_statistics.h"
 #include "io/pools/saved_json.h"
 
 namespace sluice {
@@ -31,15 +32,21 @@ constexpr Durations kSimulatedDurations = {.create_ms = 2000, .start_ms = 1000, 
 constexpr const char* kSimulatedDetails =
     R"({"standIn":"no such machine exists: the server runs --simulate-machines"})";
 
-// Empty unless the error is a DatabaseError.
-std::optional<DatabaseError::Kind> kind_of(const std::exception_ptr& error) {
+// Empty unless the error is of that type.
+template <class Error>
+std::optional<Error> thrown_as(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
-  } catch (const DatabaseError& thrown) {
-    return thrown.kind;
+  } catch (const Error& thrown) {
+    return thrown;
   } catch (...) {
     return std::nullopt;
   }
+}
+
+std::optional<DatabaseError::Kind> kind_of(const std::exception_ptr& error) {
+  const std::optional<DatabaseError> thrown = thrown_as<DatabaseError>(error);
+  return thrown ? std::optional(thrown->kind) : std::nullopt;
 }
 
 }  // namespace
@@ -47,8 +54,11 @@ std::optional<DatabaseError::Kind> kind_of(const std::exception_ptr& error) {
 class PoolService::Parts {
  public:
   Parts(Options options, Post post, Decide decide)
-      : options_(std::move(options)), post_(std::move(post)), throttle_(std::move(decide)) {
-    if (!options_.state_dir.empty()) {
+      : options_(std::move(options)),
+        post_(std::move(post)),
+        throttle_(std::move(decide)),
+        saves_changes_(!options_.state_dir.empty()) {
+    if (saves_changes_) {
       open_ledger();
     } else if (options_.simulate_machines) {
       build_fleet({});
@@ -58,6 +68,12 @@ class PoolService::Parts {
                             "pools need a ledger: start the server with --state DIR, or try them out with "
                             "--simulate-machines");
     }
+  }
+
+  Parts(Options options, std::unique_ptr<RecordStore> store, Post post, Decide decide)
+      : options_(std::move(options)), post_(std::move(post)), throttle_(std::move(decide)), saves_changes_(true) {
+    build_fleet(store->read());
+    start_ledger_thread(std::move(store));
   }
 
   ~Parts() {
@@ -82,6 +98,17 @@ class PoolService::Parts {
     if (respond) send(respond, [&] { return is_pool_path(request.path) ? outage_ : no_such_route(request.path); });
   }
 
+  void answer_waiting_requests() {
+    guard([&] {
+      if (is_ledger_busy()) finish_ledger_job();
+      while (fleet_ && held_.has_any()) {
+        held_.poll(context(), true);
+        start_write(false);
+        if (is_ledger_busy()) finish_ledger_job();
+      }
+    });
+  }
+
   void tick(uint64_t server_ms) {
     guard([&] {
       advance(server_ms);
@@ -91,15 +118,7 @@ class PoolService::Parts {
 
   std::vector<PoolStatistics> statistics(uint64_t server_ms) {
     guard([&] { advance(server_ms); });
-    std::vector<PoolStatistics> pools;
-    if (!fleet_) return pools;
-    for (const auto& [key, set] : fleet_->fleet_state().pools_by_name()) {
-      pools.push_back({id_text(set->pool.id, kPoolType), set->pool.id.name, context().trouble_of(*set).empty(),
-                       set->target(), set->ready_count(), set->pooled_count(), set->instances.size(),
-                       set->activity.warm, set->activity.cold, set->cost_per_hour(options_.prices),
-                       set->usage_at(now_ms(), options_.prices).cost});
-    }
-    return pools;
+    return fleet_ ? statistics_of(context(), options_.prices) : std::vector<PoolStatistics>();
   }
 
   void set_prices(const Prices& prices) {
@@ -151,11 +170,7 @@ class PoolService::Parts {
     if (error && kind_of(error) == DatabaseError::Kind::other) {
       throw std::runtime_error(fmt::format("cannot open the pool ledger {}: {}", ledger_path(), cause_of(error)));
     }
-    ledger_ = std::make_unique<LedgerThread>(std::move(ledger), [this, alive = std::weak_ptr(alive_)] {
-      post_([this, alive] {
-        if (!alive.expired()) guard([&] { proceed(); });
-      });
-    });
+    start_ledger_thread(std::move(ledger));
     if (error) return drop_fleet(error);
     if (machine_kind_ == MachineKind::unknown) {
       log_warning(fmt::format("the pool ledger {} does not record whether its machines are real or simulated; {}",
@@ -170,13 +185,20 @@ class PoolService::Parts {
     });
   }
 
+  void start_ledger_thread(std::unique_ptr<RecordStore> store) {
+    ledger_ = std::make_unique<LedgerThread>(std::move(store), [this, alive = std::weak_ptr(alive_)] {
+      post_([this, alive] {
+        if (!alive.expired()) guard([&] { proceed(); });
+      });
+    });
+  }
+
   void build_fleet(Records records) {
     fleet_.reset();
     const MachineKind kind = machine_kind_for(records, options_.simulate_machines);
     try {
       require_saved_json(records);
-      fleet_ =
-          std::make_unique<Fleet>(Fleet::Options{options_.prices, !options_.state_dir.empty()}, std::move(records));
+      fleet_ = std::make_unique<Fleet>(Fleet::Options{options_.prices, saves_changes_}, std::move(records));
     } catch (const std::runtime_error& contradiction) {
       throw DatabaseError(DatabaseError::Kind::damaged, contradiction.what());
     }
@@ -253,6 +275,9 @@ class PoolService::Parts {
 
   void refuse_after(const std::exception_ptr& write_error) {
     quiet_until_ms_ = server_ms_ + server_duration_ms(kQuietAfterFailureMs);
+    if (const auto refused = thrown_as<journal::Refusal>(write_error)) {
+      return held_.refuse_unsaved(admin_error(503, refused->code, refused->what()));
+    }
     const std::string trouble =
         fmt::format("cannot write the pool ledger {}: {}", ledger_path(), cause_of(write_error));
     if (ledger_trouble_.empty()) log_warning(trouble);
@@ -264,6 +289,7 @@ class PoolService::Parts {
   Options options_;
   Post post_;
   Throttle throttle_;
+  const bool saves_changes_;
   std::unique_ptr<Fleet> fleet_;
   MachineKind machine_kind_ = MachineKind::unknown;
   std::optional<SimulatedProvisioner> simulated_provisioner_;
@@ -285,12 +311,16 @@ class PoolService::Parts {
 PoolService::PoolService(Options options, Post post, Decide decide)
     : parts_(std::make_unique<Parts>(std::move(options), std::move(post), std::move(decide))) {}
 
+PoolService::PoolService(Options options, std::unique_ptr<RecordStore> store, Post post, Decide decide)
+    : parts_(std::make_unique<Parts>(std::move(options), std::move(store), std::move(post), std::move(decide))) {}
+
 PoolService::~PoolService() = default;
 
 void PoolService::handle(const AdminRequest& request, Respond respond, uint64_t now_ms) {
   parts_->handle(request, std::move(respond), now_ms);
 }
 
+void PoolService::answer_waiting_requests() { parts_->answer_waiting_requests(); }
 void PoolService::tick(uint64_t now_ms) { parts_->tick(now_ms); }
 std::vector<PoolStatistics> PoolService::statistics(uint64_t now_ms) { return parts_->statistics(now_ms); }
 void PoolService::set_prices(const Prices& prices) { parts_->set_prices(prices); }

@@ -13,10 +13,13 @@
 #include "sluice/check.h"
 
 namespace sluice {
+namespace pools {
+class RecordStore;
+}
 
 // The pool routes of the admin port, with their ledger. One thread, the control thread, calls every method.
 // `now_ms` is the server's clock: Unix milliseconds, running `time_scale` times as fast as real time.
-// Only the constructor and `statistics` throw.
+// Only the constructors and `statistics` throw.
 class PoolService {
  public:
   struct Options {
@@ -36,11 +39,17 @@ class PoolService {
   // machines. A damaged one is logged and left alone, and every pool route then answers 503. One that cannot be written
   // is read all the same.
   PoolService(Options options, Post post, Decide decide);
+  // Keeps the records in `store`, and not in `options.state_dir`. It writes nothing until something changes. Throws if
+  // the records cannot be read, contradict each other, or are of the other kind of machines.
+  PoolService(Options options, std::unique_ptr<pools::RecordStore> store, Post post, Decide decide);
   // Finishes the ledger's writes and answers the requests that are still waiting.
   ~PoolService();
 
   // Answers now or later; 404 if the path is none of the pools'.
   void handle(const AdminRequest& request, Respond respond, uint64_t now_ms);
+
+  // Answers every request that waits, long polls as if their time were up. It blocks for the writes that this takes.
+  void answer_waiting_requests();
 
   // Call every 50 ms or so. Nearly free when nothing is due.
   void tick(uint64_t now_ms);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/etcd/client.h"
+#include "io/journal/options.h"
 #include "io/pools/pool_service.h"
 #include "io/tenants/tenant_host.h"
 #include "tables/limits/tenant_table.h"
@@ -20,6 +21,7 @@ class SharedServices {
     etcd::Options etcd;
     std::string cluster;
     PoolService::Options pools;  // its state_dir, which may be empty, gets a mirror of both pools and tenants
+    journal::Tuning tuning = {};
   };
 
   // It never waits for etcd, and calls no function of the host but rules(). Later on, `for_each_task` and `decide` are
@@ -37,7 +39,7 @@ class SharedServices {
   [[nodiscard]] bool takes_changes() const;
 
   // The routes of tenants and pools; 404 for any other. Without the lease, reads are answered from the latest copy, and
-  // changes get 503.
+  // changes get 503. With it, a request may wait a little while the node catches up.
   void handle(const AdminRequest& request, const Respond& respond, uint64_t now_ms);
   // Call it before a handover. It finishes the writes under way, answers long polls as if their time were up, and then
   // behaves as after set_lease(0).

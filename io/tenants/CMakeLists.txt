@@ -1,1 +1,1 @@
-sluice_library(tenants PUBLIC sluice::admin sluice::base sluice::engine PRIVATE sluice::database)
+sluice_library(tenants PUBLIC sluice::admin sluice::base sluice::engine sluice::journal PRIVATE sluice::database)

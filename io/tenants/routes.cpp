@@ -169,6 +169,11 @@ bool is_tenant_path(std::string_view path) {
   return path == kPlansPath || path == kNamingPath || path == kListPath || path.starts_with(kTenantPrefix);
 }
 
+bool changes_tenants(const AdminRequest& request) {
+  if (request.path == kListPath) return request.method == "POST";
+  return request.path.starts_with(kTenantPrefix) && (request.method == "PUT" || request.method == "DELETE");
+}
+
 void answer_tenant_request(TenantService& tenants, const AdminRequest& request, const Respond& respond) {
   respond(route_or_refuse(tenants, request));
   run_contained("making room for more tenants", [&] { tenants.prepare_for_next_change(); });

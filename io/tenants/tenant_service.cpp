@@ -65,10 +65,7 @@ size_t TenantService::change(std::vector<TenantEdit> edits) {
   store_->save(work.changes);
   for (const TenantChange& change : work.changes) table_.set(in_force, change.name, change.after);
   for (const NamedTenant& tenant : work.last_spellings) table_.set(in_force, tenant.name, tenant.settings);
-  for (const TenantChange& change : work.changes) {
-    tally(change.after, 1);
-    tally(change.before, -1);
-  }
+  tally(work.changes);
   host_.for_each_task(work.buckets_to_move,
                       [&](Shard& shard, size_t at) { usage_of(shard, work.buckets_to_move[at]); });
   return work.changes.size();
@@ -98,6 +95,37 @@ void TenantService::work_out(std::span<const TenantEdit> edits, Work& work) cons
       for (const Task& task : tasks_for_plan_change(in_force, change.name)) work.buckets_to_move.push_back(task);
     }
     work.changes.push_back(std::move(change));
+  }
+}
+
+void TenantService::follow(std::span<const TenantChange> changes) {
+  const PolicyTable& in_force = policies();
+  table_.reserve(2 * changes.size());
+  for (const TenantChange& change : changes) {
+    table_.set(in_force, change.name, change.after);
+    const std::vector<NamedTenant> spellings = store_->spellings_of(change.name);
+    const auto last = std::ranges::max_element(spellings, {}, &NamedTenant::name);
+    if (last != spellings.end() && last->name != change.name) table_.set(in_force, last->name, last->settings);
+  }
+  // Only now, so that the call can be repeated if it throws.
+  tally(changes);
+}
+
+void TenantService::rehash() {
+  const PolicyTable& in_force = policies();
+  TenantTable rehashed;
+  store_->scan("", [&](const NamedTenant& tenant) {
+    rehashed.set(in_force, tenant.name, tenant.settings);
+    rehashed.free_replaced_memory();
+    return true;
+  });
+  table_.replace_with(rehashed);
+}
+
+void TenantService::tally(std::span<const TenantChange> changes) {
+  for (const TenantChange& change : changes) {
+    tally(change.after, 1);
+    tally(change.before, -1);
   }
 }
 

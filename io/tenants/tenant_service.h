@@ -24,6 +24,10 @@ class TenantService {
   // Saves the edits, in order, and then puts them in force. Returns how many tenants changed. If it throws
   // BadTenantRequest or TenantStoreError, none has.
   size_t change(std::vector<TenantEdit> edits);
+  // Puts changes in force that another node has made, and that the store has already. It touches no bucket.
+  void follow(std::span<const TenantChange> changes);
+  // Fills the table anew from the store, for rules that have another seed.
+  void rehash();
   // Does the upkeep that a change should not have to wait for. Call it once a change has been answered.
   void prepare_for_next_change();
 
@@ -41,6 +45,7 @@ class TenantService {
 
   [[nodiscard]] const PolicyTable& policies() const { return host_.rules().policies; }
   void work_out(std::span<const TenantEdit> edits, Work& work) const;
+  void tally(std::span<const TenantChange> changes);
   void tally(const TenantSettings& settings, int64_t step);
 
   std::unique_ptr<TenantStore> store_;

@@ -1,6 +1,7 @@
 #include "tables/limits/tenant_table.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tables/limits/policy_table.h"
 
@@ -38,6 +39,16 @@ void TenantTable::reserve(size_t set_count) {
   hash_count_ = 0;
   for (const Slot& slot : old) store(slots, slot.hash, slot.word);
   in_use_.store(&slots, std::memory_order_release);
+}
+
+void TenantTable::replace_with(TenantTable& other) {
+  if (empty() && other.empty()) return;
+  other.reserve(1);  // a reader that has found this table not to be empty counts on an array
+  arrays_.push_back(std::move(other.arrays_.back()));
+  hash_count_ = std::exchange(other.hash_count_, 0);
+  other.arrays_.clear();
+  other.in_use_ = nullptr;
+  in_use_.store(arrays_.back().get(), std::memory_order_release);
 }
 
 void TenantTable::free_replaced_memory() {

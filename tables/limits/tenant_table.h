@@ -54,7 +54,10 @@ class TenantTable {
   void set(const PolicyTable& policies, std::string_view name, const TenantSettings& settings);
   // Makes room, so that this many calls of set() neither allocate nor take long.
   void reserve(size_t set_count);
-  // Growing leaves the old array to the readers that may be in it. Free it once each has been seen outside find().
+  // Takes the other's settings in place of its own, at one stroke. Nobody may be reading the other.
+  void replace_with(TenantTable& other);
+  // Growing or replacing leaves the old array to the readers that may be in it. Free it once each has been seen
+  // outside find().
   [[nodiscard]] bool has_replaced_memory() const { return arrays_.size() > 1; }
   void free_replaced_memory();
 

@@ -1,0 +1,1 @@
+sluice_test(journal sluice::server)
