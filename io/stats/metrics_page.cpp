@@ -1,6 +1,7 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "io/base/text.h"
@@ -132,6 +133,29 @@ void add_pools(Metrics& metrics, const std::vector<PoolStatistics>& pools) {
   each("pool_cost_total", "What the pooled machines have cost so far.", &PoolStatistics::cost_total);
 }
 
+// Each node tells only of itself, so that addresses that come and go add no series.
+void add_cluster(Metrics& metrics, const ClusterStatistics& cluster) {
+  const auto own = [&](bool MemberStatistics::*fact) {
+    return std::any_of(cluster.nodes.begin(), cluster.nodes.end(),
+                       [&](const MemberStatistics& node) { return node.is_this_node && node.*fact; });
+  };
+  metrics.start("cluster_info", "The name of the node's cluster.");
+  metrics.add({{"name", printable(cluster.name)}}, 1);
+  metrics.one("cluster_is_leader", "1 while this node decides.", cluster.role == "leader");
+  metrics.one("cluster_holds_lease", "1 while this node may change pools and tenants.",
+              own(&MemberStatistics::holds_lease));
+  metrics.one("cluster_ready", "0 while /readyz fails because of the cluster.", cluster.trouble.empty());
+  metrics.one("cluster_reaches_etcd", "0 while etcd cannot be reached.", cluster.reaches_etcd);
+  metrics.one("cluster_files_differ", "1 while this node's files differ from those in force.",
+              own(&MemberStatistics::files_differ));
+  metrics.one("cluster_members", "Nodes that this one can reach, with itself.", cluster.members);
+  metrics.one("cluster_lag_seconds", "The age of a follower's copy; on the leader, of the oldest whole copy.",
+              cluster.lag_ms / 1000.0);
+  metrics.one("cluster_forwarded_checks_total", "Checks that this node sent to a leader.", cluster.forwarded);
+  metrics.one("cluster_takeovers_total", "Times that this node began to lead.", cluster.takeovers);
+  metrics.one("cluster_copies_total", "Whole copies that this node has fetched.", cluster.copies);
+}
+
 // These have the names and labels that envoyproxy/ratelimit gives them.
 void add_rls(Metrics& metrics, const Statistics& server) {
   const auto one = [&](const char* name, const char* help, Labels labels, uint64_t value) {
@@ -168,6 +192,7 @@ std::string metrics_page(const Statistics& statistics, const std::vector<PoolSta
   add_policies(metrics, statistics.policies);
   add_shards(metrics, statistics.shards);
   add_pools(metrics, pools);
+  if (statistics.cluster) add_cluster(metrics, *statistics.cluster);
   if (statistics.rls) add_rls(metrics, statistics);
   return metrics.finish();
 }

@@ -35,6 +35,7 @@ struct ShardStatistics {
   uint64_t forwarded = 0;  // checks that this worker read for shards other than its own
   uint64_t connections = 0;
   uint64_t passes = 0;
+  bool is_copy = false;  // only in a sum of nodes: its buckets are counted on another node of its cluster
 };
 
 // A subscription or resource that is throttled often. The names come from users, and may be cut short. The count is a

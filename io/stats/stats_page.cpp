@@ -81,6 +81,30 @@ void fields(auto& field, Is<RlsStatistics> auto& rls) {
   field("series", rls.series);
 }
 
+void fields(auto& field, Is<MemberStatistics> auto& node) {
+  field("address", node.address);
+  field("role", node.role);
+  field("copy", node.copy);
+  field("is_this_node", node.is_this_node);
+  field("holds_lease", node.holds_lease);
+  field("files_differ", node.files_differ);
+  field("lag_ms", node.lag_ms);
+}
+
+void fields(auto& field, Is<ClusterStatistics> auto& cluster) {
+  field("name", cluster.name);
+  field("role", cluster.role);
+  field("members", cluster.members);
+  field("lag_ms", cluster.lag_ms);
+  field("leader", cluster.leader);
+  field("reaches_etcd", cluster.reaches_etcd);
+  field("trouble", cluster.trouble);
+  field("forwarded", cluster.forwarded);
+  field("takeovers", cluster.takeovers);
+  field("copies", cluster.copies);
+  field("nodes", cluster.nodes);
+}
+
 void fields(auto& field, Is<Statistics> auto& server) {
   field("version", server.version);
   field("io", server.io);
@@ -102,6 +126,7 @@ void fields(auto& field, Is<Statistics> auto& server) {
   field("top_subscriptions", server.top_subscriptions);
   field("top_resources", server.top_resources);
   field("rls", server.rls);
+  field("cluster", server.cluster);
 }
 
 // Writes field by field, because a tree of thousands of policies would take megabytes.
@@ -161,7 +186,7 @@ struct Reader {
 
 std::string stats_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools) {
   uint64_t buckets_live = 0;
-  for (const ShardStatistics& shard : statistics.shards) buckets_live += shard.buckets_live;
+  for (const ShardStatistics& shard : statistics.shards) buckets_live += shard.is_copy ? 0 : shard.buckets_live;
   const auto write_members = [&](JsonWriter& json) {
     Writer writer{json};
     writer("buckets_live", buckets_live);

@@ -48,7 +48,8 @@ StatsSample take_sample(const Nodes& nodes) {
       sample.failures.emplace_back(error.what());
     }
   }
-  sample.status = sum_of(answers);
+  sample.is_sum = nodes.size() > 1;
+  sample.status = sum_of(std::move(answers));
   return sample;
 }
 

@@ -40,10 +40,52 @@ void mention(std::string& list, const std::string& item) {
   if (("," + list + ",").find("," + item + ",") == std::string::npos) list += "," + item;
 }
 
+// Clusters on different etcds may have the same name, so they must also list a member in common.
+bool is_same_cluster(const Status& one, const Status& other) {
+  const std::optional<ClusterStatistics>& left = one.server.cluster;
+  const std::optional<ClusterStatistics>& right = other.server.cluster;
+  if (!left || !right || left->name != right->name) return false;
+  const auto is_same = [](const MemberStatistics& a, const MemberStatistics& b) { return a.address == b.address; };
+  return std::find_first_of(left->nodes.begin(), left->nodes.end(), right->nodes.begin(), right->nodes.end(),
+                            is_same) != left->nodes.end();
+}
+
+// Leaves the node only what it did itself, and gives its part of the cluster's figures to the one that speaks for all.
+void defer_to(ClusterStatistics& speaker, Status& copy) {
+  const ClusterStatistics& own = *copy.server.cluster;
+  speaker.forwarded += own.forwarded;
+  speaker.takeovers += own.takeovers;
+  speaker.copies += own.copies;
+  speaker.lag_ms = std::max(speaker.lag_ms, own.lag_ms);
+  speaker.reaches_etcd &= own.reaches_etcd;
+  if (speaker.trouble.empty()) speaker.trouble = own.trouble;
+
+  copy.server.cluster.reset();
+  copy.pools.clear();
+  copy.server.removed_policy_buckets = 0;
+  for (PolicyStatistics& policy : copy.server.policies) policy.buckets_live = 0;
+  for (ShardStatistics& shard : copy.server.shards) shard.is_copy = true;
+}
+
+// The nodes of a cluster hold the same buckets and pools. Those of its leader count, or else those of a ready node.
+void set_copies_aside(std::vector<Status>& nodes) {
+  const auto rank = [](const Status& node) {
+    return std::pair(node.server.cluster->role == "leader", node.server.cluster->trouble.empty());
+  };
+  for (size_t later = 1; later < nodes.size(); ++later) {
+    for (size_t earlier = 0; earlier < later; ++earlier) {
+      if (!is_same_cluster(nodes[earlier], nodes[later])) continue;
+      const bool is_better = rank(nodes[later]) > rank(nodes[earlier]);
+      defer_to(*nodes[is_better ? later : earlier].server.cluster, nodes[is_better ? earlier : later]);
+    }
+  }
+}
+
 }  // namespace
 
-Status sum_of(const std::vector<Status>& nodes) {
+Status sum_of(std::vector<Status> nodes) {
   if (nodes.size() < 2) return nodes.empty() ? Status{} : nodes[0];
+  set_copies_aside(nodes);
   Status sum = nodes[0];
   Statistics& total = sum.server;
   for (size_t at = 1; at < nodes.size(); ++at) {
@@ -59,6 +101,7 @@ Status sum_of(const std::vector<Status>& nodes) {
       total.*count += node.*count;
     }
     if (total.reload_error.empty()) total.reload_error = node.reload_error;
+    if (!total.cluster) total.cluster = node.cluster;
     append(total.policies, node.policies);
     append(total.shards, node.shards);
     append(total.top_subscriptions, node.top_subscriptions);

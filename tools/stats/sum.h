@@ -7,7 +7,8 @@
 namespace sluice {
 
 // Combines the status of several nodes into one. Counts are added, and those of policies and offenders are matched by
-// name. Shards and pools are listed node after node. The uptime is the shortest of all.
-Status sum_of(const std::vector<Status>& nodes);
+// name. Shards and pools are listed node after node. The uptime is the shortest of all. A cluster's buckets and pools
+// count once.
+Status sum_of(std::vector<Status> nodes);
 
 }  // namespace sluice

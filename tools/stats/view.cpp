@@ -45,6 +45,19 @@ void drop_columns_of_zeroes(TextTable& table, size_t first) {
   }
 }
 
+std::string cluster_lines(const ClusterStatistics& cluster, bool is_sum) {
+  std::string lead = cluster.leader.empty() ? "with no leader" : "led by " + printable(cluster.leader);
+  if (!is_sum && cluster.role == "leader") lead = "led by this node";
+  std::string text =
+      fmt::format("nodes:  {} in the cluster {}, {}; lag {} ms, {} checks forwarded\n", cluster.members,
+                  printable(cluster.name), lead, with_commas(cluster.lag_ms), with_commas(cluster.forwarded));
+  if (!is_sum) text += "Checks are counted on the node that led at the time; give --admin every node for the total.\n";
+  const char* const node = is_sum ? "A node" : "This node";
+  if (!cluster.reaches_etcd) text += fmt::format("{} cannot reach etcd.\n", node);
+  if (!cluster.trouble.empty()) text += fmt::format("{} is not ready: {}\n", node, printable_message(cluster.trouble));
+  return text;
+}
+
 class View {
  public:
   View(const StatsSample& sample, const StatsSample* earlier)
@@ -57,6 +70,7 @@ class View {
     uint64_t live = 0;
     uint64_t promised = 0;
     for (const ShardStatistics& shard : now_.shards) {
+      if (shard.is_copy) continue;
       live += shard.buckets_live;
       promised += shard.buckets_promised;
     }
@@ -77,6 +91,7 @@ class View {
     if (now_.rls) {
       text += fmt::format("rls:    {} calls, {} errors\n", with_commas(now_.rls->calls), with_commas(now_.rls->errors));
     }
+    if (now_.cluster) text += cluster_lines(*now_.cluster, sample_.is_sum);
     if (before_ != nullptr) {
       text += fmt::format("now:    {} checks/s, {} refused/s\n", rate(checks_in, counts, before_->counts),
                           rate(refusals_in, counts, before_->counts));
@@ -140,7 +155,7 @@ class View {
     for (size_t at = 0; at < now_.shards.size(); ++at) {
       const ShardStatistics& shard = now_.shards[at];
       table.rows.push_back(
-          {sample_.shard_names[at],
+          {sample_.shard_names[at] + (shard.is_copy ? " (copy)" : ""),
            before_ != nullptr ? rate(checks_in, shard.counts, before_->shards[at].counts)
                               : with_commas(checks_in(shard.counts)),
            with_commas(shard.buckets_live),

@@ -15,6 +15,7 @@ struct StatsSample {
   std::vector<std::string> shard_names;  // one for each shard in `status`
   std::vector<std::string> failures;     // why the other nodes did not answer; safe to print
   double taken_at_seconds = 0;
+  bool is_sum = false;  // several nodes were asked
 };
 
 // Formats a sample as text that is safe for a terminal. Given an `earlier` sample of the same nodes, it also shows
