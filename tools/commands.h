@@ -13,6 +13,7 @@ Command settle_command();
 Command run_command();
 Command stats_command();
 Command reload_command();
+Command cluster_command();
 Command tenant_command();
 Command policies_command();
 Command replay_command();

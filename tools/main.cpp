@@ -45,12 +45,13 @@ CLI::Option* add_option(CLI::App& app, const Argument& argument, std::vector<std
 
 // CLI11 would take a word such as "[ -f x ]" for a list, so another program's words are kept from it. Returns how many
 // words are left for it.
-int take_words_after_dashes(const std::list<Command>& commands, int argc, char** argv) {
+int take_words_after_dashes(const std::list<Command>& commands, int argc, char** argv, int depth = 1) {
   char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
   if (dashes == argv + argc) return argc;
   for (const Command& command : commands) {
+    if (command.name != argv[depth]) continue;
     const auto taker = std::ranges::find_if(command.arguments, &Argument::follows_dashes);
-    if (command.name != argv[1] || taker == command.arguments.end()) continue;
+    if (taker == command.arguments.end()) return take_words_after_dashes(command.subcommands, argc, argv, depth + 1);
     std::get<std::vector<std::string>*>(taker->target)->assign(dashes + 1, argv + argc);
     return static_cast<int>(dashes - argv);
   }
@@ -95,8 +96,8 @@ int run(int argc, char** argv) {
   const bool has_rls = has_rls_flag({argv, argv + argc});
   for (const auto make :
        {serve_command, has_rls ? rls_check_command : check_command, has_rls ? rls_refund_command : refund_command,
-        settle_command, run_command, stats_command, reload_command, tenant_command, policies_command, replay_command,
-        load_command, pool_command}) {
+        settle_command, run_command, stats_command, reload_command, cluster_command, tenant_command, policies_command,
+        replay_command, load_command, pool_command}) {
     add_command(app, commands.emplace_back(make()), chosen);
   }
   try {
