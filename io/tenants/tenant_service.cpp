@@ -114,6 +114,7 @@ void TenantService::follow(std::span<const TenantChange> changes) {
 void TenantService::rehash() {
   const PolicyTable& in_force = policies();
   TenantTable rehashed;
+  if (count_ > 0) rehashed.reserve(count_ / 2 + 1);  // it allows for two hashes to a name, and most have one
   store_->scan("", [&](const NamedTenant& tenant) {
     rehashed.set(in_force, tenant.name, tenant.settings);
     rehashed.free_replaced_memory();

@@ -76,7 +76,7 @@ TEST_F(Journals, RecentHistoryIsLeftToEtcdsOtherUsers) {
   lead(node);
   for (const char* name : {"a", "b", "c", "d", "e", "f"}) block(node, name);
   ASSERT_THAT(stored("tenants/changes/0000000000000001").entries, IsEmpty());
-  node.services.reset();
+  stop(node);
   put("/other", "1");
   EXPECT_NO_THROW(client_->get({"/other"}, 30s, 0, 1));
 }
