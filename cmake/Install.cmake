@@ -31,7 +31,8 @@ install(CODE "
 install(FILES ${PROJECT_BINARY_DIR}/sluice.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT command)
 
 # This component writes outside the prefix, so it is installed only when asked for by name.
-install(FILES packaging/sluice.service DESTINATION lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)
+install(FILES packaging/sluice.service packaging/sluice.socket packaging/sluice-live.service
+  DESTINATION lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)
 install(CODE "
   if(NOT EXISTS \"\$ENV{DESTDIR}/etc/sluice/sluice.toml\")
     file(INSTALL \"${PROJECT_SOURCE_DIR}/examples/sluice.toml\" DESTINATION /etc/sluice NO_SOURCE_PERMISSIONS)

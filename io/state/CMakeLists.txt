@@ -1,1 +1,1 @@
-sluice_library(state PUBLIC sluice::engine PRIVATE sluice::base)
+sluice_library(state PUBLIC sluice::base sluice::engine)

@@ -7,6 +7,7 @@
 #include "engine/admission/bucket.h"
 #include "io/state/file_store.h"
 #include "io/state/free_memory.h"
+#include "io/state/live_store.h"
 #include "tables/buckets/table_memory.h"
 
 namespace sluice {
@@ -56,7 +57,10 @@ std::vector<BucketTable> tables_of(const BucketStore& store, uint32_t shard_coun
 std::unique_ptr<BucketStore> open_bucket_store(const StoreOptions& options) {
   assert(options.shard_count >= 1);
   const TableShape shape{options.shard_count, divide_up(options.bucket_count, options.shard_count)};
-  if (!options.state_dir.empty()) return open_file_store(options, shape);
+  if (!options.state_dir.empty()) {
+    if (!options.live_dir.empty()) return open_live_store(options, shape);
+    return open_file_store(options, shape, std::make_shared<StateFolder>(options.state_dir));
+  }
   require_free_memory(shape.bytes(), options.bucket_count);
   try {
     return std::make_unique<MemoryStore>(options, shape.buckets_per_shard);

@@ -20,28 +20,25 @@
 namespace sluice {
 namespace {
 
-constexpr const char* kNextTableFileName = "buckets.table.next";
-constexpr const char* kNextHistoryFileName = "buckets.limits.next";
-// While this empty file exists, the other two need not agree, and hold nothing that is worth keeping.
-constexpr const char* kStartingOverFileName = "buckets.starting-over";
-
 uint64_t read_boot_id() {
   std::string id;
   return std::ifstream("/proc/sys/kernel/random/boot_id") >> id ? hash_bytes(id, 0) : 0;
 }
 
-class FileStore final : public BucketStore {
+class FileStore final : public MappedStore {
  public:
-  FileStore(const StoreOptions& options, TableShape shape)
+  FileStore(const StoreOptions& options, TableShape shape, std::shared_ptr<const StateFolder> folder,
+            OnDamage on_damage)
       : options_(options),
-        folder_(options.state_dir),
+        shared_folder_(std::move(folder)),
         opening_time_ns_(options.wall_ns),
         opening_calendar_ns_(options.wall_ns) {
-    finish_renumbering();
+    finish_replacing_both(folder_);
     finish_starting_over();
     try {
       load();
     } catch (const DamagedState& damage) {
+      if (on_damage == OnDamage::throw_damaged_state) throw;
       mapping_.reset();
       const std::string suffix = folder_.set_aside({kTableFileName, kHistoryFileName});
       options_.warn(
@@ -110,8 +107,7 @@ class FileStore final : public BucketStore {
     if (format_on_disk_ < kFormatVersion) write_history(history, saved_.revision);
   }
 
-  // Both files must change at once. So each is written under a name of its own, the history last, and only then are
-  // they renamed. If a kill interrupts that, the next start finishes it.
+  // Both files must change at once. If a kill interrupts that, the next start finishes it.
   void renumber(const LimitHistory& history) override {
     assert(history.seed() == seed_);
     std::optional<TableFile> copy;
@@ -120,7 +116,7 @@ class FileStore final : public BucketStore {
       sluice::renumber(copy->tables(), saved_.history, history, opening_time_ns_);
     });
     write_history(history, saved_.revision + 1, kNextHistoryFileName);
-    finish_renumbering();
+    finish_replacing_both(folder_);
     periodic_flush_.reset();
     mapping_ = std::move(mapping);
     file_ = copy;
@@ -131,22 +127,25 @@ class FileStore final : public BucketStore {
 
   void note_time(uint64_t server_ns, uint64_t wall_ns) override { file_->write_stamp(stamp_at(server_ns, wall_ns)); }
 
+  [[nodiscard]] std::span<const std::byte> table_file_bytes() const override { return mapping_->bytes(); }
+
   std::string keep_copy() override {
-    std::string suffix = folder_.free_suffix({kTableFileName, kHistoryFileName}, ".before-cluster-");
-    folder_.remove(kTableFileName + suffix + ".new");
-    folder_.remove(kHistoryFileName + suffix + ".new");
-    folder_.replace(kTableFileName + suffix, mapping_->bytes().size(), [&](std::span<std::byte> bytes) {
+    std::string suffix = folder_.free_suffix({kTableFileName, kHistoryFileName}, kKeptCopyStem);
+    keep_copy_in(folder_, suffix);
+    return suffix;
+  }
+
+  void keep_copy_in(const StateFolder& folder, const std::string& suffix) override {
+    const auto history = folder_.open(kHistoryFileName);
+    if (!history) throw std::runtime_error(fmt::format("{} has left {}", kHistoryFileName, folder_.shown_path()));
+    folder.remove(kTableFileName + suffix + ".new");
+    folder.replace(kTableFileName + suffix, mapping_->bytes().size(), [&](std::span<std::byte> bytes) {
       snapshot_lines(mapping_->bytes(), bytes);
       Stamp stamp = file_->stamp();
       stamp.boot_id = 0;  // so that it is opened as after a power cut
       add_stamp(*reinterpret_cast<TableFileHead*>(bytes.data()), stamp, stamp.sequence + 1);
     });
-    const auto history = folder_.open(kHistoryFileName);
-    if (!history) throw std::runtime_error(fmt::format("{} has left {}", kHistoryFileName, folder_.shown_path()));
-    folder_.replace(kHistoryFileName + suffix, history->bytes().size(), [&](std::span<std::byte> bytes) {
-      std::memcpy(bytes.data(), history->bytes().data(), bytes.size());
-    });
-    return suffix;
+    folder.replace_plain(kHistoryFileName + suffix, history->bytes());
   }
 
   void prepare_to_start_over() override {
@@ -209,16 +208,6 @@ class FileStore final : public BucketStore {
     history_checksum_ = words.back();
     history_has_past_ = history.has_past();
     format_on_disk_ = kFormatVersion;
-  }
-
-  // Renames the files that renumber() has written, or removes the table if it got no further than that.
-  void finish_renumbering() const {
-    if (folder_.open(kNextHistoryFileName) != nullptr) {
-      folder_.rename(kNextTableFileName, kTableFileName);
-      folder_.rename(kNextHistoryFileName, kHistoryFileName);
-    }
-    folder_.remove(kNextTableFileName);
-    folder_.remove(std::string(kNextTableFileName) + ".new");
   }
 
   void finish_starting_over() const {
@@ -293,7 +282,8 @@ class FileStore final : public BucketStore {
   }
 
   StoreOptions options_;
-  StateFolder folder_;
+  std::shared_ptr<const StateFolder> shared_folder_;
+  const StateFolder& folder_ = *shared_folder_;
   uint64_t boot_id_ = read_boot_id();
   uint64_t opening_time_ns_;
   uint64_t opening_calendar_ns_;
@@ -310,8 +300,19 @@ class FileStore final : public BucketStore {
 
 }  // namespace
 
-std::unique_ptr<BucketStore> open_file_store(const StoreOptions& options, TableShape shape) {
-  return std::make_unique<FileStore>(options, shape);
+std::unique_ptr<MappedStore> open_file_store(const StoreOptions& options, TableShape shape,
+                                             std::shared_ptr<const StateFolder> folder, OnDamage on_damage) {
+  return std::make_unique<FileStore>(options, shape, std::move(folder), on_damage);
+}
+
+void finish_replacing_both(const StateFolder& folder) {
+  folder.remove(std::string(kNextHistoryFileName) + ".new");
+  if (folder.has(kNextHistoryFileName)) {
+    folder.rename(kNextTableFileName, kTableFileName);
+    folder.rename(kNextHistoryFileName, kHistoryFileName);
+  }
+  folder.remove(kNextTableFileName);
+  folder.remove(std::string(kNextTableFileName) + ".new");
 }
 
 }  // namespace sluice

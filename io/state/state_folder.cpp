@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,12 +27,12 @@ namespace fs = std::filesystem;
 constexpr mode_t kFileMode = 0600;
 constexpr mode_t kFolderMode = 0700;
 
-[[noreturn]] void fail(int error, std::string_view action, const fs::path& path) {
+[[noreturn]] void fail(int error, std::string_view action, const fs::path& path, std::string_view flag = "--state") {
   const bool is_table = path.filename().native().starts_with("buckets.table");
   const char* const room = is_table ? "; make room, or lower --buckets" : "; make room";
-  const char* cure = error == ENOSPC || error == EDQUOT || error == EFBIG ? room
-                     : error == ENOMEM                                    ? "; lower --buckets"
-                                       : "; --state needs a folder that this user can write to";
+  const std::string cure = error == ENOSPC || error == EDQUOT || error == EFBIG ? room
+                           : error == ENOMEM                                    ? "; lower --buckets"
+                                             : fmt::format("; {} needs a folder that this user can write to", flag);
   throw std::runtime_error(
       fmt::format("cannot {} {}: {}{}", action, printable(path.native()), std::strerror(error), cure));
 }
@@ -45,12 +47,14 @@ struct OpenFile {
   ~OpenFile() { close(fd); }
 };
 
-int open_folder(fs::path path) {
+int open_folder(fs::path path, std::string_view flag) {
   if (!path.has_filename()) path = path.parent_path();
   std::error_code reported_by_mkdir;
   fs::create_directories(path.parent_path(), reported_by_mkdir);
-  if (mkdir(path.c_str(), kFolderMode) < 0 && errno != EEXIST) fail(errno, "create", path);
-  return checked(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open", path);
+  if (mkdir(path.c_str(), kFolderMode) < 0 && errno != EEXIST) fail(errno, "create", path, flag);
+  const int fd = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (fd < 0) fail(errno, "open", path, flag);
+  return fd;
 }
 
 // Turns off copy-on-write. Btrfs would otherwise need a new block for each write, which a full disk cannot give. Other
@@ -60,15 +64,19 @@ void ask_to_overwrite_in_place(int fd) {
   if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0) ioctl(fd, FS_IOC_SETFLAGS, &(flags |= FS_NOCOW_FL));
 }
 
+void allocate(int fd, uint64_t byte_count, const fs::path& path) {
+  if (const int error = posix_fallocate(fd, 0, static_cast<off_t>(byte_count))) {
+    fail(error, fmt::format("reserve {} bytes for", with_commas(byte_count)), path);
+  }
+}
+
 }  // namespace
 
 MappedFile::MappedFile(int fd, uint64_t byte_count, const fs::path& path) : path_(path) {
   if (byte_count == 0) return;
   // Allocate every block now, because a write to a hole in a mapped file raises SIGBUS if the disk is full. An existing
   // file needs this too, since copying it may have left holes.
-  if (const int error = posix_fallocate(fd, 0, static_cast<off_t>(byte_count))) {
-    fail(error, fmt::format("reserve {} bytes for", with_commas(byte_count)), path);
-  }
+  allocate(fd, byte_count, path);
   void* start = mmap(nullptr, byte_count, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
   if (start == MAP_FAILED) fail(errno, "map", path);
   bytes_ = {static_cast<std::byte*>(start), byte_count};
@@ -81,7 +89,37 @@ void MappedFile::flush(size_t byte_count) const {
   checked(msync(bytes_.data(), byte_count, MS_SYNC), "write", path_);
 }
 
-StateFolder::StateFolder(const std::string& path) : path_(path), fd_(open_folder(path_)) {
+uint64_t PlainFile::size() const {
+  struct stat status {};
+  checked(fstat(file_.get(), &status), "examine", path_);
+  return status.st_size;
+}
+
+void PlainFile::read(uint64_t offset, std::span<std::byte> bytes) const {
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count = pread(file_.get(), bytes.data() + done, bytes.size() - done, offset + done);
+    if (count <= 0) fail(count < 0 ? errno : ENODATA, "read", path_);
+    done += count;
+  }
+}
+
+std::vector<std::byte> PlainFile::read_all() const {
+  std::vector<std::byte> bytes(size());
+  read(0, bytes);
+  return bytes;
+}
+
+void PlainFile::write(uint64_t offset, std::span<const std::byte> bytes) const {
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count = pwrite(file_.get(), bytes.data() + done, bytes.size() - done, offset + done);
+    if (count <= 0) fail(count < 0 ? errno : EIO, "write", path_);
+    done += count;
+  }
+}
+
+void PlainFile::flush() const { checked(fdatasync(file_.get()), "write", path_); }
+
+StateFolder::StateFolder(const std::string& path, std::string_view flag) : path_(path), fd_(open_folder(path_, flag)) {
   std::signal(SIGXFSZ, SIG_IGN);  // so that `ulimit -f` gives an error, like any other full disk
   if (flock(fd_, LOCK_EX | LOCK_NB) == 0) return;
   const int error = errno;
@@ -124,6 +162,35 @@ std::unique_ptr<MappedFile> StateFolder::replace(const std::string& name, uint64
   }
 }
 
+std::optional<PlainFile> StateFolder::open_plain(const std::string& name) const {
+  const int fd = openat(fd_, name.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+  if (fd < 0 && errno == ENOENT) return std::nullopt;
+  checked(fd, "open", path_ / name);
+  return PlainFile({fd, "open"}, path_ / name);
+}
+
+PlainFile StateFolder::create_plain(const std::string& name, uint64_t byte_count) const {
+  const fs::path path = path_ / name;
+  remove(name);
+  Descriptor file(checked(openat(fd_, name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode), "create", path),
+                  "open");
+  try {
+    ask_to_overwrite_in_place(file.get());
+    if (byte_count > 0) allocate(file.get(), byte_count, path);
+  } catch (...) {
+    remove(name);
+    throw;
+  }
+  return {std::move(file), path};
+}
+
+void StateFolder::replace_plain(const std::string& name, std::span<const std::byte> bytes) const {
+  const PlainFile draft = create_plain(name + ".new", bytes.size());
+  draft.write(0, bytes);
+  draft.flush();
+  rename(name + ".new", name);
+}
+
 bool StateFolder::rename(const std::string& name, const std::string& new_name) const {
   if (renameat(fd_, name.c_str(), fd_, new_name.c_str()) < 0) {
     if (errno == ENOENT) return false;
@@ -138,6 +205,23 @@ void StateFolder::flush() const {
 }
 
 bool StateFolder::has(const std::string& name) const { return faccessat(fd_, name.c_str(), F_OK, 0) == 0; }
+
+std::vector<std::string> StateFolder::names() const {
+  std::vector<std::string> found;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) found.push_back(entry.path().filename());
+  return found;
+}
+
+StateFolder::Identity StateFolder::identity() const {
+  struct stat status {};
+  checked(fstat(fd_, &status), "examine", path_);
+  return {status.st_dev, status.st_ino};
+}
+
+bool StateFolder::is_in_memory() const {
+  struct statfs system {};
+  return fstatfs(fd_, &system) == 0 && (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
+}
 
 std::string StateFolder::free_suffix(std::initializer_list<std::string> names, const std::string& stem,
                                      int first_number) const {

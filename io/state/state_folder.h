@@ -1,4 +1,5 @@
-// The files under --state. Whatever fails here throws std::runtime_error, naming the file and the cause.
+// The files under --state or --live-state. Whatever fails here throws std::runtime_error, naming the file and the
+// cause.
 #pragma once
 
 #include <cstddef>
@@ -6,9 +7,13 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <vector>
+
+#include "io/base/descriptor.h"
 
 namespace sluice {
 
@@ -34,10 +39,29 @@ class MappedFile {
   std::span<std::byte> bytes_;
 };
 
+// A file that is reached by system calls. A thread that waits for the disk in one of those holds up no other, whereas
+// in a page fault it can hold the lock on the whole process's memory map.
+class PlainFile {
+ public:
+  PlainFile(Descriptor file, std::filesystem::path path) : file_(std::move(file)), path_(std::move(path)) {}
+
+  [[nodiscard]] uint64_t size() const;
+  void read(uint64_t offset, std::span<std::byte> bytes) const;
+  [[nodiscard]] std::vector<std::byte> read_all() const;
+  void write(uint64_t offset, std::span<const std::byte> bytes) const;
+  // Waits until all that was written is on the disk.
+  void flush() const;
+
+ private:
+  Descriptor file_;
+  std::filesystem::path path_;
+};
+
 // Creates the folder if need be, and holds its lock. Its files are private to their owner.
 class StateFolder {
  public:
-  explicit StateFolder(const std::string& path);
+  // `flag` is the one that named the folder.
+  explicit StateFolder(const std::string& path, std::string_view flag = "--state");
   StateFolder(const StateFolder&) = delete;
   StateFolder& operator=(const StateFolder&) = delete;
   ~StateFolder();
@@ -51,11 +75,18 @@ class StateFolder {
   std::unique_ptr<MappedFile> replace(const std::string& name, uint64_t byte_count,
                                       const std::function<void(std::span<std::byte>)>& fill) const;
 
+  [[nodiscard]] std::optional<PlainFile> open_plain(const std::string& name) const;
+  // A file of that many zero bytes, all allocated, in the place of any that has the name.
+  [[nodiscard]] PlainFile create_plain(const std::string& name, uint64_t byte_count) const;
+  // As replace(), but without mapping the file.
+  void replace_plain(const std::string& name, std::span<const std::byte> bytes) const;
+
   // Gives a file another's name, on the disk too. Returns false if there is no such file.
   bool rename(const std::string& name, const std::string& new_name) const;  // NOLINT(modernize-use-nodiscard)
   void remove(const std::string& name) const;
 
   [[nodiscard]] bool has(const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> names() const;
   // Waits until the removals so far are on the disk.
   void flush() const;
   // The first of `stem`1, `stem`2 and so on, from `first_number`, that none of the files has been given yet.
@@ -63,6 +94,15 @@ class StateFolder {
                                         int first_number = 1) const;
   // Renames those of the files that exist, overwriting nothing, and returns the suffix that they now have.
   [[nodiscard]] std::string set_aside(std::initializer_list<std::string> names) const;
+
+  // The same for every path to this folder, and for no other folder that exists.
+  struct Identity {
+    uint64_t device;
+    uint64_t inode;
+    bool operator==(const Identity&) const = default;
+  };
+  [[nodiscard]] Identity identity() const;
+  [[nodiscard]] bool is_in_memory() const;
 
   // The folder's path, escaped so that it is safe to print.
   [[nodiscard]] std::string shown_path() const;

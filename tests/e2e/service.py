@@ -9,10 +9,10 @@ import harness
 from harness import ROOT
 
 
-def unit_section(name):
+def unit_section(name, file="sluice.service"):
     unit = configparser.ConfigParser(interpolation=None, strict=False)
     unit.optionxform = str
-    unit.read(ROOT / "packaging/sluice.service")
+    unit.read(ROOT / "packaging" / file)
     return unit[name]
 
 
