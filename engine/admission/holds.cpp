@@ -40,12 +40,6 @@ uint64_t hold_state(uint32_t tag, uint64_t length_ms, uint64_t now_ms) {
   return counting_state(tag, length_ms / kLengthUnitMs << kEndBits | low_bits(now_ms + length_ms, kEndBits));
 }
 
-// 0 if the hold has ended.
-uint64_t ms_left_of(uint64_t state, uint64_t now_ms) {
-  const uint64_t left_ms = low_bits(state - now_ms, kEndBits);
-  return left_ms <= kMaxHoldMs ? left_ms : 0;
-}
-
 // An id comes from a client, so it may be the key of any entry.
 Slot find_hold(const BucketTable& table, uint64_t id) {
   if (id != counting_key(id, CountingKind::hold)) return {};
@@ -54,12 +48,6 @@ Slot find_hold(const BucketTable& table, uint64_t id) {
 }
 
 uint64_t id_in(Slot slot) { return with_placement_of(slot.key(), slot.state()); }
-
-// 0 if the slot is free.
-uint64_t ms_left_in(const BucketTable& table, Slot slot, uint64_t now_ms) {
-  const Slot hold = find_hold(table, id_in(slot));
-  return hold ? ms_left_of(hold.state(), now_ms) : 0;
-}
 
 // Calls `visit` with each slot of the level that is in use, and the time that its hold has left.
 template <class Visit>
@@ -92,6 +80,16 @@ Slot find_live_hold(const Shard& shard, uint64_t id) {
 constexpr Answer kNotHeld{.verdict = Verdict::error, .fault = Fault::not_held};
 
 }  // namespace
+
+uint64_t ms_left_of(uint64_t hold_state, uint64_t now_ms) {
+  const uint64_t left_ms = low_bits(hold_state - now_ms, kEndBits);
+  return left_ms <= kMaxHoldMs ? left_ms : 0;
+}
+
+uint64_t ms_left_in(const BucketTable& table, Slot slot, uint64_t now_ms) {
+  const Slot hold = find_hold(table, id_in(slot));
+  return hold ? ms_left_of(hold.state(), now_ms) : 0;
+}
 
 HoldCount count_holds(const Shard& shard, uint64_t level_key) {
   HoldCount holds;

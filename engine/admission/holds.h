@@ -32,6 +32,10 @@ Answer release_hold(Shard& shard, uint64_t id);
 Answer renew_hold(Shard& shard, uint64_t id);
 void release_holds(Shard& shard, uint64_t level_key);
 
+// For merge.h: the time that a hold has left, and that of the hold to which a slot points. Each is 0 if it has ended.
+uint64_t ms_left_of(uint64_t hold_state, uint64_t now_ms);
+uint64_t ms_left_in(const BucketTable& table, Slot slot, uint64_t now_ms);
+
 // For has_expired() in expiry.h.
 bool has_hold_ended(uint64_t state, uint64_t now_ms, uint64_t gap_ms);
 bool is_slot_unneeded(const BucketTable& table, uint64_t slot_key, uint64_t now_ms, uint64_t gap_ms);

@@ -17,8 +17,8 @@ const LimitVersion* limit_of(const LimitHistory& history, LimitScope scope) {
   return &history.timelines()[own != level.end() && own->scope == scope ? own->timeline : level.front().timeline];
 }
 
-// For each version in force in `from`, the version of `to` that its entries go to. The common scope's version goes to
-// the new common one. Overrides that shared a version go to the largest of their new ones, which forgives nothing.
+}  // namespace
+
 std::vector<const LimitVersion*> new_versions(const LimitHistory& from, const LimitHistory& to) {
   std::vector<const LimitVersion*> chosen(from.versions().size());
   std::vector<bool> is_common(chosen.size());
@@ -31,8 +31,6 @@ std::vector<const LimitVersion*> new_versions(const LimitHistory& from, const Li
   }
   return chosen;
 }
-
-}  // namespace
 
 void survey_tables(std::span<const BucketTable> tables, const LimitHistory& history, LimitSurvey& survey,
                    uint64_t now_ns) {

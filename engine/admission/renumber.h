@@ -3,11 +3,17 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "tables/buckets/bucket_table.h"
 #include "tables/limits/limit_history.h"
 
 namespace sluice {
+
+// For each version in force in `from`, the version of `to` that its entries go to. The common scope's version goes to
+// the new common one. Overrides that shared a version go to the largest of their new ones, which forgives nothing.
+// It is null where `to` lacks the level.
+std::vector<const LimitVersion*> new_versions(const LimitHistory& from, const LimitHistory& to);
 
 // Surveys the tables, whose entries were written under `history`.
 void survey_tables(std::span<const BucketTable> tables, const LimitHistory& history, LimitSurvey& survey,

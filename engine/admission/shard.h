@@ -8,6 +8,7 @@
 
 #include "engine/admission/bucket.h"
 #include "engine/admission/calendar.h"
+#include "engine/admission/change_log.h"
 #include "engine/admission/table_shares.h"
 #include "engine/admission/task.h"
 #include "engine/admission/verdict_counts.h"
@@ -60,6 +61,16 @@ class Shard {
   // shard keeps a pointer to it, so it must not be given to another shard, and no policies may be adopted.
   bool continue_survey(LimitSurvey& survey, size_t line_count, uint64_t now_ns);
   void run_survey(LimitSurvey& survey, uint64_t now_ns) { continue_survey(survey, table_.lines().size(), now_ns); }
+
+  // In a cluster, a shard either decides and notes its changes in a log that outlives it, or is a copy of the leader's.
+  // A copy decides nothing and runs no pass: its entries and its clock are given to it.
+  void become_original(ChangeLog& changes);
+  void become_copy();
+  void copy_clock(uint64_t now_ns, uint64_t swept_ms);
+  // Makes the change as it is, without regard to the table's shares. Returns false if there is no room.
+  [[nodiscard]] bool apply(EntryChange change);
+  // Erases every entry, and sets the clock to 0.
+  void clear();
 
   [[nodiscard]] uint64_t now_ms() const { return now_ms_; }
   [[nodiscard]] const PolicyTable& policies() const { return *policies_; }
@@ -117,7 +128,11 @@ class Shard {
 
   // Every change to an entry's state goes through here, whether by a charge, a refund, CL.THROTTLE or the refill pass.
   // It is a single write, so a process that is killed leaves either the old state or the new.
-  void store_entry(uint64_t& state, uint64_t new_state) { state = new_state; }
+  void store_entry(uint64_t& state, uint64_t new_state) {
+    state = new_state;
+    if (changes_ != nullptr) [[unlikely]]
+      changes_->note_write(state);
+  }
   // The same for a counter or a part of a hold, whose policy may have got another tag since it was last written.
   void store_counting_entry(uint64_t& state, uint64_t new_state) {
     if (tag_of(state) != tag_of(new_state)) [[unlikely]] {
@@ -132,7 +147,7 @@ class Shard {
   Slot insert_entry(uint64_t key, uint64_t state, uint32_t account, const SparedKeys& spared);
 
   void erase_entry(Slot slot) {
-    shares_.count_removed(shares_.account_of(slot));
+    note_removal(slot);
     table_.erase(slot);
   }
 
@@ -146,6 +161,17 @@ class Shard {
   void throttle(const Task& task, Answer& answer);
 
   [[nodiscard]] Bucket carried_over(uint64_t& state, const Timeline& limit);
+  void note_removal(Slot slot) {
+    shares_.count_removed(shares_.account_of(slot));
+    if (changes_ != nullptr) changes_->note_erasure(slot.key());
+  }
+  void note_possible_move(Slot slot) {
+    if (changes_ != nullptr && changes_->notes_moves) changes_->note_write(slot.state());
+  }
+  // A pass or a survey can change every entry, so it waits while the log is short of room.
+  [[nodiscard]] size_t lines_to_sweep(size_t wanted) const {
+    return changes_ != nullptr && changes_->is_half_full() ? 0 : wanted;
+  }
   bool free_a_place(uint32_t account, const SparedKeys& spared);
   Fullness refresh_entry(Slot slot, uint64_t gap_ms = 0);
   Fullness survey_entry(uint64_t& state, Fullness fullness);
@@ -153,6 +179,7 @@ class Shard {
 
   BucketTable table_;
   const PolicyTable* policies_;
+  ChangeLog* changes_ = nullptr;
   uint64_t now_ms_;
   uint64_t adopted_ms_;  // since then, every entry has been written under the present policies
   size_t pass_line_;     // the next line that the pass will visit
@@ -171,6 +198,7 @@ class Shard {
   Calendar calendar_;
   const TenantTable* tenants_ = nullptr;
   uint64_t serial_ = 0;
+  bool is_copy_ = false;
 };
 
 }  // namespace sluice

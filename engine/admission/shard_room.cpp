@@ -20,9 +20,9 @@ Slot Shard::insert_entry(uint64_t key, uint64_t state, uint32_t account, const S
     // Refreshing every entry that the search meets matters during a pass: one may move to a line that the pass has
     // already left.
     return table_.insert(key, state, line_count, [&](Slot slot) {
-      if (refresh_entry(slot) < droppable || is_among(spared, slot)) return true;
-      shares_.count_removed(shares_.account_of(slot));
-      return false;
+      const bool keeps = refresh_entry(slot) < droppable || is_among(spared, slot);
+      keeps ? note_possible_move(slot) : note_removal(slot);
+      return keeps;
     });
   };
   Slot slot;
@@ -33,7 +33,9 @@ Slot Shard::insert_entry(uint64_t key, uint64_t state, uint32_t account, const S
     return {};
   }
   if (!slot) slot = insert_dropping(Fullness::full);
-  if (slot) shares_.count_added(account);
+  if (!slot) return slot;
+  shares_.count_added(account);
+  if (changes_ != nullptr) changes_->note_write(slot.state());
   return slot;
 }
 

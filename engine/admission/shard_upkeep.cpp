@@ -76,16 +76,17 @@ void Shard::sweep(std::span<Line> lines, uint64_t gap_ms) {
 }
 
 void Shard::start_pass(uint64_t asked_ms) {
-  if (in_pass()) return;
+  if (in_pass() || is_copy_) return;
   pass_line_ = 0;
   pass_asked_ms_ = asked_ms;
 }
 
 bool Shard::continue_pass(size_t line_count, uint64_t now_ns) {
+  if (is_copy_) return false;
   advance_clock(now_ns);
   if (!in_pass()) return false;
   const std::span<Line> rest = table_.lines().subspan(pass_line_);
-  const std::span<Line> slice = rest.first(std::min(line_count, rest.size()));
+  const std::span<Line> slice = rest.first(std::min(lines_to_sweep(line_count), rest.size()));
   sweep(slice, 0);
   pass_line_ += slice.size();
   if (in_pass()) return true;
@@ -130,7 +131,7 @@ bool Shard::continue_survey(LimitSurvey& survey, size_t line_count, uint64_t now
   if (survey_ == nullptr) survey_line_ = 0;
   survey_ = &survey;
   const std::span<Line> rest = table_.lines().subspan(survey_line_);
-  const std::span<Line> slice = rest.first(std::min(line_count, rest.size()));
+  const std::span<Line> slice = rest.first(std::min(lines_to_sweep(line_count), rest.size()));
   sweep(slice, 0);
   survey_line_ += slice.size();
   survey.ended_ms = std::max(survey.ended_ms, now_ms_);

@@ -97,6 +97,11 @@ void TableShares::count_moved(uint32_t from, uint32_t to) {
   ++accounts_[to].live_count;
 }
 
+void TableShares::clear() {
+  for (Account& account : accounts_) account.live_count = 0;
+  end_pass();
+}
+
 void TableShares::end_pass() {
   if (header_->live_count > header_->promised_count || top_borrower_ == kUnknownAccount) return;
   for (Account& account : accounts_) account.borrowed_count = account.overdraft_count = 0;

@@ -34,6 +34,8 @@ class TableShares {
   void count_removed(uint32_t account);
   // For an entry that has been rewritten with another tag.
   void count_moved(uint32_t from, uint32_t to);
+  // For a table that has been emptied.
+  void clear();
   // Once the table is back within its promised count, nobody has borrowed anything.
   void end_pass();
 

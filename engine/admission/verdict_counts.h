@@ -20,6 +20,8 @@ struct VerdictCounts {
   uint64_t settlements = 0;  // includes the next
   uint64_t settled_when_full = 0;
 
+  bool operator==(const VerdictCounts&) const = default;
+
   void count_refusal(Verdict verdict) {
     ++(verdict == Verdict::throttled    ? throttled
        : verdict == Verdict::too_costly ? too_costly

@@ -80,4 +80,15 @@ SavedHistory decode_history(std::span<const std::byte> bytes) {
   }
 }
 
+std::string history_as_bytes(const LimitHistory& history) {
+  const std::vector<uint64_t> words = encode_history(history, 0);
+  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint64_t)};
+}
+
+LimitHistory history_from_bytes(std::string_view bytes) {
+  std::vector<uint64_t> aligned(bytes.size() / sizeof(uint64_t) + 1);
+  bytes.copy(reinterpret_cast<char*>(aligned.data()), bytes.size());
+  return decode_history(std::as_bytes(std::span(aligned)).first(bytes.size())).history;
+}
+
 }  // namespace sluice

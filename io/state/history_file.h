@@ -12,6 +12,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/state/file_format.h"
@@ -29,5 +31,9 @@ std::vector<uint64_t> encode_history(const LimitHistory& history, uint64_t revis
 
 // Reads any format up to kFormatVersion. `bytes` must be aligned to 8. Throws DamagedState.
 SavedHistory decode_history(std::span<const std::byte> bytes);
+
+// The same as plain bytes, for sending to another node.
+std::string history_as_bytes(const LimitHistory& history);
+LimitHistory history_from_bytes(std::string_view bytes);
 
 }  // namespace sluice

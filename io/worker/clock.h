@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 
@@ -21,16 +22,27 @@ class ServerClock {
         time_scale_(time_scale),
         lifetime_ns_((std::max(latest_ns, opening_ns) - opening_ns) / time_scale) {}
 
+  ServerClock(const ServerClock& other)
+      : opening_ns_(other.opening_ns_),
+        time_scale_(other.time_scale_),
+        lifetime_ns_(other.lifetime_ns_),
+        wall_start_ns_(other.wall_start_ns_),
+        steady_start_ns_(other.steady_start_ns_),
+        shift_ns_(other.shift_ns_.load()) {}
+
   static uint64_t wall_ns() { return read_ns<std::chrono::system_clock>(); }
 
   [[nodiscard]] ClockReading now() const {
-    const uint64_t elapsed_ns = read_ns<std::chrono::steady_clock>() - steady_start_ns_;
-    return {opening_ns_ + std::min(elapsed_ns, lifetime_ns_) * time_scale_, (wall_start_ns_ + elapsed_ns) / 1'000'000};
+    const uint64_t elapsed = elapsed_ns();
+    return {opening_ns_ + shift_ns_.load(std::memory_order_relaxed) + std::min(elapsed, lifetime_ns_) * time_scale_,
+            (wall_start_ns_ + elapsed) / 1'000'000};
   }
+  // Moves the buckets' time, either way, so that a node of a cluster keeps its leader's. Any thread may call it.
+  void shift(int64_t by_ns) { shift_ns_ += static_cast<uint64_t>(by_ns); }
 
   // The real time from start-up until the buckets' time stands still.
   [[nodiscard]] uint64_t lifetime_ns() const { return lifetime_ns_; }
-  [[nodiscard]] bool has_run_out() const { return now().server_ns == opening_ns_ + lifetime_ns_ * time_scale_; }
+  [[nodiscard]] bool has_run_out() const { return elapsed_ns() >= lifetime_ns_; }
 
  private:
   template <class Clock>
@@ -38,11 +50,14 @@ class ServerClock {
     return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
   }
 
+  [[nodiscard]] uint64_t elapsed_ns() const { return read_ns<std::chrono::steady_clock>() - steady_start_ns_; }
+
   uint64_t opening_ns_;
   uint64_t time_scale_;
   uint64_t lifetime_ns_;
   uint64_t wall_start_ns_ = wall_ns();
   uint64_t steady_start_ns_ = read_ns<std::chrono::steady_clock>();
+  std::atomic<uint64_t> shift_ns_ = 0;  // wraps to go back
 };
 
 }  // namespace sluice

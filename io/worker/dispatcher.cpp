@@ -9,20 +9,23 @@ namespace sluice {
 
 static_assert(Batch::kMaxChecks <= UINT16_MAX);
 
-// With one worker no shard is ever busy and no batch is split, so it needs one batch and no tasks.
+// A worker that is alone finds no shard busy and splits no batch, so it needs one batch and no tasks.
 Dispatcher::Dispatcher(WorkerGroup& group, uint32_t worker)
     : group_(group),
       worker_(worker),
+      forwarding_(group.forwarding.get()),
+      is_alone_(group.size() == 1 && forwarding_ == nullptr),
+      decider_(forwarding_ == nullptr ? Decider::worker : Decider::nobody),
       rules_(&group.reload.in_force()),
       shards_(group, worker),
-      pending_(group.size() == 1 ? 1 : kMaxPendingBatches) {
+      pending_(is_alone_ ? 1 : kMaxPendingBatches) {
   assert(worker < group.size());
   if (group.rls_series) rls_hits_ = std::make_unique<RlsHitCounts>(*group.rls_series);
   for (PendingBatch& pending : pending_) {
     pending.batch.rls_hits = rls_hits_.get();
     pending.batch.tenants = &group.tenants;
     pending.deliveries.reserve(Batch::kMaxReplies);
-    if (group.size() == 1) continue;
+    if (is_alone_) continue;
     pending.tasks.resize(Batch::kMaxChecks);
     pending.indexes.resize(Batch::kMaxChecks);
     pending.requests.resize(group.size());
@@ -37,6 +40,17 @@ void Dispatcher::begin_turn(const ClockReading& now, bool was_woken) {
   start_batches();
   deliver_finished();
   follow_rules();
+  if (forwarding_ != nullptr) follow_decider();
+}
+
+// The decider changes only between batches, which keeps a connection's checks in order.
+void Dispatcher::follow_decider() {
+  if (launched_count_ == 0) decider_ = forwarding_->take_up_decider(worker_);
+}
+
+bool Dispatcher::may_start_batch() const {
+  if (launched_count_ == pending_.size() || &group_.reload.latest() != rules_) return false;
+  return forwarding_ == nullptr || (decider_ != Decider::nobody && decider_ == forwarding_->decider());
 }
 
 void Dispatcher::follow_rules() {
@@ -57,7 +71,7 @@ Batch* Dispatcher::batch() {
     if (!filling_->batch.full()) return &filling_->batch;
     launch();
   }
-  if (launched_count_ == pending_.size() || &group_.reload.latest() != rules_) return nullptr;
+  if (!may_start_batch()) return nullptr;
   if (launched_count_ == 0) oldest_ = 0;  // always reusing the first batch keeps it in the cache
   filling_ = &pending_at(launched_count_);
   assert(filling_->queued_count == 0 && !has_reported_drained_);
@@ -80,7 +94,7 @@ void Dispatcher::launch() {
   if (pending == nullptr || (pending->batch.checks().empty() && pending->batch.replies().empty())) return;
   assert(pending->batch.rules == &group_.reload.in_force());
   note_calendar(pending->batch);
-  if (group_.size() > 1) split_by_shard(*pending);
+  if (!is_alone_ && decider_ == Decider::worker) split_by_shard(*pending);
   const bool is_behind_parked = launched_count_++ > started_count_;
   if (!is_behind_parked && try_start(*pending)) ++started_count_;
   deliver_finished();
@@ -94,8 +108,10 @@ void Dispatcher::start_batches() {
 // Has the batch decided, or queued at its busy shards. Returns false if it has to be parked instead.
 bool Dispatcher::try_start(PendingBatch& pending) {
   Batch& batch = pending.batch;
-  if (group_.size() == 1) {
+  if (is_alone_) {
     shards_.decide_alone(batch.checks(), batch.answers(), now_.server_ns);
+  } else if (decider_ == Decider::leader) {
+    forward(pending);
   } else if (!pending.has_groups) {
     shards_.decide(pending.requests, pending.shard_bits);
   } else {
@@ -104,6 +120,12 @@ bool Dispatcher::try_start(PendingBatch& pending) {
     return shards_.try_decide_groups(tasks, batch.answers(), pending.shard_bits, now_.server_ns);
   }
   return true;
+}
+
+void Dispatcher::forward(PendingBatch& pending) {
+  if (pending.batch.checks().empty()) return;
+  ++pending.queued_count;
+  forwarding_->push({&pending.batch, &pending.queued_count, worker_});
 }
 
 // The answers' waits count from the time that the shards are given. By delivery, a quota's window may have ended.

@@ -32,8 +32,8 @@ class Dispatcher {
   // delivers the batches that are finished, and takes its next step in a reload.
   void begin_turn(const ClockReading& now, bool was_woken);
 
-  // A batch that is not full. It is null while all are pending or the rules are about to change, and the worker is
-  // woken when that may have ended.
+  // A batch that is not full. It is null while all are pending, the rules or the decider are about to change, or there
+  // is no decider yet. The worker is woken when that may have ended.
   [[nodiscard]] Batch* batch();
   // Says who gets the replies that were added since the last call. Returns false if there are none.
   bool address(Recipient& recipient, uint64_t note = 0);
@@ -75,6 +75,9 @@ class Dispatcher {
   // 0 is the oldest.
   [[nodiscard]] PendingBatch& pending_at(size_t rank) { return pending_[(oldest_ + rank) % pending_.size()]; }
   void follow_rules();
+  void follow_decider();
+  [[nodiscard]] bool may_start_batch() const;
+  void forward(PendingBatch& pending);
   void split_by_shard(PendingBatch& pending);
   void start_batches();
   bool try_start(PendingBatch& pending);
@@ -84,6 +87,9 @@ class Dispatcher {
 
   WorkerGroup& group_;
   const uint32_t worker_;
+  Forwarding* const forwarding_;
+  const bool is_alone_;  // no other thread ever uses the shard
+  Decider decider_;      // of all the pending batches
   const Rules* rules_;
   bool has_reported_drained_ = false;
   ShardBorrower shards_;

@@ -4,6 +4,7 @@
 #include <cassert>
 #include <cstdint>
 
+#include "engine/admission/shard.h"
 #include "tables/rules.h"
 
 namespace sluice {
@@ -46,6 +47,12 @@ class alignas(64) ReloadBarrier {
     const uint32_t before = unswitched_count_--;
     assert(before > 0);
     if (before == 1) unswitched_count_.notify_one();
+  }
+  // For the shard's holder, which has read in_force() since it borrowed the shard.
+  void switch_shard(Shard& shard, const Rules& rules) {
+    if (&shard.policies() == &rules.policies) return;
+    shard.adopt(rules.policies);
+    report_switched();
   }
 
  private:

@@ -69,12 +69,7 @@ void ShardBorrower::serve(SharedShard& shared) {
     group_.scheduler_hooks->while_holding(worker_);
 }
 
-void ShardBorrower::follow_rules(Shard& shard) {
-  const PolicyTable& in_force = group_.reload.in_force().policies;
-  if (&shard.policies() == &in_force) return;
-  shard.adopt(in_force);
-  group_.reload.report_switched();
-}
+void ShardBorrower::follow_rules(Shard& shard) { group_.reload.switch_shard(shard, group_.reload.in_force()); }
 
 // The time is the sender's. The holder's may be older, and a client that has waited as long as it was told to must not
 // be judged early.

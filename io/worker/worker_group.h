@@ -13,6 +13,7 @@
 #include "io/protocol/codec.h"
 #include "io/protocol/rls/series.h"
 #include "io/worker/cut_log.h"
+#include "io/worker/forwarding.h"
 #include "io/worker/reload_barrier.h"
 #include "io/worker/reservation_turns.h"
 #include "io/worker/shared_shard.h"
@@ -29,6 +30,7 @@ struct WorkerSettings {
   uint64_t max_connections = 16'384;  // over all workers
   AllowedNetworks allowed_networks = {};
   CodecSettings codecs = {};
+  bool is_in_cluster = false;
 };
 
 // Lets a simulation on one thread make the choices that the kernel's scheduler makes for a real server.
@@ -50,7 +52,8 @@ class WorkerGroup {
   WorkerGroup(std::span<const BucketTable> tables, WorkerSettings worker_settings, const Rules& rules)
       : settings(std::move(worker_settings)), reload(tables.size(), rules), wakeups_(tables.size()) {
     assert(!tables.empty() && tables.size() <= kMaxWorkers);
-    if (rules.rls) rls_series = std::make_unique<RlsSeriesTable>();
+    if (rules.rls || settings.is_in_cluster) rls_series = std::make_unique<RlsSeriesTable>();
+    if (settings.is_in_cluster) forwarding = std::make_unique<Forwarding>(tables.size());
     for (const BucketTable& table : tables) {
       shards_.push_back(std::make_unique<SharedShard>(table, rules.policies, tables.size(), tenants));
     }
@@ -93,7 +96,8 @@ class WorkerGroup {
   std::atomic<int64_t> calendar_offset_ms = 0;  // the quotas' Unix time less the buckets' time
   alignas(64) std::atomic<uint64_t> connection_count = 0;
   CutLog cuts;
-  std::unique_ptr<RlsSeriesTable> rls_series;  // null without --rls-config
+  std::unique_ptr<RlsSeriesTable> rls_series;  // null without --rls-config, which a cluster's leader may bring
+  std::unique_ptr<Forwarding> forwarding;      // null without --etcd
 
  private:
   alignas(64) std::vector<Wakeup> wakeups_;

@@ -47,6 +47,9 @@ struct Slot {
   [[nodiscard]] uint64_t& state() const { return line->states[index]; }
 };
 
+// The key of the entry that has this state, which must lie in a table.
+inline uint64_t key_beside(const uint64_t& state) { return *(&state - kSlotsPerLine); }
+
 // One of many keys that locate() looks up together, and the line in which to look for it.
 struct Probe {
   uint64_t key;

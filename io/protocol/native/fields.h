@@ -68,16 +68,17 @@ class Reader {
   template <class Value>
   Value get() {
     Value value{};
-    if (const char* bytes = take(sizeof value)) std::memcpy(&value, bytes, sizeof value);
+    if (const char* start = take(sizeof value)) std::memcpy(&value, start, sizeof value);
     return value;
   }
 
   // A view of the reader's bytes.
-  std::string_view text() {
-    const size_t size = get<uint16_t>();
-    const char* bytes = take(size);
-    return bytes == nullptr ? std::string_view{} : std::string_view{bytes, size};
+  std::string_view bytes(size_t size) {
+    const char* start = take(size);
+    return start == nullptr ? std::string_view{} : std::string_view{start, size};
   }
+  std::string_view text() { return bytes(get<uint16_t>()); }
+  std::string_view rest() { return bytes(static_cast<size_t>(end_ - at_)); }
 
   Answer answer() {
     const auto packed = get<PackedAnswer>();

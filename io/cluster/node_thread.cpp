@@ -1,0 +1,95 @@
+#include "io/cluster/node_thread.h"
+
+#include <pthread.h>
+
+#include <future>
+
+#include "tables/random_seed.h"
+
+namespace sluice::cluster {
+
+void NodeThread::Inbox::post(Job job) {
+  const std::lock_guard lock(mutex);
+  if (forwarding == nullptr) return;
+  jobs.push_back(std::move(job));
+  has_jobs = true;
+  forwarding->wake();
+}
+
+NodeThread::NodeThread(Identity identity, int listener, WorkerGroup& group, ServerClock& clock, SharedBytes own_rules,
+                       uint64_t saved_ns, Hooks hooks)
+    : forwarding_(*group.forwarding),
+      clock_(clock),
+      hooks_(std::move(hooks)),
+      network_(listener, forwarding_.wake_descriptor()),
+      node_(std::move(identity), *this, network_, group, std::move(own_rules), saved_ns) {
+  inbox_->forwarding = &forwarding_;
+  thread_ = std::thread([this] { run(); });
+}
+
+NodeThread::~NodeThread() {
+  post([this](Node&) { is_stopping_ = true; });
+  thread_.join();
+  const std::lock_guard lock(inbox_->mutex);
+  inbox_->forwarding = nullptr;
+  inbox_->jobs.clear();
+}
+
+void NodeThread::call(const Job& job) const {
+  const auto done = std::make_shared<std::promise<void>>();
+  const std::future<void> has_run = done->get_future();
+  post([&job, done](Node& node) {
+    job(node);
+    done->set_value();
+  });
+  has_run.wait();
+}
+
+std::string NodeThread::why_not_ready() const {
+  const std::lock_guard lock(readiness_mutex_);
+  return why_not_ready_;
+}
+
+void NodeThread::run() {
+  pthread_setname_np(pthread_self(), "sluice-cluster");
+  while (!is_stopping_) {
+    network_.wait(forwarding_.begin_sleep() ? node_.sleep_ms() : 0);
+    forwarding_.end_sleep();
+    node_.begin_turn();
+    network_.deliver(node_.events());
+    if (inbox_->has_jobs) run_jobs();
+    node_.end_turn();
+    report();
+  }
+}
+
+void NodeThread::run_jobs() {
+  std::vector<Job> jobs;
+  {
+    const std::lock_guard lock(inbox_->mutex);
+    jobs.swap(inbox_->jobs);
+    inbox_->has_jobs = false;
+  }
+  for (const Job& job : jobs) job(node_);
+}
+
+// Only this thread writes the cause, so it can compare without the lock.
+void NodeThread::report() {
+  if (const bool leads = node_.role() == Role::leading; std::exchange(leads_, leads) != leads) {
+    hooks_.on_lead_changed(leads);
+  }
+  std::string cause = node_.why_not_ready();
+  if (cause == why_not_ready_) return;
+  const std::lock_guard lock(readiness_mutex_);
+  why_not_ready_ = std::move(cause);
+}
+
+uint64_t NodeThread::random_number() { return random_seed(); }
+
+void NodeThread::answer_as_leader(AdminRequest request, Respond respond) {
+  hooks_.answer_as_leader(std::move(request), [inbox = inbox_, respond = std::move(respond)](AdminResponse response) {
+    inbox->post([respond, response = std::move(response)](Node&) mutable { respond(std::move(response)); });
+  });
+}
+
+}  // namespace sluice::cluster
