@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/admission/group.h"
 #include "io/cluster/context.h"
 
 namespace sluice::cluster {

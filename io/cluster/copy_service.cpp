@@ -93,9 +93,9 @@ bool CopyService::read_join(LinkId link, Follower& follower, std::string_view bo
     recorder_.record_round();
     return true;
   }
-  const bool was_missed = join.copy == Copy::saved && replica_.origin.has_missed(join.copy_ns);
-  if (was_missed && on_missed_copy_(follower.id)) return false;
   const bool has_our_seed = join.seed == context_.group.reload.in_force().policies.history().seed();
+  const bool was_missed = join.copy == Copy::saved && replica_.origin.has_missed(join.copy_ns, has_our_seed);
+  if (was_missed && on_missed_copy_(follower.id)) return false;
   if ((was_missed || join.has_own_decisions != 0) && has_our_seed && join.has_offered == 0) {
     FrameWriter(out_, FrameType::ask_for_offer).put_bytes({});
     context_.links.send(link, out_);

@@ -45,9 +45,11 @@ void NodeThread::call(const Job& job) const {
   has_run.wait();
 }
 
-std::string NodeThread::why_not_ready() const {
-  const std::lock_guard lock(readiness_mutex_);
-  return why_not_ready_;
+std::function<std::string()> NodeThread::readiness_probe() const {
+  return [inbox = inbox_] {
+    const std::lock_guard lock(inbox->mutex);
+    return inbox->why_not_ready;
+  };
 }
 
 void NodeThread::run() {
@@ -79,9 +81,9 @@ void NodeThread::report() {
     hooks_.on_lead_changed(leads);
   }
   std::string cause = node_.why_not_ready();
-  if (cause == why_not_ready_) return;
-  const std::lock_guard lock(readiness_mutex_);
-  why_not_ready_ = std::move(cause);
+  if (cause == inbox_->why_not_ready) return;
+  const std::lock_guard lock(inbox_->mutex);
+  inbox_->why_not_ready = std::move(cause);
 }
 
 uint64_t NodeThread::random_number() { return random_seed(); }

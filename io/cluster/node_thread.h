@@ -33,11 +33,12 @@ class NodeThread final : private NodeHost {
   // Any other thread may call these. Jobs run in order, and call() waits for its own.
   void post(Job job) const { inbox_->post(std::move(job)); }
   void call(const Job& job) const;
-  [[nodiscard]] std::string why_not_ready() const;
+  // The probe gives Node::why_not_ready(), and may outlive this.
+  [[nodiscard]] std::function<std::string()> readiness_probe() const;
   [[nodiscard]] LeadGuard& lead_guard() { return node_.lead_guard; }
 
  private:
-  // A response can come after the thread has ended, and is then dropped.
+  // What other threads share with this one. A response can come after it has ended, and is then dropped.
   struct Inbox {
     void post(Job job);
 
@@ -45,6 +46,7 @@ class NodeThread final : private NodeHost {
     const Forwarding* forwarding = nullptr;
     std::vector<Job> jobs;
     std::atomic<bool> has_jobs = false;
+    std::string why_not_ready = "it is starting";
   };
 
   void run();
@@ -65,8 +67,6 @@ class NodeThread final : private NodeHost {
   Node node_;
   bool leads_ = false;
   bool is_stopping_ = false;
-  mutable std::mutex readiness_mutex_;
-  std::string why_not_ready_ = "it is starting";
   std::thread thread_;
 };
 

@@ -17,7 +17,11 @@ struct Origin {
   uint64_t saved_ns = 0;  // of the copy that the first leader found; 0 if it had none
   uint64_t began_ns = 0;
 
-  [[nodiscard]] bool has_missed(uint64_t copy_ns) const { return saved_ns < copy_ns && copy_ns < began_ns; }
+  // The nodes' clocks agree only roughly, and those of a copy under another seed need not agree at all.
+  [[nodiscard]] bool has_missed(uint64_t copy_ns, bool has_same_seed) const {
+    constexpr uint64_t kClockErrorNs = 100'000'000;
+    return saved_ns < copy_ns && (!has_same_seed || copy_ns < began_ns + kClockErrorNs);
+  }
 };
 
 // What a follower says when it asks for the stream, and again after each step that the leader has asked of it.

@@ -31,18 +31,6 @@ constexpr uint64_t kMaxSetting = 1'000'000'000'000;  // `sluice serve` narrows e
   throw std::runtime_error(printable(fmt::format("{}: {}", path, cause)));
 }
 
-std::string read_whole_file(const std::string& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file) fail_file(path, std::strerror(errno));
-  std::string text;
-  std::array<char, 1 << 16> block;
-  while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
-    if (text.append(block.data(), count).size() > kMaxConfigBytes) fail_file(path, "it is larger than 32 MiB");
-  }
-  if (std::ferror(file.get()) != 0) fail_file(path, std::strerror(errno));
-  return text;
-}
-
 // A relative path starts from the file's own folder, so that it means the same wherever the server is started.
 std::string beside(const std::string& config_path, const std::string& path) {
   return path.empty() || path.starts_with('/') ? path : config_path.substr(0, config_path.rfind('/') + 1) + path;
@@ -205,6 +193,18 @@ Configuration read_configuration(const TomlSection& file, ConfigWarnings& warnin
 
 ConfigFile default_config() { return {{.limits = {.policies = azure_policies()}, .routes = azure_routes()}}; }
 
+std::string read_config_text(const std::string& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  if (!file) fail_file(path, std::strerror(errno));
+  std::string text;
+  std::array<char, 1 << 16> block;
+  while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    if (text.append(block.data(), count).size() > kMaxConfigBytes) fail_file(path, "it is larger than 32 MiB");
+  }
+  if (std::ferror(file.get()) != 0) fail_file(path, std::strerror(errno));
+  return text;
+}
+
 ConfigFile parse_config(std::string_view text, const std::string& path) {
   require_plain_text(path, text);
   try {
@@ -232,7 +232,7 @@ ConfigFile load_config(const std::string& path) {
   const struct TrimOnExit {
     ~TrimOnExit() { malloc_trim(0); }
   } trim;
-  return parse_config(read_whole_file(path), path);
+  return parse_config(read_config_text(path), path);
 }
 
 }  // namespace sluice

@@ -72,5 +72,7 @@ ConfigFile default_config();
 // "FILE:LINE: cause", and any thread may call them.
 ConfigFile load_config(const std::string& path);
 ConfigFile parse_config(std::string_view text, const std::string& path);
+// The first half of load_config().
+std::string read_config_text(const std::string& path);
 
 }  // namespace sluice

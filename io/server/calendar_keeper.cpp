@@ -21,6 +21,11 @@ CalendarKeeper::CalendarKeeper(WorkerGroup& group, const ServerClock& clock, con
 
 void CalendarKeeper::keep() {
   if (group_.settings.time_scale > 1) return;
+  // Another node's calendar is in force if this one has been following it.
+  if (const int64_t offset_ms = group_.calendar_offset_ms; offset_ms != calendar_.offset_ms()) {
+    const uint64_t now_ns = clock_.now().server_ns;
+    calendar_ = WallCalendar(now_ns, now_ns + offset_ms * kNsPerMs);
+  }
   // The wall clock is read first, so that a pause between the two readings cannot look like a step forward.
   const uint64_t wall_ns = ServerClock::wall_ns();
   calendar_.follow(clock_.now().server_ns, wall_ns);

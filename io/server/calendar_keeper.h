@@ -13,7 +13,7 @@ class CalendarKeeper {
   // Make it before any worker decides. The group and the clock outlive it.
   CalendarKeeper(WorkerGroup& group, const ServerClock& clock, const BucketStore& store);
 
-  // The control thread calls it at every tick.
+  // The control thread calls it at every tick, unless it follows a cluster's leader.
   void keep();
 
  private:

@@ -30,6 +30,7 @@ class RlsFollower {
   // Parses what one of those two gave, hands it to `apply`, and returns the warnings. Throws if either step fails.
   std::vector<std::string> load(const RlsFolder& folder, const Apply& apply);
 
+  [[nodiscard]] const std::string& path() const { return options_.path; }
   [[nodiscard]] uint64_t load_count() const { return load_count_; }
   [[nodiscard]] uint64_t error_count() const { return error_count_; }
   // Why the folder was last refused; empty if it has been loaded since.

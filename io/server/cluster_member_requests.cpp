@@ -1,0 +1,138 @@
+// The admin requests that only the leader answers, and handing the lead over.
+#include "io/base/json_writer.h"
+#include "io/base/log.h"
+#include "io/base/text.h"
+#include "io/pools/routes.h"
+#include "io/server/cluster_member.h"
+#include "io/tenants/routes.h"
+
+namespace sluice {
+namespace {
+
+using cluster::LeadGuard;
+using cluster::Node;
+
+constexpr std::string_view kHandoverPath = "/v1/cluster/handover";
+// A killed leader's lease ends within this time, so a change that comes meanwhile waits and does not fail.
+constexpr uint64_t kWaitForLeaseMs = 3'500;
+constexpr size_t kMaxAwaitingLease = 1'000;
+constexpr uint64_t kWaitForSuccessorMs = 2'000;
+// A node that is told to stop waits this long for another to finish its copy.
+constexpr uint64_t kLeaveWithinMs = 15'000;
+constexpr uint64_t kRetireWithinMs = 2'000;
+
+AdminResponse leader_page(const std::string& address) {
+  return {200, json_object([&](JsonWriter& json) { json.member("leader", address); }) + '\n'};
+}
+
+}  // namespace
+
+bool ClusterMember::is_for_leader(const AdminRequest& request) {
+  return request.path == kHandoverPath || is_tenant_path(request.path) || pools::is_pool_path(request.path);
+}
+
+void ClusterMember::answer(const AdminRequest& request, const Respond& respond) {
+  if (answer_if_leading(request, respond, 0)) return;
+  node_->post([request, respond](Node& node) { node.relay(request, respond); });
+}
+
+// `deadline_ms` is 0 for a request that has not waited yet.
+bool ClusterMember::answer_if_leading(const AdminRequest& request, const Respond& respond, uint64_t deadline_ms) {
+  const LeadGuard::Hold lead(node_->lead_guard());
+  if (!lead) return false;
+  if (request.path == kHandoverPath) {
+    ask_for_handover(request, respond);
+    return true;
+  }
+  if (deadline_ms == 0) deadline_ms = real_ms() + kWaitForLeaseMs;
+  // A read waits too while the lease is here or on its way, since only then has this node every answered change.
+  const bool may_get_lease = facts_.roster.trouble.empty() && real_ms() < deadline_ms;
+  if (!services_.takes_changes() && may_get_lease && awaiting_lease_.size() < kMaxAwaitingLease) {
+    awaiting_lease_.push_back({request, respond, deadline_ms});
+  } else {
+    services_.handle(request, respond, server_ms());
+  }
+  return true;
+}
+
+void ClusterMember::answer_those_waiting() {
+  if (awaiting_lease_.empty()) return;
+  for (Waiting& waiting : std::exchange(awaiting_lease_, {})) {
+    if (answer_if_leading(waiting.request, waiting.respond, waiting.deadline_ms)) continue;
+    node_->post([waiting = std::move(waiting)](Node& node) { node.relay(waiting.request, waiting.respond); });
+  }
+}
+
+void ClusterMember::ask_for_handover(const AdminRequest& request, const Respond& respond) {
+  if (request.method != "POST") return respond(method_not_allowed({"POST"}));
+  std::string address;
+  try {
+    address = read_handover_body(request.body);
+  } catch (const std::invalid_argument& fault) {
+    return respond(admin_error(400, "InvalidRequestContent", fault.what()));
+  }
+  if (address == identity_.address) return respond(leader_page(address));
+  if (handover_) return respond(admin_error(409, "HandoverUnderWay", "the lead is being handed over already"));
+  const std::vector<MemberStatistics> nodes = statistics().nodes;
+  const auto is_meant = [&](const MemberStatistics& node) {
+    return !node.is_this_node && (address.empty() || node.address == address);
+  };
+  if (std::ranges::none_of(nodes, is_meant)) {
+    return respond(admin_error(409, "NoSuccessor",
+                               address.empty() ? "the cluster has no other node"
+                                               : "no node has the address " + in_quotes(address) +
+                                                     "; give it as `sluice cluster status` shows it"));
+  }
+  respond_to_handover_ = respond;
+  start_handover(address, real_ms() + kWaitForSuccessorMs);
+}
+
+void ClusterMember::start_handover(const std::string& address, uint64_t deadline_ms) {
+  handover_.emplace(*node_, address, deadline_ms, [this] {
+    services_.release();
+    lease_revision_ = 0;
+  });
+}
+
+void ClusterMember::advance_handover() {
+  const std::optional<std::string> leader = handover_ ? handover_->advance(real_ms()) : std::nullopt;
+  if (!leader) return;
+  handover_.reset();
+  if (!leader->empty()) log_info("this node has handed the lead to " + *leader);
+  const Respond respond = std::exchange(respond_to_handover_, nullptr);
+  if (!respond) return;
+  respond(!leader->empty() ? leader_page(*leader)
+                           : admin_error(409, "NoSuccessor",
+                                         "the lead stays where it is, because a successor must be reachable, have a "
+                                         "whole copy and not lag; see `sluice cluster status`"));
+}
+
+void ClusterMember::begin_leaving() {
+  facts_.is_leaving = true;
+  leave_by_ms_ = real_ms() + kLeaveWithinMs;
+  tell_node();
+}
+
+void ClusterMember::retire() {
+  facts_.has_retired = true;
+  leave_by_ms_ = real_ms() + kRetireWithinMs;
+  is_relieved_ = false;
+  tell_node();
+}
+
+// While all the nodes are leaving, the lead stays put until its node retires. Then it goes to any that still runs.
+void ClusterMember::advance_leaving() {
+  bool has_duty = false;
+  bool should_hand_over = false;
+  node_->call([&](const Node& node) {
+    should_hand_over = node.role() == cluster::Role::leading &&
+                       (facts_.has_retired ? node.can_hand_over("") : node.expects_successor());
+    has_duty = should_hand_over || node.role() == cluster::Role::stepping_down ||
+               (node.role() != cluster::Role::leading && node.has_follower());
+  });
+  const bool is_late = real_ms() >= leave_by_ms_;
+  if (should_hand_over && !is_late && !handover_) start_handover("", leave_by_ms_);
+  is_relieved_ = is_late || !has_duty;
+}
+
+}  // namespace sluice
