@@ -91,6 +91,7 @@ void print_banner(Server& server) {
   };
   for (const DecisionPort& port : server.ports()) print_port(port.protocol.name, port.listeners);
   print_port("admin", server.admin_port());
+  print_port("peer", server.peer_port());
   if (options.workers.time_scale > 1) {
     fmt::print("The clock runs {} times as fast.\n", options.workers.time_scale);
     const double hours = server.clock().lifetime_ns() / 3.6e12;

@@ -34,11 +34,10 @@ bool should_take_over(const Status& self, const Peers& peers, uint64_t seeking_m
   bool should = self.may_lead != 0;
   peers.for_each([&](const Peer& peer) {
     if (peer.reach == Peer::Reach::lost) return;
-    if (peer.is_reached() && peer.status.role == Role::seeking) {
-      should &= !peer.status.may_lead || fitness_of(self) > fitness_of(peer.status);
-    } else {
-      should &= seeking_ms >= kWaitForOthersMs;
-    }
+    const bool seeks = peer.is_reached() && peer.status.role == Role::seeking;
+    if (seeks && fitness_of(self) > fitness_of(peer.status)) return;
+    // One that may not lead yet, or does not seek yet, may be about to.
+    should &= !(seeks && peer.status.may_lead) && seeking_ms >= kWaitForOthersMs;
   });
   return should;
 }

@@ -17,7 +17,7 @@ bool outranks(const Status& leader, const Status& other);
 // The reached node that leads, and outranks the others that do; or null.
 const Peer* best_leader(const Peers& peers);
 
-// For a node that has reached no leader for this long: whether it is the one to take over.
+// For a node that has reached no leader for this long, and could have led: whether it is the one to take over.
 bool should_take_over(const Status& self, const Peers& peers, uint64_t seeking_ms);
 
 // The follower to hand the lead to, or null if none can take it. `address` names one, unless it is empty.

@@ -112,6 +112,7 @@ class Node {
   Role role_ = Role::seeking;
   uint64_t leader_id_ = 0;
   uint64_t role_since_ms_;
+  uint64_t unable_ms_ = 0;  // when it last sought a leader, and could not be one
   std::optional<SteppingDown> stepping_down_;
   uint64_t joined_revision_ = UINT64_MAX;
   uint64_t reached_etcd_ms_;  // when it last did

@@ -95,7 +95,8 @@ void Node::review_leader() {
     // The others are told first, with a position that no longer changes.
     copier_.follow(nullptr);
   }
-  if (should_take_over(status(), peers_, context_.now_ms - role_since_ms_)) take_over();
+  if (!own.may_lead) unable_ms_ = context_.now_ms;
+  if (should_take_over(status(), peers_, context_.now_ms - std::max(role_since_ms_, unable_ms_))) take_over();
 }
 
 void Node::take_over() {

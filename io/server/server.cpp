@@ -9,9 +9,9 @@
 #include "io/base/host.h"
 #include "io/base/json_writer.h"
 #include "io/base/log.h"
+#include "io/pools/routes.h"
 #include "io/server/drain.h"
 #include "io/state/file_format.h"
-#include "io/state/saved_rules.h"
 #include "io/stats/status_pages.h"
 #include "io/tenants/routes.h"
 
@@ -48,15 +48,13 @@ std::string reloaded_page(const std::vector<std::string>& warnings) {
 
 }  // namespace
 
-Server::Server(std::string config_path, ServerSettings flags, std::string version)
-    : config_path_(std::move(config_path)),
-      flags_(std::move(flags)),
-      file_(load_config(config_path_)),
-      options_(flags_, file_.server),
-      rls_(options_.rls),
-      configuration_(first_configuration()),
-      ports_(open_decision_ports(options_)),
+Server::Server(std::string config_path, const ServerSettings& flags, std::string version)
+    : rules_(std::move(config_path), flags.shadow.value_or(false)),
+      options_(flags, rules_.first_file().server),
+      cluster_options_(cluster_options_of(flags, rules_.first_file().server)),
+      ports_(open_ports_once_rules_load()),
       admin_port_(options_.admin),
+      peer_port_(cluster_options_ ? cluster_options_->peer_port : Listeners::Options{.port = "off"}),
       store_(open_bucket_store({.state_dir = options_.state_dir,
                                 .shard_count = options_.shard_count,
                                 .bucket_count = options_.bucket_count,
@@ -66,19 +64,16 @@ Server::Server(std::string config_path, ServerSettings flags, std::string versio
       clock_(require_time_left({store_->opening_time_ns(), options_.workers.time_scale, latest_time_ns(options_)})),
       started_ms_(clock_.now().real_ms),
       own_statistics_{std::move(version), "", 0, store_->table_bytes()},
-      rules_(first_rules()),
-      group_(tables_of(*store_, options_.shard_count), options_.workers, *rules_),
+      group_(start_rules()),
       calendar_(group_, clock_, *store_),
-      tenants_(open_tenant_store(options_.state_dir), group_.tenants, tenant_host()),
-      workers_(group_, options_.io, ports_, clock_),
-      pools_(
-          {options_.state_dir, options_.simulate_machines, static_cast<double>(options_.workers.time_scale),
-           file_.prices},
-          [this](std::function<void()> job) { control_.post(std::move(job)); },
-          [this](std::span<const Check> checks, std::span<Answer> answers) { workers_.decide(checks, answers); }) {
+      tenants_(cluster_options_ ? nullptr
+                                : std::make_unique<TenantService>(open_tenant_store(options_.state_dir), group_.tenants,
+                                                                  tenant_host())),
+      workers_(group_, options_.io, ports_, clock_) {
+  start_services();
   own_statistics_.io = workers_.uses_uring() ? "uring" : "epoll";
-  for (const std::string& warning : file_.warnings) log_warning(warning);
-  for (const std::string& warning : tenants_.warnings()) log_warning(warning);
+  for (const std::string& warning : rules_.first_file().warnings) log_warning(warning);
+  for (const std::string& warning : tenant_warnings()) log_warning(warning);
   // By default malloc raises this threshold whenever a large block is freed, and keeps later ones in its heap. The
   // buffers of connections that were cut for holding too much would then stay resident.
   mallopt(M_MMAP_THRESHOLD, kLargeBlockBytes);
@@ -93,34 +88,61 @@ Server::Server(std::string config_path, ServerSettings flags, std::string versio
   malloc_trim(0);
 }
 
-Configuration Server::take_configuration(ConfigFile& file) const {
-  Configuration configuration = std::move(file.configuration);
-  if (flags_.shadow.value_or(file.server.shadow.value_or(false))) {
-    for (Policy& policy : configuration.limits.policies) policy.shadow = true;
-    configuration.shadow = true;
+DecisionPorts Server::open_ports_once_rules_load() {
+  rules_.load_rls(options_.rls);
+  return open_decision_ports(options_);
+}
+
+WorkerGroup Server::start_rules() {
+  RuleKeeper::Host host{.now_ms = [this] { return now_ms(); },
+                        .take_survey = [this](LimitSurvey& survey) { workers_.take_survey(survey); },
+                        .switch_to =
+                            [this](const Rules& rules) {
+                              group_.begin_reload(rules);
+                              group_.reload.await();
+                              if (cluster_) cluster_->await_turn();
+                            },
+                        .set_prices =
+                            [this](const Prices& prices) {
+                              cluster_ ? cluster_->services().set_prices(prices) : pools_->set_prices(prices);
+                            },
+                        .tenant_warnings = [this] { return tenant_warnings(); }};
+  if (cluster_options_) host.publish = [this](std::string rules) { cluster_->publish_rules(std::move(rules)); };
+  const Rules& rules = rules_.start(*store_, options_.shard_count, std::move(host));
+  WorkerSettings settings = options_.workers;
+  settings.is_in_cluster = cluster_options_.has_value();
+  return {tables_of(*store_, options_.shard_count), std::move(settings), rules};
+}
+
+void Server::start_services() {
+  const PoolService::Options pools{options_.state_dir, options_.simulate_machines,
+                                   static_cast<double>(options_.workers.time_scale), rules_.first_file().prices};
+  const auto decide = [this](std::span<const Check> checks, std::span<Answer> answers) { workers_.decide(checks, answers); };
+  if (!cluster_options_) {
+    pools_ = std::make_unique<PoolService>(
+        pools, [this](std::function<void()> job) { control_.post(std::move(job)); }, decide);
+    return;
   }
-  return configuration;
+  if (cluster_options_->token.empty() && options_.admin_access.has_tokens()) {
+    log_warning("the admin port has tokens, but any local user can do as much through the peer port; give --peer-token-file");
+  }
+  cluster_ = std::make_unique<ClusterMember>(
+      *cluster_options_, peer_port_, ClusterMember::Host{control_, group_, clock_, *store_, rules_, tenant_host(), pools, decide});
+  why_cluster_not_ready_ = cluster_->readiness_probe();
 }
 
-Configuration Server::first_configuration() {
-  Configuration configuration = take_configuration(file_);
-  if (!rls_) return configuration;
-  const auto keep = [&](std::shared_ptr<const RlsConfiguration> rls) { configuration.rls = std::move(rls); };
-  for (const std::string& warning : rls_->load(rls_->read(), keep)) log_warning(warning);
-  return configuration;
-}
-
-std::unique_ptr<const Rules> Server::first_rules() {
-  std::unique_ptr<const Rules> rules = make_first_rules(*store_, options_.shard_count, configuration_, log_warning);
-  if (!rls_) configuration_ = {};
-  return rules;
+std::vector<std::string> Server::tenant_warnings() const {
+  return cluster_ ? cluster_->services().warnings() : tenants_->warnings();
 }
 
 TenantHost Server::tenant_host() {
-  return {.rules = [this]() -> const Rules& { return *rules_; },
+  return {.rules = [this]() -> const Rules& { return rules_.rules(); },
           .for_each_task = [this](std::span<const Task> tasks,
                                   const TaskVisitor& visit) { workers_.for_each_task(tasks, visit); },
-          .await_readers = [this] { workers_.await_turns(); }};
+          .await_readers = [this] {
+            workers_.await_turns();
+            if (cluster_) cluster_->await_turn();
+          }};
 }
 
 // Returns its argument, so that the constructor can refuse before any port is answered.
@@ -135,33 +157,46 @@ const ServerClock& Server::require_time_left(const ServerClock& clock) const {
 
 void Server::run() {
   announce_ready();
-  next_pass_ms_ = now_ms() + kPassEveryMs;
-  while (tick(kTickMs)) {
+  last_pass_ms_ = now_ms();
+  while (tick(cluster_ && cluster_->is_busy() ? Drain::kStepMs : kTickMs)) {
   }
   is_stopping_ = true;
   announce_stopping();
   log_info("stopping");
+  // A second signal cuts all that is left short.
+  const auto tick_until = [this](const auto& is_done) {
+    while (!is_done()) {
+      if (!tick(Drain::kStepMs)) return false;
+    }
+    return true;
+  };
+  const auto is_relieved = [this] { return !cluster_ || cluster_->is_relieved(); };
+  if (cluster_) cluster_->begin_leaving();
+  if (!tick_until(is_relieved)) return;
   Drain drain(workers_, ports_, admin_ ? &*admin_ : nullptr, admin_port_);
-  while (!drain.advance() && tick(Drain::kStepMs)) {
-  }
+  if (!tick_until([&] { return drain.advance(); })) return;
+  if (cluster_) cluster_->retire();
+  tick_until(is_relieved);
 }
 
 bool Server::tick(int wait_ms) {
   const int signal = control_.wait(wait_ms);
-  calendar_.keep();
+  if (!cluster_ || cluster_->leads()) calendar_.keep();
   if (signal == SIGHUP) run_contained("the reload", [&] { reload(); });
   const ClockReading now = require_time_left(clock_).now();
-  if (rls_) run_contained("following --rls-config", [&] { follow_rls_folder(now.real_ms); });
-  run_contained("the upkeep of pools", [&] { pools_.tick(now.server_ns / kNsPerMs); });
+  run_contained("following --rls-config",
+                [&] { cluster_ ? cluster_->follow_rls_folder(now.real_ms) : rules_.follow_rls_folder(now.real_ms); });
+  run_contained("the upkeep of pools", [&] { cluster_ ? cluster_->tick() : pools_->tick(now.server_ns / kNsPerMs); });
   run_contained("logging closed connections", [&] {
     for (const std::string& line : group_.cuts.take_lines(now.real_ms)) log_warning(line);
   });
-  if (now.server_ns / kNsPerMs >= next_pass_ms_) {
-    next_pass_ms_ = now.server_ns / kNsPerMs + kPassEveryMs;
+  // A node's clock can be set back to its leader's, and then the difference wraps.
+  if (now.server_ns / kNsPerMs - last_pass_ms_ >= kPassEveryMs) {
+    last_pass_ms_ = now.server_ns / kNsPerMs;
     run_contained("starting the refill pass", [&] { workers_.start_pass(); });
   }
   // HTTP/2 streams are small blocks, whose pages malloc would otherwise keep after a burst.
-  if (rls_ && now.real_ms >= next_trim_ms_) {
+  if (options_.rls && now.real_ms >= next_trim_ms_) {
     next_trim_ms_ = now.real_ms + kTrimEveryMs;
     malloc_trim(0);
   }
@@ -172,105 +207,43 @@ bool Server::tick(int wait_ms) {
   return signal != SIGTERM && signal != SIGINT;
 }
 
-std::string Server::why_not_ready() const { return is_stopping_ ? "the server is stopping" : ""; }
-
-std::vector<std::string> Server::reload() {
-  std::vector<std::string> warnings;
-  try {
-    ConfigFile file = load_config(config_path_);
-    const auto apply = [&](std::shared_ptr<const RlsConfiguration> rls) {
-      Configuration configuration = take_configuration(file);
-      configuration.rls = std::move(rls);
-      std::unique_ptr<const Rules> rules = make_revised_rules(
-          *store_, configuration, rules_->policies.history(), now_ms(),
-          [&](LimitSurvey& survey) { workers_.take_survey(survey); }, log_warning);
-      put_in_force(std::move(rules), std::move(configuration));
-    };
-    if (rls_) {
-      warnings = rls_->load(rls_->read(), apply);
-    } else {
-      apply(nullptr);
-    }
-    pools_.set_prices(file.prices);
-    own_statistics_.reload_error.clear();
-    log_info("reloaded the configuration");
-    warnings.insert(warnings.begin(), file.warnings.begin(), file.warnings.end());
-    for (std::string& warning : tenants_.warnings()) warnings.push_back(std::move(warning));
-    file.server.shadow = file_.server.shadow;
-    if (file.server != file_.server) warnings.emplace_back("the [server] table has changed, which takes a restart");
-    for (const std::string& warning : warnings) log_warning(warning);
-  } catch (const std::exception& error) {
-    note_failed_reload(error);
-  }
-  malloc_trim(0);
-  return warnings;
+std::string Server::why_not_ready() const {
+  if (is_stopping_) return "the server is stopping";
+  return why_cluster_not_ready_ ? why_cluster_not_ready_() : "";
 }
 
-// The policies stay as they are, and so does their history. So the tables need no survey, and nothing is saved.
-void Server::follow_rls_folder(uint64_t real_ms) {
-  std::optional<RlsFolder> folder = rls_->take_change(real_ms);
-  if (!folder) return;
-  const auto apply = [&](std::shared_ptr<const RlsConfiguration> rls) {
-    Configuration configuration = configuration_;
-    configuration.rls = std::move(rls);
-    auto rules = std::make_unique<const Rules>(configuration, rules_->policies.history(), now_ms());
-    put_in_force(std::move(rules), std::move(configuration));
-  };
-  try {
-    // A fault of the TOML file is not mended by a change of the folder.
-    const bool blames_folder = own_statistics_.reload_error == rls_->error();
-    const std::vector<std::string> warnings = rls_->load(*folder, apply);
-    if (blames_folder) own_statistics_.reload_error.clear();
-    log_info("reloaded the rules in " + options_.rls->path);
-    for (const std::string& warning : warnings) log_warning(warning);
-  } catch (const std::exception& error) {
-    note_failed_reload(error);
-  }
-  folder.reset();
-  malloc_trim(0);
-}
-
-void Server::put_in_force(std::unique_ptr<const Rules> rules, Configuration configuration) {
-  group_.begin_reload(*rules);
-  group_.reload.await();
-  rules_ = std::move(rules);
-  if (rls_) configuration_ = std::move(configuration);
-  ++own_statistics_.reloads;
-}
-
-void Server::note_failed_reload(const std::exception& error) {
-  ++own_statistics_.reload_failures;
-  own_statistics_.reload_error = error.what();
-  log_warning(own_statistics_.reload_error + "; the old configuration stays in force");
-}
+std::vector<std::string> Server::reload() { return cluster_ ? cluster_->reload() : rules_.reload(); }
 
 Statistics Server::statistics() {
   Statistics statistics = own_statistics_;
   statistics.uptime_ms = clock_.now().real_ms - started_ms_;
   statistics.resident_bytes = resident_bytes();
-  statistics.tenants = tenants_.count();
-  if (rls_) {
-    statistics.rls_config_loads = rls_->load_count();
-    statistics.rls_config_errors = rls_->error_count();
-  }
+  statistics.tenants = cluster_ ? cluster_->services().tenant_count() : tenants_->count();
+  if (cluster_) statistics.cluster = cluster_->statistics();
+  rules_.add_counts_to(statistics);
   workers_.add_counts_to(statistics);
   return statistics;
 }
 
+std::vector<PoolStatistics> Server::pool_statistics() {
+  return cluster_ ? cluster_->services().pool_statistics(now_ms()) : pools_->statistics(now_ms());
+}
+
 void Server::answer(const AdminRequest& request, const Respond& respond) {
-  if (is_tenant_path(request.path)) return answer_tenant_request(tenants_, request, respond);
+  if (cluster_ && ClusterMember::is_for_leader(request)) return cluster_->answer(request, respond);
+  if (is_tenant_path(request.path)) return answer_tenant_request(*tenants_, request, respond);
   const bool is_reload = request.path == "/v1/reload";
   if (!is_reload && request.path != "/v1/stats" && request.path != "/metrics") {
-    return pools_.handle(request, respond, now_ms());
+    return pools_ ? pools_->handle(request, respond, now_ms()) : respond(pools::no_such_route(request.path));
   }
   const std::string_view method = is_reload ? "POST" : "GET";
   if (request.method != method) return respond(method_not_allowed({method}));
   if (request.path == "/metrics") {
-    return respond({200, metrics_page(statistics(), pools_.statistics(now_ms())), std::string(kMetricsContentType)});
+    return respond({200, metrics_page(statistics(), pool_statistics()), std::string(kMetricsContentType)});
   }
-  if (!is_reload) return respond({200, stats_page(statistics(), pools_.statistics(now_ms()))});
+  if (!is_reload) return respond({200, stats_page(statistics(), pool_statistics())});
   const std::vector<std::string> warnings = reload();
-  const std::string& error = own_statistics_.reload_error;
+  const std::string& error = rules_.error();
   respond(error.empty() ? AdminResponse{200, reloaded_page(warnings)}
                         : admin_error(400, "InvalidConfiguration", error));
 }
