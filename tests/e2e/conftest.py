@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 import rls
+from cluster import Cluster
+from etcd_cluster import EtcdCluster
 from harness import Server, run
 from state_folder import SmallDisk
 from proxies import Proxy
@@ -31,6 +33,16 @@ def serve(io, tmp_path):
             return server
 
         yield start
+
+
+@pytest.fixture
+def cluster(tmp_path, request):
+    """Has one member of etcd, and no nodes yet. The cluster's thread is the same on both back ends, so half of the tests
+    get each."""
+    back_ends = os.environ.get("SLUICE_IO", "uring,epoll").split(",")
+    io = back_ends[sum(request.node.name.encode()) % len(back_ends)]
+    with EtcdCluster(tmp_path) as etcd, Cluster(etcd, tmp_path, io) as nodes:
+        yield nodes
 
 
 @pytest.fixture

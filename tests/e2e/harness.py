@@ -81,7 +81,7 @@ class Server:
             line = self.process.stdout.readline()
             assert line, f"the server did not start: {self.log()}"
             self.banner += line
-        self.address = dict(re.findall(r"^  (native|http|redis|rls|admin) +(\S+)", self.banner, re.M))
+        self.address = dict(re.findall(r"^  (native|http|redis|rls|admin|peer) +(\S+)", self.banner, re.M))
         self.port = {name: int(at.rsplit(":")[-1]) for name, at in self.address.items() if not at.startswith("unix:")}
 
     def log(self):
