@@ -37,7 +37,8 @@ bool Shard::apply(EntryChange change) {
     const bool may_change_account = !is_bucket_key(change.key());
     const uint32_t old_account = may_change_account ? shares_.account_of(slot) : 0;
     store_entry(slot.state(), change.state());
-    if (may_change_account && shares_.account_of(slot) != old_account) shares_.count_moved(old_account, shares_.account_of(slot));
+    if (may_change_account && shares_.account_of(slot) != old_account)
+      shares_.count_moved(old_account, shares_.account_of(slot));
     return true;
   }
   slot = table_.insert(change.key(), change.state(), BucketTable::kDeepSearchLines, [&](Slot other) {

@@ -24,7 +24,8 @@ void AdminRelay::add(AdminRequest request, Respond respond) {
     return respond(admin_error(503, "TooManyPending", "too many requests wait for the cluster's leader"));
   }
   request_bytes_ += request.body.size();
-  requests_.emplace(++last_number_, Relayed{std::move(request), std::move(respond), context_.now_ms + kWaitForLeaderMs});
+  requests_.emplace(++last_number_,
+                    Relayed{std::move(request), std::move(respond), context_.now_ms + kWaitForLeaderMs});
 }
 
 void AdminRelay::send_more(const Peers& peers, const Peer* leader, bool leads) {
@@ -51,8 +52,8 @@ void AdminRelay::send(uint64_t number, Relayed& relayed, const Peer* leader) {
   relayed.is_under_way = true;
   relayed.link = 0;
   if (leader == nullptr) {
-    return context_.host.answer_as_leader(relayed.request,
-                                          [this, number](AdminResponse response) { finish(number, std::move(response)); });
+    return context_.host.answer_as_leader(
+        relayed.request, [this, number](AdminResponse response) { finish(number, std::move(response)); });
   }
   LinkId& link = outward_[leader->status.id];
   if (link == 0) link = context_.links.open(leader->address, Purpose::admin, *this);
@@ -131,7 +132,8 @@ bool AdminRelay::on_frame(LinkId link, Frame frame) {
   response.body = reader.rest();
   // These two go into the head of an HTTP reply.
   const bool is_one_line = (response.content_type + response.allow).find_first_of("\r\n") == std::string::npos;
-  reader.require(frame.type == FrameType::admin_response && response.status >= 200 && response.status < 600 && is_one_line);
+  reader.require(frame.type == FrameType::admin_response && response.status >= 200 && response.status < 600 &&
+                 is_one_line);
   if (reader.failed() || found == requests_.end() || found->second.link != link) return false;
   finish(found->first, std::move(response));
   return true;
@@ -146,8 +148,9 @@ void AdminRelay::on_closed(LinkId link) {
     if (is_repeatable(relayed.request)) {
       finish(number, {kMisdirected});
     } else {
-      finish(number, admin_error(503, "LeaderLost",
-                                 "the leader was lost before it answered, so the change may or may not have been made"));
+      finish(number,
+             admin_error(503, "LeaderLost",
+                         "the leader was lost before it answered, so the change may or may not have been made"));
     }
   }
 }

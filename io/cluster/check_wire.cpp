@@ -27,7 +27,8 @@ struct [[gnu::packed]] CheckRate {
   uint8_t traits;
 };
 
-constexpr size_t kMaxFixedCheckBytes = 1 + 4 * sizeof(uint16_t) + sizeof(uint64_t) + sizeof(CheckKind) + sizeof(CheckRate);
+constexpr size_t kMaxFixedCheckBytes =
+    1 + 4 * sizeof(uint16_t) + sizeof(uint64_t) + sizeof(CheckKind) + sizeof(CheckRate);
 
 struct [[gnu::packed]] AnswerHead {
   Verdict verdict;
@@ -151,7 +152,8 @@ void get_answers(wire::Reader& reader, std::span<Answer> answers) {
   for (Answer& answer : answers) {
     const auto head = reader.get<AnswerHead>();
     reader.require(head.verdict <= Verdict::blocked && head.fault <= Fault::not_held);
-    answer = {head.verdict, head.fault, static_cast<uint8_t>(head.levels & 3), static_cast<uint8_t>(head.levels >> 2 & 3)};
+    answer = {head.verdict, head.fault, static_cast<uint8_t>(head.levels & 3),
+              static_cast<uint8_t>(head.levels >> 2 & 3)};
     if (head.is_long != 0) {
       reader.get<LongNumbers>().copy_to(answer);
       answer.hold = reader.get<Hold>();

@@ -14,7 +14,8 @@ namespace sluice::cluster {
 // A follower's end of copying: it asks for the leader's stream, and applies it to this node's tables.
 class Copier final : private LinkUser {
  public:
-  Copier(Context& context, Replica& replica) : context_(context), replica_(replica), link_(context, Purpose::copy, *this) {}
+  Copier(Context& context, Replica& replica)
+      : context_(context), replica_(replica), link_(context, Purpose::copy, *this) {}
 
   // Call it in each turn, with null if this node follows nobody.
   void follow(const Peer* leader);

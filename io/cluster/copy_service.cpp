@@ -43,7 +43,8 @@ bool CopyService::send_more(LinkId link, Follower& follower) {
       follower.sent = wire::Reader(record.body).get<Position>();
       context_.links.send(link, record.bytes());
     } else {
-      if (is_open_ && follower.walk && context_.now_ms >= follower.next_slice_ms) send_slice(link, follower, *follower.walk);
+      if (is_open_ && follower.walk && context_.now_ms >= follower.next_slice_ms)
+        send_slice(link, follower, *follower.walk);
       break;
     }
   }
@@ -64,7 +65,8 @@ void CopyService::send_slice(LinkId link, Follower& follower, TableWalk& walk) {
 }
 
 bool CopyService::is_sending_tables() const {
-  return std::any_of(followers_.begin(), followers_.end(), [](const auto& each) { return each.second.walk.has_value(); });
+  return std::any_of(followers_.begin(), followers_.end(),
+                     [](const auto& each) { return each.second.walk.has_value(); });
 }
 
 uint64_t CopyService::sent_to_all() const {

@@ -17,7 +17,8 @@ auto fitness_of(const Status& status) {
 }  // namespace
 
 bool outranks(const Status& leader, const Status& other) {
-  return std::tuple(leader.lease_revision, seniority_of(leader)) > std::tuple(other.lease_revision, seniority_of(other));
+  return std::tuple(leader.lease_revision, seniority_of(leader)) >
+         std::tuple(other.lease_revision, seniority_of(other));
 }
 
 const Peer* best_leader(const Peers& peers) {

@@ -17,8 +17,8 @@ namespace sluice::cluster {
 inline constexpr uint32_t kProtocolVersion = 1;
 
 inline constexpr size_t kFrameHeadBytes = 5;
-inline constexpr size_t kMaxHelloBytes = 4096;        // all that is read from a caller before its token
-inline constexpr size_t kMaxBodyBytes = 256 << 20;    // a round of changes, or the rules
+inline constexpr size_t kMaxHelloBytes = 4096;      // all that is read from a caller before its token
+inline constexpr size_t kMaxBodyBytes = 256 << 20;  // a round of changes, or the rules
 
 // Add new ones only at the end.
 enum class FrameType : uint8_t {

@@ -18,7 +18,8 @@ Node::Node(Identity identity, NodeHost& host, Network& network, WorkerGroup& gro
            uint64_t saved_ns)
     : context_(std::move(identity), host, network, group),
       replica_{.copy = saved_ns != 0 ? Copy::saved : Copy::empty, .copy_ns = saved_ns},
-      peers_(context_.links, context_.self, context_.now_ms, [this](const Status& status) { context_.receipts.confirm(status.id, status.answered_batch); }),
+      peers_(context_.links, context_.self, context_.now_ms,
+             [this](const Status& status) { context_.receipts.confirm(status.id, status.answered_batch); }),
       recorder_(context_, replica_),
       check_service_(context_),
       copy_service_(context_, replica_, recorder_, [this](uint64_t id) { return give_way_to_saved_copy(id); }),
@@ -94,9 +95,9 @@ void Node::serve_workers(const Peer* leader) {
   if (!has_rules) leader = nullptr;
   if (role_ == Role::leading || leader != nullptr) served_ms_ = context_.now_ms;
   const bool has_given_up = context_.now_ms - served_ms_ >= kPatienceMs || (facts_.is_leaving && !has_rules);
-  const Decider decider = role_ == Role::leading       ? Decider::worker
+  const Decider decider = role_ == Role::leading      ? Decider::worker
                           : has_rules || has_given_up ? Decider::leader
-                                                       : Decider::nobody;
+                                                      : Decider::nobody;
   if (Forwarding& forwarding = *context_.group.forwarding; forwarding.decider() != decider) {
     forwarding.set_decider(decider);
     context_.group.wake_all();

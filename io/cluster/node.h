@@ -18,7 +18,7 @@ struct NodeFacts {
   etcd::Roster roster = {};
   bool has_tenants = false;  // it has read them from etcd; without them it must not lead
   bool files_differ = false;
-  bool is_leaving = false;  // it leads only if no other node can
+  bool is_leaving = false;   // it leads only if no other node can
   bool has_retired = false;  // it is about to end, and must not begin to lead
 
   bool operator==(const NodeFacts&) const = default;

@@ -44,7 +44,8 @@ Status Node::status() const {
 bool Node::may_lead() const {
   if (!facts_.has_tenants || facts_.has_retired || !copier_.unfitness().empty()) return false;
   if (replica_.rules != nullptr) return true;
-  return !facts_.is_leaving && (role_ == Role::following || why_newcomer_waits(peers_, facts_.roster, joined_revision_).empty());
+  return !facts_.is_leaving &&
+         (role_ == Role::following || why_newcomer_waits(peers_, facts_.roster, joined_revision_).empty());
 }
 
 uint64_t Node::lag_ms() const {
@@ -78,7 +79,8 @@ bool Node::has_follower() const {
 bool Node::have_followers_got_rules() const {
   bool have_all = true;
   peers_.for_each([&](const Peer& peer) {
-    const bool follows = peer.is_reached() && peer.status.leader_id == context_.self.id && peer.status.rules_digest != 0;
+    const bool follows =
+        peer.is_reached() && peer.status.leader_id == context_.self.id && peer.status.rules_digest != 0;
     have_all &= !follows || peer.status.rules_digest == replica_.rules_digest;
   });
   return have_all;

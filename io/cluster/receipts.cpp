@@ -51,7 +51,8 @@ std::string_view Receipts::Sender::add(uint64_t batch, std::span<const Answer> a
 Receipts::Sender* Receipts::of_sender(uint64_t id, uint64_t now_ms) {
   if (senders_.size() == kMaxSenders && !senders_.contains(id)) {
     // A node that restarts again and again is a new sender each time.
-    std::erase_if(senders_, [&](const auto& each) { return each.second.used_ms_ != now_ms && each.second.frames_.empty(); });
+    std::erase_if(senders_,
+                  [&](const auto& each) { return each.second.used_ms_ != now_ms && each.second.frames_.empty(); });
     if (senders_.size() == kMaxSenders) return nullptr;
   }
   Sender& sender = senders_[id];

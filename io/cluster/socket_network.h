@@ -48,7 +48,7 @@ class SocketNetwork final : public Network {
   bool rests_listener_ = false;
   std::map<LinkId, Socket> sockets_;
   LinkId last_link_ = 0;
-  std::vector<pollfd> watched_;        // the eventfd, the listener, and then the links
+  std::vector<pollfd> watched_;  // the eventfd, the listener, and then the links
   std::vector<LinkId> watched_links_;
   std::unique_ptr<char[]> received_ = std::make_unique_for_overwrite<char[]>(kReadBytes);
 };

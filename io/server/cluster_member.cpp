@@ -23,10 +23,9 @@ ClusterMember::ClusterMember(const ClusterOptions& options, const Listeners& pee
     : host_(std::move(host)),
       identity_{random_seed() | 1, options.advertised_address(peer_port.address()), options.name, options.token,
                 host_.group.settings.time_scale},
-      membership_(options.etcd, options.name, {identity_.id, identity_.address},
-                  [this](const etcd::Roster& roster) {
-                    host_.control.post([this, roster] { facts_.roster = roster; });
-                  }),
+      membership_(
+          options.etcd, options.name, {identity_.id, identity_.address},
+          [this](const etcd::Roster& roster) { host_.control.post([this, roster] { facts_.roster = roster; }); }),
       node_(std::make_unique<cluster::NodeThread>(identity_, peer_port.stream(0), host_.group, host_.clock,
                                                   std::make_shared<const std::string>(host_.rules.published()),
                                                   take_saved_copy(), node_hooks())),
@@ -47,15 +46,15 @@ uint64_t ClusterMember::take_saved_copy() {
 
 cluster::NodeThread::Hooks ClusterMember::node_hooks() {
   ControlLoop& control = host_.control;
-  return {.adopt_rules =
-              [this, &control](const cluster::SharedBytes& rules, bool starts_over) {
-                control.post([=, this] { adopt_rules(*rules, starts_over); });
-              },
+  return {.adopt_rules = [this, &control](
+                             const cluster::SharedBytes& rules,
+                             bool starts_over) { control.post([=, this] { adopt_rules(*rules, starts_over); }); },
           .answer_as_leader =
               [this, &control](const AdminRequest& request, const Respond& respond) {
                 control.post([=, this] {
                   const auto error = thrown_by([&] {
-                    if (!is_for_leader(request) || !answer_if_leading(request, respond, 0)) respond({cluster::kMisdirected});
+                    if (!is_for_leader(request) || !answer_if_leading(request, respond, 0))
+                      respond({cluster::kMisdirected});
                   });
                   if (error) respond(admin_error(500, "InternalError", cause_of(error)));
                 });

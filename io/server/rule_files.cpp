@@ -52,7 +52,8 @@ uint64_t RuleFiles::digest() const {
 }
 
 std::string publish_rules(const RuleFiles& files, const LimitHistory& history) {
-  return written_by([&](cluster::FrameWriter& out) { put_files(out.put_long_text(history_as_bytes(history)), files, true); });
+  return written_by(
+      [&](cluster::FrameWriter& out) { put_files(out.put_long_text(history_as_bytes(history)), files, true); });
 }
 
 LimitHistory history_in(std::string_view published) {

@@ -69,7 +69,8 @@ std::vector<std::string> RuleKeeper::reload() {
     warnings.insert(warnings.begin(), file.warnings.begin(), file.warnings.end());
     for (std::string& warning : host_.tenant_warnings()) warnings.push_back(std::move(warning));
     file.server.shadow = first_file_.server.shadow;
-    if (file.server != first_file_.server) warnings.emplace_back("the [server] table has changed, which takes a restart");
+    if (file.server != first_file_.server)
+      warnings.emplace_back("the [server] table has changed, which takes a restart");
     for (const std::string& warning : warnings) log_warning(warning);
   } catch (const std::exception& error) {
     note_failure(error);

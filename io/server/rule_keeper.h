@@ -57,8 +57,8 @@ class RuleKeeper {
   [[nodiscard]] bool files_differ();
   // In place of reload() on a follower: it only checks the files.
   std::vector<std::string> check_own_files();
-  // Puts the leader's rules in force. `empty_tables` is given if they are no revision of the present ones, and is called
-  // once they are in force. Returns why this node cannot keep a copy under them, or an empty string.
+  // Puts the leader's rules in force. `empty_tables` is given if they are no revision of the present ones, and is
+  // called once they are in force. Returns why this node cannot keep a copy under them, or an empty string.
   std::string adopt(std::string_view published, const std::function<void()>& empty_tables);
 
  private:

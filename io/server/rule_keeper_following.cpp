@@ -22,7 +22,8 @@ ConfigFile parse_with_rls(const RuleFiles& files) {
 bool RuleKeeper::files_differ() {
   const std::pair stamps{stamp_rls_folder(own_.config_path), rls_ ? stamp_rls_folder(rls_->path()) : RlsFolderStamp{}};
   std::error_code no_such_file;
-  if (stamps != own_stamps_ && std::filesystem::status(own_.config_path, no_such_file).type() != std::filesystem::file_type::fifo) {
+  if (stamps != own_stamps_ &&
+      std::filesystem::status(own_.config_path, no_such_file).type() != std::filesystem::file_type::fifo) {
     own_stamps_ = stamps;
     own_digest_ = 0;
     thrown_by([&] {

@@ -117,17 +117,21 @@ WorkerGroup Server::start_rules() {
 void Server::start_services() {
   const PoolService::Options pools{options_.state_dir, options_.simulate_machines,
                                    static_cast<double>(options_.workers.time_scale), rules_.first_file().prices};
-  const auto decide = [this](std::span<const Check> checks, std::span<Answer> answers) { workers_.decide(checks, answers); };
+  const auto decide = [this](std::span<const Check> checks, std::span<Answer> answers) {
+    workers_.decide(checks, answers);
+  };
   if (!cluster_options_) {
     pools_ = std::make_unique<PoolService>(
         pools, [this](std::function<void()> job) { control_.post(std::move(job)); }, decide);
     return;
   }
   if (cluster_options_->token.empty() && options_.admin_access.has_tokens()) {
-    log_warning("the admin port has tokens, but any local user can do as much through the peer port; give --peer-token-file");
+    log_warning(
+        "the admin port has tokens, but any local user can do as much through the peer port; give --peer-token-file");
   }
   cluster_ = std::make_unique<ClusterMember>(
-      *cluster_options_, peer_port_, ClusterMember::Host{control_, group_, clock_, *store_, rules_, tenant_host(), pools, decide});
+      *cluster_options_, peer_port_,
+      ClusterMember::Host{control_, group_, clock_, *store_, rules_, tenant_host(), pools, decide});
   why_cluster_not_ready_ = cluster_->readiness_probe();
 }
 
@@ -139,10 +143,11 @@ TenantHost Server::tenant_host() {
   return {.rules = [this]() -> const Rules& { return rules_.rules(); },
           .for_each_task = [this](std::span<const Task> tasks,
                                   const TaskVisitor& visit) { workers_.for_each_task(tasks, visit); },
-          .await_readers = [this] {
-            workers_.await_turns();
-            if (cluster_) cluster_->await_turn();
-          }};
+          .await_readers =
+              [this] {
+                workers_.await_turns();
+                if (cluster_) cluster_->await_turn();
+              }};
 }
 
 // Returns its argument, so that the constructor can refuse before any port is answered.

@@ -52,7 +52,8 @@ void BorrowedShards::let_go() {
 }
 
 uint64_t BorrowedShards::advance_clocks(uint64_t now_ns) const {
-  for_each_bit(held_bits_, [&](uint32_t index) { now_ns = std::max(now_ns, shards_[index]->table().header().clock_ns); });
+  for_each_bit(held_bits_,
+               [&](uint32_t index) { now_ns = std::max(now_ns, shards_[index]->table().header().clock_ns); });
   for_each_bit(held_bits_, [&](uint32_t index) { shards_[index]->advance_clock(now_ns); });
   return now_ns;
 }

@@ -44,7 +44,8 @@ class SimCluster {
     run_until([&] {
       cluster::Node& node = *leaving.node;
       if (leaving.leads() && node.expects_successor()) node.hand_over("");
-      const bool is_relieved = node.role() != cluster::Role::stepping_down && !(leaving.leads() && node.expects_successor());
+      const bool is_relieved =
+          node.role() != cluster::Role::stepping_down && !(leaving.leads() && node.expects_successor());
       return is_relieved && leaving.is_idle();
     });
     std::erase_if(leases_, [&](const Lease& lease) { return lease.member.id == leaving.id; });
@@ -93,19 +94,23 @@ class SimCluster {
   // Ends the load, and waits for the last answers.
   void quieten() {
     is_loaded = false;
-    run_until([&] { return std::all_of(nodes.begin(), nodes.end(), [](const auto& each) { return !each || each->is_idle(); }); });
+    run_until([&] {
+      return std::all_of(nodes.begin(), nodes.end(), [](const auto& each) { return !each || each->is_idle(); });
+    });
     run(100);
     settle();
   }
 
   // What the leader says has been spent.
   uint64_t spent_by_everyone() {
-    return kSimCapacity - ask(leader(), {{.policy = "everyone", .subscription = "all", .cost = 0}})[0].subscription.remaining;
+    return kSimCapacity -
+           ask(leader(), {{.policy = "everyone", .subscription = "all", .cost = 0}})[0].subscription.remaining;
   }
   uint64_t spent_by_tenants() {
     uint64_t spent = 0;
     for (const std::string& tenant : tenants_) {
-      const int64_t left = ask(leader(), {{.policy = "tenant", .subscription = tenant, .cost = 0}})[0].subscription.remaining;
+      const int64_t left =
+          ask(leader(), {{.policy = "tenant", .subscription = tenant, .cost = 0}})[0].subscription.remaining;
       spent += nodes[leader()]->rules().policies.find("tenant")->common.subscription_most - left;
     }
     return spent;
@@ -151,7 +156,8 @@ class SimCluster {
     if (now_ms % 10 == 0) step_etcd();
     for (const auto& each : nodes) {
       if (!each || each->is_hung) continue;
-      const bool takes_load = is_loaded && each->is_ready() && !each->facts.is_leaving && (loads_leader || !each->leads());
+      const bool takes_load =
+          is_loaded && each->is_ready() && !each->facts.is_leaving && (loads_leader || !each->leads());
       if (takes_load && random() % 3 == 0) send_group(*each);
       if (is_loaded && random() % 500 == 0) each->start_pass();
       each->step();
@@ -161,10 +167,12 @@ class SimCluster {
   // Each group charges one tenant and everyone, so the two sums must stay equal. The last check leaves entries that
   // come and go.
   void send_group(SimNode& node) {
-    const std::vector<Check> checks{
-        {.policy = "tenant", .subscription = tenants_[random() % kTenantCount], .resource = names_[random() % 50], .group_size = 2},
-        {.policy = "everyone", .subscription = "all"},
-        {.policy = "brief", .subscription = names_[random() % names_.size()]}};
+    const std::vector<Check> checks{{.policy = "tenant",
+                                     .subscription = tenants_[random() % kTenantCount],
+                                     .resource = names_[random() % 50],
+                                     .group_size = 2},
+                                    {.policy = "everyone", .subscription = "all"},
+                                    {.policy = "brief", .subscription = names_[random() % names_.size()]}};
     node.ask(checks, [this, asked_ms = now_ms](std::span<const Answer> answers) {
       longest_wait_ms = std::max(longest_wait_ms, now_ms - asked_ms);
       if (!group_answer(answers.first(2)).admitted()) {
@@ -178,7 +186,8 @@ class SimCluster {
 
   void step_etcd() {
     if (is_etcd_up) std::erase_if(leases_, [&](const Lease& lease) { return now_ms - lease.renewed_ms > kLeaseMs; });
-    if (std::none_of(leases_.begin(), leases_.end(), [&](const Lease& lease) { return lease.member.id == holder_; })) holder_ = 0;
+    if (std::none_of(leases_.begin(), leases_.end(), [&](const Lease& lease) { return lease.member.id == holder_; }))
+      holder_ = 0;
     for (size_t index = 0; index < kNodeCount; ++index) {
       SimNode* const each = nodes[index].get();
       if (each == nullptr || each->is_hung) continue;
@@ -196,7 +205,8 @@ class SimCluster {
   }
 
   etcd::Roster renew(const SimNode& node) {
-    auto lease = std::find_if(leases_.begin(), leases_.end(), [&](const Lease& each) { return each.member.id == node.id; });
+    auto lease =
+        std::find_if(leases_.begin(), leases_.end(), [&](const Lease& each) { return each.member.id == node.id; });
     if (lease == leases_.end()) lease = leases_.insert(lease, {{node.id, node.address, ++revision_}, 0});
     lease->renewed_ms = now_ms;
     if (holder_ == node.id && !node.leads()) holder_ = 0;
@@ -204,7 +214,8 @@ class SimCluster {
       holder_ = node.id;
       holder_revision_ = ++revision_;
     }
-    etcd::Roster roster{.is_known = true, .lease_holder = holder_, .own_lease_revision = holder_ == node.id ? holder_revision_ : 0};
+    etcd::Roster roster{
+        .is_known = true, .lease_holder = holder_, .own_lease_revision = holder_ == node.id ? holder_revision_ : 0};
     for (const Lease& each : leases_) roster.members.push_back(each.member);
     return roster;
   }

@@ -37,7 +37,8 @@ inline Configuration sim_configuration(uint8_t edition) {
 struct SimDisk {
   SimDisk(uint32_t shard_count, uint64_t bucket_count, uint64_t seed) : history(seed) {
     for (uint32_t shard = 0; shard < shard_count; ++shard) {
-      std::vector<Line>& memory = memories.emplace_back(BucketTable::bytes_for(bucket_count / shard_count) / sizeof(Line));
+      std::vector<Line>& memory =
+          memories.emplace_back(BucketTable::bytes_for(bucket_count / shard_count) / sizeof(Line));
       tables.push_back(BucketTable::create(std::as_writable_bytes(std::span(memory)), bucket_count / shard_count));
     }
   }
@@ -78,8 +79,9 @@ class SimNode final : private cluster::NodeHost, private Recipient {
     for (uint32_t worker = 0; worker < group_.size(); ++worker) dispatchers_.emplace_back(group_, worker);
     const uint64_t saved_ns = disk->entries().empty() ? 0 : disk->tables[0].header().clock_ns;
     if (saved_ns == 0) clear_tables();
-    node = std::make_unique<cluster::Node>(cluster::Identity{id, address, "test", "token"}, static_cast<NodeHost&>(*this),
-                                           sockets, group_, published(0, *rules_), saved_ns);
+    node =
+        std::make_unique<cluster::Node>(cluster::Identity{id, address, "test", "token"}, static_cast<NodeHost&>(*this),
+                                        sockets, group_, published(0, *rules_), saved_ns);
   }
 
   // The threads take their turns in any order, and some miss one.
@@ -107,7 +109,8 @@ class SimNode final : private cluster::NodeHost, private Recipient {
     const cluster::LeadGuard::Hold lead(node->lead_guard);
     if (!lead || old_rules_ || !adoptions_.empty()) return false;
     const auto survey = [&](LimitSurvey& taken) {
-      for (const BorrowedShards shards(group_); Shard* const shard : shards.all()) shard->run_survey(taken, now().server_ns);
+      for (const BorrowedShards shards(group_); Shard* const shard : shards.all())
+        shard->run_survey(taken, now().server_ns);
     };
     auto rules = std::make_unique<Rules>(sim_configuration(edition), disk->history, now().server_ns / kNsPerMs, survey);
     node->publish_rules(published(edition, *rules));
@@ -166,7 +169,8 @@ class SimNode final : private cluster::NodeHost, private Recipient {
     Adoption& adoption = adoptions_.front();
     if (!std::exchange(adoption.has_begun, true)) {
       const LimitHistory history = history_from_bytes(std::string_view(*adoption.rules).substr(1));
-      return put_in_force(std::make_unique<Rules>(sim_configuration(adoption.rules->front()), history, history.changed_ms()));
+      return put_in_force(
+          std::make_unique<Rules>(sim_configuration(adoption.rules->front()), history, history.changed_ms()));
     }
     if (adoption.starts_over) clear_tables();
     adoptions_.pop_front();
@@ -186,9 +190,13 @@ class SimNode final : private cluster::NodeHost, private Recipient {
   [[nodiscard]] ClockReading now() const override { return {kSimStartNs + now_ms_ * kNsPerMs + shift_ns_, now_ms_}; }
   void shift_clock(int64_t by_ns) override { shift_ns_ += by_ns; }
   [[nodiscard]] uint64_t random_number() override { return random_(); }
-  void adopt_rules(cluster::SharedBytes rules, bool starts_over) override { adoptions_.push_back({rules, starts_over}); }
+  void adopt_rules(cluster::SharedBytes rules, bool starts_over) override {
+    adoptions_.push_back({rules, starts_over});
+  }
   void answer_as_leader(AdminRequest request, Respond respond) override {
-    jobs_.emplace_back([this, request, respond] { respond({leads() ? 200 : cluster::kMisdirected, address + request.body}); });
+    jobs_.emplace_back([this, request, respond] {
+      respond({leads() ? 200 : cluster::kMisdirected, address + request.body});
+    });
   }
 
   struct Adoption {

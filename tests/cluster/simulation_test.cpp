@@ -164,7 +164,8 @@ TEST(ClusterSimulation, BothSidesOfASplitDecideAndTheGreaterUsageStays) {
     cluster.run(1'000 + cluster.random() % 2 * 1'500);
     const size_t other = (alone + 1) % SimCluster::kNodeCount;
     const Check acquire{.policy = "jobs", .subscription = "a", .operation = Operation::acquire};
-    const Check throttle{.subscription = "key", .cost = 7, .operation = Operation::throttle, .rate = {10, 3'600'000'000'000}};
+    const Check throttle{
+        .subscription = "key", .cost = 7, .operation = Operation::throttle, .rate = {10, 3'600'000'000'000}};
     const size_t spender = hangs || cluster.random() % 2 == 0 ? other : alone;
     const std::vector<Answer> taken = cluster.ask(spender, {acquire, acquire, throttle});
     if (!hangs) {
@@ -183,7 +184,9 @@ TEST(ClusterSimulation, BothSidesOfASplitDecideAndTheGreaterUsageStays) {
     const std::vector<Answer> after = cluster.ask(cluster.some_follower(), {acquire, throttle});
     EXPECT_EQ(after[0].verdict, Verdict::throttled);
     EXPECT_EQ(after[1].subscription.remaining, 3);
-    EXPECT_TRUE(cluster.ask(cluster.some_follower(), {{.operation = Operation::release, .hold_id = taken[1].hold.id}})[0].admitted());
+    EXPECT_TRUE(
+        cluster.ask(cluster.some_follower(), {{.operation = Operation::release, .hold_id = taken[1].hold.id}})[0]
+            .admitted());
     cluster.expect_equal_copies();
   });
 }
