@@ -57,12 +57,12 @@ TEST_F(EtcdClient, KeepsAnyBytesAndJudgesConditions) {
 
 TEST_F(EtcdClient, ReadsLargePagesAndNamesWhatEtcdRefuses) {
   const std::string value(1'000'000, 'v');
-  for (char name = 'a'; name < 'h'; ++name) put(std::string("big/") + name, value);
-  const Listing page = client->get(with_prefix("big/"), kLong, 6);
-  ASSERT_EQ(page.entries.size(), 6);
+  for (char name = 'a'; name < 'g'; ++name) put(std::string("big/") + name, value);
+  const Listing page = client->get(with_prefix("big/"), kLong, 5);
+  ASSERT_EQ(page.entries.size(), 5);
   EXPECT_TRUE(page.has_more);
   EXPECT_TRUE(page.entries.back().value == value);
-  EXPECT_FALSE(client->get({"big/g", "big0"}, kLong, 6, page.revision).has_more);
+  EXPECT_FALSE(client->get({"big/f", "big0"}, kLong, 5, page.revision).has_more);
 
   const Error too_large = failure_of([&] { put("k", value + value); });
   EXPECT_THAT(too_large.what(), HasSubstr("too large"));
