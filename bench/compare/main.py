@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import Callable
 
+import cluster
 import in_process
 import over_grpc
 import over_sockets
@@ -42,6 +43,9 @@ EXPERIMENTS: dict[tuple[str, ...], Callable[[Rig, set[str], Results], None]] = {
     ("crossing",): over_sockets.crossing,
     ("state",): over_sockets.state,
     ("tenants",): tenants.many_tenants,
+    ("forwarding",): cluster.forwarding,
+    ("joining",): cluster.joining,
+    ("failover",): cluster.changing_leaders,
     ("suites",): in_process.suites,
 }
 ROWS = [row for rows in EXPERIMENTS for row in rows]

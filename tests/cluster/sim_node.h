@@ -7,7 +7,7 @@
 #include <optional>
 #include <random>
 
-#include "engine/admission/renumber.h"
+#include "io/base/contain.h"
 #include "io/cluster/node.h"
 #include "io/state/history_file.h"
 #include "io/worker/borrowed_shards.h"
@@ -168,13 +168,16 @@ class SimNode final : private cluster::NodeHost, private Recipient {
     if (adoptions_.empty() || is_slow_to_adopt) return;
     Adoption& adoption = adoptions_.front();
     if (!std::exchange(adoption.has_begun, true)) {
-      const LimitHistory history = history_from_bytes(std::string_view(*adoption.rules).substr(1));
-      return put_in_force(
-          std::make_unique<Rules>(sim_configuration(adoption.rules->front()), history, history.changed_ms()));
+      const std::string_view published = *adoption.rules;
+      adoption.error = thrown_by([&] {
+        const LimitHistory history = history_from_bytes(published.substr(1));
+        put_in_force(std::make_unique<Rules>(sim_configuration(published[0]), history, history.changed_ms()));
+      });
+      return;
     }
     if (adoption.starts_over) clear_tables();
+    jobs_.emplace_back([this, error = adoption.error] { node->on_rules_adopted(error ? cause_of(error) : ""); });
     adoptions_.pop_front();
-    jobs_.emplace_back([this] { node->on_rules_adopted(""); });
   }
 
   void put_in_force(std::unique_ptr<Rules> rules) {
@@ -203,6 +206,7 @@ class SimNode final : private cluster::NodeHost, private Recipient {
     cluster::SharedBytes rules;
     bool starts_over;
     bool has_begun = false;
+    std::exception_ptr error = nullptr;
   };
 
   const uint64_t& now_ms_;

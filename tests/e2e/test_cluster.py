@@ -27,7 +27,7 @@ def test_every_protocol_spends_the_same_tokens_on_every_node(cluster):
     def over_http(node):
         reply = node.request("http", "POST", "/v1/admit", {"policy": "p", "subscription": "acme"},
                              {"Content-Type": "application/json"})
-        return json.loads(reply.body)["remaining"]["subscription"]
+        return json.loads(reply.body)["subscription_remaining"]
 
     def over_redis(node):
         with redis.Redis(port=node.port["redis"]) as client:

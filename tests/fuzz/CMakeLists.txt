@@ -6,7 +6,7 @@ endif()
 
 # Only the libraries that read outside input report their coverage, so the same build still runs the tests at speed.
 set(fuzzed sluice_tables sluice_protocol sluice_base sluice_input sluice_config sluice_state sluice_client
-  sluice_admin sluice_pool_service sluice_stats)
+  sluice_admin sluice_pool_service sluice_stats sluice_cluster)
 foreach(library IN LISTS fuzzed)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
@@ -27,3 +27,7 @@ endforeach()
 # The load generator is part of the command, not of a library.
 target_sources(reply_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tools/load/replies.cpp)
 sluice_expose(reply_fuzz PRIVATE tools/load)
+
+# Of the server, only this file reads what another node sends.
+target_sources(peer_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/io/server/rule_files.cpp)
+sluice_expose(peer_fuzz PRIVATE io/server)
