@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "io/base/log.h"
+
 namespace sluice::cluster {
 namespace {
 
@@ -43,9 +45,12 @@ void Node::begin_turn() {
 void Node::set_facts(NodeFacts facts) {
   facts_ = std::move(facts);
   peers_.set_members(facts_.roster.members);
+  const bool had_twin = std::exchange(has_twin_, false);
   for (const etcd::Member& member : facts_.roster.members) {
     if (member.id == context_.self.id) joined_revision_ = member.joined_revision;
+    has_twin_ |= member.id != context_.self.id && member.address == context_.self.address;
   }
+  if (has_twin_ && !had_twin) log_warning(why_not_ready());
 }
 
 // A follower keeps its leader's clock and calendar, so that no time is lost or gained when it takes over. A saved copy

@@ -115,6 +115,7 @@ class Node {
   uint64_t unable_ms_ = 0;  // when it last sought a leader, and could not be one
   std::optional<SteppingDown> stepping_down_;
   uint64_t joined_revision_ = UINT64_MAX;
+  bool has_twin_ = false;     // etcd lists another node at this one's address
   uint64_t reached_etcd_ms_;  // when it last did
   uint64_t served_ms_;        // when the workers' batches last had somewhere to go
   uint64_t followed_ns_ = 0;  // the time in the last status by which the clock was set

@@ -88,6 +88,10 @@ bool Node::have_followers_got_rules() const {
 
 // A change of leader takes milliseconds, during which requests wait and do not fail. So that leaves a node ready.
 std::string Node::why_not_ready() const {
+  if (has_twin_) {
+    return "another node has the address " + context_.self.address +
+           " too, so the two cannot reach each other; give each its own with --bind or --advertise";
+  }
   if (!copier_.unfitness().empty()) return copier_.unfitness();
   if (replica_.rules == nullptr && role_ == Role::seeking) {
     if (std::string cause = why_newcomer_waits(peers_, facts_.roster, joined_revision_); !cause.empty()) return cause;

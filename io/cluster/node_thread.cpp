@@ -46,7 +46,10 @@ void NodeThread::call(const Job& job) const {
 }
 
 std::function<std::string()> NodeThread::readiness_probe() const {
-  return [inbox = inbox_] {
+  return [inbox = inbox_]() -> std::string {
+    if (std::chrono::steady_clock::now() - inbox->last_turn.load() >= std::chrono::milliseconds(kStuckAfterMs)) {
+      return "the cluster thread has been stuck for a second; the state folder may be stalled";
+    }
     const std::lock_guard lock(inbox->mutex);
     return inbox->why_not_ready;
   };
@@ -77,6 +80,7 @@ void NodeThread::run_jobs() {
 
 // Only this thread writes the cause, so it can compare without the lock.
 void NodeThread::report() {
+  inbox_->last_turn.store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
   if (const bool leads = node_.role() == Role::leading; std::exchange(leads_, leads) != leads) {
     hooks_.on_lead_changed(leads);
   }

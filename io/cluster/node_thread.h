@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -46,6 +47,7 @@ class NodeThread final : private NodeHost {
     const Forwarding* forwarding = nullptr;
     std::vector<Job> jobs;
     std::atomic<bool> has_jobs = false;
+    std::atomic<std::chrono::steady_clock::time_point> last_turn = std::chrono::steady_clock::now();
     std::string why_not_ready = "it is starting";
   };
 

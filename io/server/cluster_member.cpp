@@ -139,6 +139,7 @@ void ClusterMember::adopt_rules(const std::string& rules, bool starts_over) {
                   host_.store.keep_copy());
     }
     has_saved_copy_ = false;
+    if (starts_over) host_.store.prepare_to_start_over();
     error = host_.rules.adopt(rules, starts_over ? [this] { empty_tables(); } : std::function<void()>());
     if (seed_in_force() != old_seed) services_.rehash_tenants();
   });

@@ -18,46 +18,48 @@ class ServerClock {
  public:
   // The buckets' time stands still when it reaches `latest_ns`, and so never wraps.
   ServerClock(uint64_t opening_ns, uint64_t time_scale, uint64_t latest_ns = UINT64_MAX)
-      : opening_ns_(opening_ns),
-        time_scale_(time_scale),
-        lifetime_ns_((std::max(latest_ns, opening_ns) - opening_ns) / time_scale) {}
-
+      : time_scale_(time_scale), latest_ns_(latest_ns) {
+    open_at(opening_ns);
+  }
   ServerClock(const ServerClock& other)
-      : opening_ns_(other.opening_ns_),
-        time_scale_(other.time_scale_),
-        lifetime_ns_(other.lifetime_ns_),
+      : time_scale_(other.time_scale_),
+        latest_ns_(other.latest_ns_),
         wall_start_ns_(other.wall_start_ns_),
-        steady_start_ns_(other.steady_start_ns_),
-        shift_ns_(other.shift_ns_.load()) {}
+        steady_start_ns_(other.steady_start_ns_) {
+    open_at(other.opening_ns_);
+  }
 
   static uint64_t wall_ns() { return read_ns<std::chrono::system_clock>(); }
 
   [[nodiscard]] ClockReading now() const {
     const uint64_t elapsed = elapsed_ns();
-    return {opening_ns_ + shift_ns_.load(std::memory_order_relaxed) + std::min(elapsed, lifetime_ns_) * time_scale_,
-            (wall_start_ns_ + elapsed) / 1'000'000};
+    return {opening_ns_ + std::min(elapsed, lifetime_ns()) * time_scale_, (wall_start_ns_ + elapsed) / 1'000'000};
   }
-  // Moves the buckets' time, either way, so that a node of a cluster keeps its leader's. Any thread may call it.
-  void shift(int64_t by_ns) { shift_ns_ += static_cast<uint64_t>(by_ns); }
+  // Moves the buckets' time, either way, so that a node of a cluster keeps its leader's. One thread may call it while
+  // others read.
+  void shift(int64_t by_ns) { open_at(opening_ns_ + static_cast<uint64_t>(by_ns)); }
 
   // The real time from start-up until the buckets' time stands still.
   [[nodiscard]] uint64_t lifetime_ns() const { return lifetime_ns_; }
-  [[nodiscard]] bool has_run_out() const { return elapsed_ns() >= lifetime_ns_; }
+  [[nodiscard]] bool has_run_out() const { return elapsed_ns() >= lifetime_ns(); }
 
  private:
   template <class Clock>
   static uint64_t read_ns() {
     return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
   }
-
   [[nodiscard]] uint64_t elapsed_ns() const { return read_ns<std::chrono::steady_clock>() - steady_start_ns_; }
+  void open_at(uint64_t opening_ns) {
+    lifetime_ns_ = (std::max(latest_ns_, opening_ns) - opening_ns) / time_scale_;
+    opening_ns_ = opening_ns;
+  }
 
-  uint64_t opening_ns_;
   uint64_t time_scale_;
-  uint64_t lifetime_ns_;
+  uint64_t latest_ns_;
+  std::atomic<uint64_t> opening_ns_;
+  std::atomic<uint64_t> lifetime_ns_;
   uint64_t wall_start_ns_ = wall_ns();
   uint64_t steady_start_ns_ = read_ns<std::chrono::steady_clock>();
-  std::atomic<uint64_t> shift_ns_ = 0;  // wraps to go back
 };
 
 }  // namespace sluice

@@ -207,7 +207,10 @@ class SimCluster {
   etcd::Roster renew(const SimNode& node) {
     auto lease =
         std::find_if(leases_.begin(), leases_.end(), [&](const Lease& each) { return each.member.id == node.id; });
-    if (lease == leases_.end()) lease = leases_.insert(lease, {{node.id, node.address, ++revision_}, 0});
+    if (lease == leases_.end()) {
+      std::erase_if(leases_, [&](const Lease& each) { return each.member.address == node.address; });
+      lease = leases_.insert(leases_.end(), {{node.id, node.address, ++revision_}, 0});
+    }
     lease->renewed_ms = now_ms;
     if (holder_ == node.id && !node.leads()) holder_ = 0;
     if (holder_ == 0 && node.leads()) {

@@ -5,12 +5,14 @@ import itertools
 import json
 import socket
 
+import pytest
 import redis
 
 import rls
 from cluster import CAPACITY, RULES, Load, decide, is_ready, report_of, spent
 from etcd_cluster import EtcdCluster
-from harness import Server, refusal_to_serve, run, wait_until
+from harness import Server, free_port, refusal_to_serve, run, wait_until
+from host import wall_clock_from
 from native import Check, client_of, connect, read_to_end
 
 
@@ -187,6 +189,32 @@ def test_a_node_without_the_token_is_turned_away_and_starts_no_cluster_of_its_ow
         caller.sendall(bytes([len(hello), 0, 0, 0, 0]) + hello)
         assert b"version 1 of the peer protocol, and this node 99" in read_to_end(caller)
     assert decide(leader, Check("few", "a"))[0].verdict == "admitted"
+
+
+def test_nodes_that_give_the_same_address_say_so(cluster):
+    address = f"127.0.0.1:{free_port()}"
+    twins = [cluster.add("--advertise", address) for _ in range(2)]
+    for twin in twins:
+        wait_until(lambda: "another node has the address" in report_of(twin)["trouble"])
+        assert "--advertise" in twin.log()
+    cluster.stop(twins[0])
+    wait_until(lambda: is_ready(twins[1]))
+
+
+@pytest.mark.unsanitized
+def test_a_node_keeps_its_leaders_clock_and_calendar(cluster, tmp_path):
+    config = RULES + '[policy.daily]\nwindow = "day"\nsubscription = { quota = 1 }'
+    rls.keep_clear_of_midnight()
+    leader = cluster.start(1, config=config)[0]
+    spending = [Check("few", "a", cost=3), Check("daily", "a")]
+    assert [answer.verdict for answer in decide(leader, *spending)] == ["admitted"] * 2
+    (tmp_path / "clock").write_text("-3d")
+    behind = cluster.add(config=config, env=wall_clock_from(tmp_path / "clock"))
+    cluster.settle()
+    cluster.stop(leader)
+    few, daily = decide(behind, *spending)
+    assert (few.verdict, daily.verdict) == ("throttled", "throttled")
+    assert 3 * rls.DAY_S - 120 < few.retry_after_ms / 1000 <= 3 * rls.DAY_S and daily.retry_after_ms / 1000 <= rls.DAY_S
 
 
 def test_a_node_waits_for_etcd_and_says_so(cluster):
