@@ -14,7 +14,7 @@ namespace sluice::journal {
 // the head names their payload.
 class Upload {
  public:
-  static constexpr size_t kPartBytes = 512 << 10;
+  static constexpr size_t kPartBytes = 256 << 10;
 
   // Up to `most_inline_bytes` stay in the payload, and need no parts.
   Upload(std::string bytes, std::string folder, size_t most_inline_bytes = 0)

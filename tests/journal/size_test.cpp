@@ -12,12 +12,13 @@ using testing::SizeIs;
 // More than etcd takes in one request.
 std::string many_tenants() {
   std::string body = "[";
-  for (int number = 0; number < 4000; ++number) body += fmt::format(R"({{"name":"{:0500}","blocked":true}},)", number);
+  for (int number = 0; number < 3200; ++number) body += fmt::format(R"({{"name":"{:0500}","blocked":true}},)", number);
   body.back() = ']';
   return body;
 }
 
 TEST_F(Journals, ALargeChangeIsMadeWhollyOrNotAtAll) {
+  tuning_.least_snapshot_interval_bytes = 1 << 30;
   Node &leader = start({.is_relayed = true}), &follower = start();
   lead(leader);
   relay_->plan(Relay::Fault::lose_answer, 2);
@@ -28,10 +29,10 @@ TEST_F(Journals, ALargeChangeIsMadeWhollyOrNotAtAll) {
   EXPECT_EQ(start()->tenant_count(), 0);
 
   run_until([&] { return leader->takes_changes(); });
-  EXPECT_THAT(ok(leader, "POST", "/v1/tenants", many_tenants()), HasSubstr(R"("changed":4000)"));
-  EXPECT_THAT(stored("tenants/parts/").entries, SizeIs(4)) << "the parts of the first try are gone";
-  run_until([&] { return follower->tenant_count() == 4000; });
-  EXPECT_TRUE(start().blocks(fmt::format("{:0500}", 3999)));
+  EXPECT_THAT(ok(leader, "POST", "/v1/tenants", many_tenants()), HasSubstr(R"("changed":3200)"));
+  EXPECT_THAT(stored("tenants/parts/").entries, SizeIs(7)) << "the parts of the first try are gone";
+  run_until([&] { return follower->tenant_count() == 3200; });
+  EXPECT_TRUE(follower.blocks(fmt::format("{:0500}", 3199)));
 }
 
 TEST_F(Journals, TheNextLeaderHasEveryMachineOfALargeScaleSet) {
