@@ -70,6 +70,10 @@ class SharedServices::Parts {
            (pools == Access::writable || pools == Access::unreadable);
   }
 
+  [[nodiscard]] bool has_trouble() const {
+    return tenant_journal_.status().has_trouble() || pool_journal_.status().has_trouble();
+  }
+
   void handle(const AdminRequest& request, const Respond& respond, uint64_t now_ms) {
     now_ms_ = now_ms;
     answer_waiting(false);
@@ -172,6 +176,7 @@ SharedServices::~SharedServices() = default;
 bool SharedServices::is_loaded() const { return parts_->is_loaded(); }
 void SharedServices::set_lease(uint64_t leader_key_create_revision) { parts_->set_lease(leader_key_create_revision); }
 bool SharedServices::takes_changes() const { return parts_->takes_changes(); }
+bool SharedServices::has_trouble() const { return parts_->has_trouble(); }
 
 void SharedServices::handle(const AdminRequest& request, const Respond& respond, uint64_t now_ms) {
   parts_->handle(request, respond, now_ms);

@@ -37,6 +37,8 @@ class SharedServices {
   void set_lease(uint64_t leader_key_create_revision);
   // Whether it has the lease, and has caught up with everything that was written before that.
   [[nodiscard]] bool takes_changes() const;
+  // Whether etcd is failing it, as when that is full, so that waiting for takes_changes() would be of no use.
+  [[nodiscard]] bool has_trouble() const;
 
   // The routes of tenants and pools; 404 for any other. Without the lease, reads are answered from the latest copy, and
   // changes get 503. With it, a request may wait a little while the node catches up.

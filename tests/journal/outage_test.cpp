@@ -65,6 +65,7 @@ TEST_F(Journals, WithoutEtcdReadsGoOnAndChangesAreRefusedUntilItIsBack) {
   const std::string claimed = claim(node);
   etcd_->kill();
   run_until([&] { return !node->takes_changes() && !node->pool_statistics(now_ms_).at(0).healthy; });
+  EXPECT_TRUE(node->has_trouble());
   EXPECT_EQ(claim(node), "503 EtcdUnavailable");
   const AdminResponse refused = block(node, "acme");
   EXPECT_EQ(outcome_of(refused), "503 EtcdUnavailable");
@@ -77,6 +78,7 @@ TEST_F(Journals, WithoutEtcdReadsGoOnAndChangesAreRefusedUntilItIsBack) {
 
   etcd_->restart();
   run_until([&] { return node->takes_changes() && newcomer->is_loaded(); });
+  EXPECT_FALSE(node->has_trouble());
   EXPECT_TRUE(newcomer.blocks("spam"));
   EXPECT_THAT(claim(node), testing::AllOf(HasSubstr("web-"), testing::Ne(claimed)));
 }
