@@ -53,7 +53,9 @@ TEST(Copy, TheLogHasEveryChangeOfEveryKind) {
           {.operation = random() % 2 == 0 ? Operation::release : Operation::renew, .hold_id = hold_id},
           {.subscription = name, .operation = Operation::throttle, .rate = rate},
           {.subscription = name, .operation = Operation::throttle_reset},
-          {.operation = random() % 2 == 0 ? Operation::count : Operation::uncount, .rate = rate, .hold_id = random() % 9 << 20}};
+          {.operation = random() % 2 == 0 ? Operation::count : Operation::uncount,
+           .rate = rate,
+           .hold_id = random() % 9 << 20}};
       if (const Answer answer = original.decide(checks[random() % std::size(checks)]); answer.hold.id != 0) {
         hold_id = answer.hold.id;
       }
@@ -61,7 +63,8 @@ TEST(Copy, TheLogHasEveryChangeOfEveryKind) {
     original.now_ns += random() % 20 * kSecond;
     if (round % 7 == 0) original.pass();
     if (round % 50 == 0) original.reload(every_kind(10 + round));
-    for (const EntryChange change : log.take().value()) ASSERT_TRUE(copy.shard.apply(change));
+    const std::span<const EntryChange> changes = log.take().value();
+    for (const EntryChange change : changes) ASSERT_TRUE(copy.shard.apply(change));
     ASSERT_EQ(entries_of(copy), entries_of(original)) << "round " << round;
   }
   EXPECT_GT(original.shard.total_counts().overloaded, 0U);
