@@ -1,6 +1,8 @@
 // Bringing the copy and etcd into agreement.
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "io/base/log.h"
 #include "io/journal/replica.h"
 
@@ -31,9 +33,10 @@ void Replica::catch_up() {
                            name_));
     }
   }
-  if (offer_ && offer_->position == latest.head.position) listener_.on_news(copy_.replace(std::move(*offer_)));
-  offer_.reset();
+  if (offer_ && offer_->position == latest.head.position)
+    listener_.on_news(copy_.replace(*std::exchange(offer_, std::nullopt)));
   follow(latest);
+  offer_.reset();  // only now, since a journal that cannot be read may be deleted to make way for it
   if (old_revision_ == 0 || latest.store_revision < old_revision_) {
     old_revision_ = latest.store_revision;
     old_revision_time_ = Clock::now();

@@ -157,6 +157,22 @@ TEST_F(Journals, ALoneNodesChangesBeatTheOldMirrorsInANewEtcd) {
   run_until([&] { return early.blocks("alone"); });
 }
 
+TEST_F(Journals, AMirrorReplacesADamagedJournalOnceThatIsDeleted) {
+  Node &leader = start(), &first_run = start({.folder = "mirror"});
+  lead(leader);
+  block(leader, "first");
+  stop(first_run);
+  block(leader, "second");
+  stop(leader);
+  wipe("tenants/changes/0000000000000001");
+  Node& node = start({.folder = "mirror", .awaits_loading = false});
+  run_until([&] { return node->has_trouble(); });
+  EXPECT_THAT(node->warnings(), ElementsAre(HasSubstr("delete those keys")));
+  wipe("tenants/");
+  lead(node);
+  EXPECT_TRUE(node.blocks("first"));
+}
+
 TEST_F(Journals, AMirrorThatCannotBeWrittenFailsNoChange) {
   const std::string obstacle = folder("broken") + "/tenants.mirror.new";
   fs::create_directory(obstacle);

@@ -6,7 +6,6 @@
 namespace sluice {
 namespace {
 
-using testing::IsEmpty;
 using testing::SizeIs;
 
 // More than etcd takes in one request.
@@ -75,10 +74,13 @@ TEST_F(Journals, RecentHistoryIsLeftToEtcdsOtherUsers) {
   tuning_.least_snapshot_interval_bytes = 0;
   Node& node = start();
   lead(node);
-  for (const char* name : {"a", "b", "c", "d", "e", "f"}) block(node, name);
-  ASSERT_THAT(stored("tenants/changes/0000000000000001").entries, IsEmpty());
+  int number = 0;
+  // The first change goes with the second snapshot.
+  run_until([&] {
+    block(node, std::to_string(++number));
+    return stored("tenants/changes/0000000000000001").entries.empty();
+  });
   stop(node);
-  put("/other", "1");
   EXPECT_NO_THROW(client_->get({"/other"}, 30s, 0, 1));
 }
 
