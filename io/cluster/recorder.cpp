@@ -12,6 +12,8 @@ namespace {
 // What the shards can change while the cluster thread is kept from its core for a fifth of a second.
 constexpr size_t kChangesOverAllShards = 2 << 20;
 constexpr size_t kLeastChangesPerShard = 128 << 10;
+// A small table has few keys, and the log mostly gives a key one place.
+constexpr size_t kChangesPerLine = 512;
 static_assert(kMaxWorkers * kLeastChangesPerShard * sizeof(EntryChange) <= kMaxBodyBytes / 2);
 
 }  // namespace
@@ -19,7 +21,8 @@ static_assert(kMaxWorkers * kLeastChangesPerShard * sizeof(EntryChange) <= kMaxB
 Recorder::Recorder(Context& context, Replica& replica) : context_(context), replica_(replica) {
   const BorrowedShards shards(context.group);
   for (Shard* const shard : shards.all()) {
-    logs_.emplace_back(std::max(kChangesOverAllShards / context.group.size(), kLeastChangesPerShard));
+    const size_t most = std::max(kChangesOverAllShards / context.group.size(), kLeastChangesPerShard);
+    logs_.emplace_back(std::min(most, kChangesPerLine * shard->table().lines().size()));
     shard->become_copy();
   }
 }

@@ -46,7 +46,7 @@ bool ClusterMember::answer_if_leading(const AdminRequest& request, const Respond
   }
   if (deadline_ms == 0) deadline_ms = real_ms() + kWaitForLeaseMs;
   // A read waits too while the lease is here or on its way, since only then has this node every answered change.
-  const bool may_get_lease = facts_.roster.trouble.empty() && real_ms() < deadline_ms;
+  const bool may_get_lease = facts_.roster.trouble.empty() && !services_.has_trouble() && real_ms() < deadline_ms;
   if (!services_.takes_changes() && may_get_lease && awaiting_lease_.size() < kMaxAwaitingLease) {
     awaiting_lease_.push_back({request, respond, deadline_ms});
   } else {

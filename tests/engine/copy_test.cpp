@@ -34,7 +34,7 @@ void merge(const Rig& theirs, Rig& ours) {
 
 // The table overflows, so entries are also dropped and moved to make room.
 TEST(Copy, TheLogHasEveryChangeOfEveryKind) {
-  Rig original(every_kind(), 200);
+  Rig original(every_kind(), 60);
   Rig copy(every_kind(), 1000);
   ChangeLog log(100'000);
   original.shard.become_original(log);
