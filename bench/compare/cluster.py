@@ -48,7 +48,8 @@ class Cluster:
     def __init__(self, rig: Rig, buckets: int) -> None:
         self.rig, self.buckets = rig, buckets
         self.etcd, peers = (f"127.0.0.1:{servers.free_port()}" for _ in range(2))
-        rig.start([servers.program("etcd"), "--data-dir", rig.folder() / "etcd", "--logger", "zap", "--log-level", "error",
+        rig.start([servers.program("etcd"), "--data-dir", rig.folder() / "etcd",
+                   "--logger", "zap", "--log-level", "error",
                    "--listen-client-urls", f"http://{self.etcd}", "--advertise-client-urls", f"http://{self.etcd}",
                    "--listen-peer-urls", f"http://{peers}", "--initial-advertise-peer-urls", f"http://{peers}",
                    "--initial-cluster", f"default=http://{peers}"], both_cores=True)
@@ -56,7 +57,8 @@ class Cluster:
 
     def add(self, both_cores: bool = True) -> Server:
         """Returns once the node is ready. The first to be added leads."""
-        node = servers.empty_sluice(self.rig, self.buckets, "--etcd", self.etcd, "--peer-port", 0, both_cores=both_cores)
+        node = servers.empty_sluice(self.rig, self.buckets, "--etcd", self.etcd, "--peer-port", 0,
+                                    both_cores=both_cores)
         await_condition(lambda: get(node.address["admin"], "/readyz")[0] == 200, "a node is ready")
         return node
 
@@ -109,7 +111,8 @@ def forwarding(rig: Rig, wanted: set[str], results: Results) -> None:
     near, far = (replace(trial, flags=ONE_AT_A_TIME, runs=[]) for trial in (direct, forwarded))
     rig.race([near, far], keys)
     results.rows.append(Row("latency that a follower adds to a lone check, on loopback",
-                            f"p50 {figure(far.median('p50_us'))} µs", f"at the leader: {figure(near.median('p50_us'))} µs",
+                            f"p50 {figure(far.median('p50_us'))} µs",
+                            f"at the leader: {figure(near.median('p50_us'))} µs",
                             far.median("p50_us") - near.median("p50_us"), " µs"))
 
 
@@ -160,7 +163,9 @@ def changing_leaders(rig: Rig, wanted: set[str], results: Results) -> None:
         if min(forgiven) < 0:
             raise Failure("a check was charged twice")
         results.rows += [
-            Row(f"the longest wait in {rounds} times {name} of the leader", f"median {figure(statistics.median(pauses_ms))} ms",
-                "", max(pauses_ms), " ms", Target(most_pause_ms, at_least=False)),
-            Row("the most that one of those forgave", f"{max(forgiven):.0f} checks", f"the load: {rate(PACED_PER_SECOND)}",
+            Row(f"the longest wait when {name} ends the leader, {rounds} times",
+                f"median {figure(statistics.median(pauses_ms))} ms", "",
+                max(pauses_ms), " ms", Target(most_pause_ms, at_least=False)),
+            Row("the most that one of those forgave", f"{max(forgiven):.0f} checks",
+                f"the load: {rate(PACED_PER_SECOND)}",
                 1000 * max(forgiven) / PACED_PER_SECOND, " ms", Target(most_forgiven_ms, at_least=False))]

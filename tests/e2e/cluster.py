@@ -1,4 +1,4 @@
-"""Real nodes on a real etcd, callers that keep the books of what they were told, and a relay that can cut a node off."""
+"""Real nodes on a real etcd, callers that keep the books of what they were told, and a relay that cuts nodes off."""
 
 import collections
 import contextlib

@@ -37,8 +37,8 @@ def serve(io, tmp_path):
 
 @pytest.fixture
 def cluster(tmp_path, request):
-    """Has one member of etcd, and no nodes yet. The cluster's thread is the same on both back ends, so half of the tests
-    get each."""
+    """Has one member of etcd, and no nodes yet. The cluster's thread is the same on both back ends, so half of the
+    tests get each."""
     back_ends = os.environ.get("SLUICE_IO", "uring,epoll").split(",")
     io = back_ends[sum(request.node.name.encode()) % len(back_ends)]
     with EtcdCluster(tmp_path) as etcd, Cluster(etcd, tmp_path, io) as nodes:

@@ -108,7 +108,8 @@ def test_concurrent_callers_of_all_nodes_are_counted_exactly(cluster):
 
 def test_every_node_follows_the_leaders_file_and_applies_its_own_only_when_it_leads(cluster):
     leader = cluster.start(1)[0]
-    larger = RULES.replace("capacity = 3 ", "capacity = 10 ") + '[policy.new]\nsubscription = { refill = 1, capacity = 1 }'
+    larger = RULES.replace("capacity = 3 ", "capacity = 10 ")
+    larger += '[policy.new]\nsubscription = { refill = 1, capacity = 1 }'
     cluster.add("--shards", 3, "--buckets", 50_000, config=larger)
     cluster.add("--shards", 1)
     _, differing, same = cluster.settle()

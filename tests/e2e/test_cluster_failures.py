@@ -1,7 +1,7 @@
 """The rows of the table in docs/cluster.md in which something fails, as far as buckets are concerned.
 
-The pauses are bounded in tests/cluster, on a fake clock, and measured by the benchmark. Here they only have to show that
-nobody waited for a lease.
+The pauses are bounded in tests/cluster, on a fake clock, and measured by the benchmark. Here they only have to show
+that nobody waited for a lease.
 """
 
 import contextlib
@@ -133,7 +133,8 @@ def test_both_sides_of_a_split_decide_and_the_greater_usage_stays(cluster, who_i
 
         assert load_here.failures == load_there.failures == []
         for node in cluster.nodes:
-            wait_until(lambda: [spent(node, "few", name, 3) for name in ("both", "more-here", "more-there")] == [3, 2, 2])
+            names = ("both", "more-here", "more-there")
+            wait_until(lambda: [spent(node, "few", name, 3) for name in names] == [3, 2, 2])
             assert least_spent <= spent(node) < len(load_here.admitted_at) + len(load_there.admitted_at)
             assert (drain(node, "blocked"), decide(node, Check("few", "refused"))[0].verdict) == (0, "admitted")
         for node in list(cluster.nodes):

@@ -70,7 +70,8 @@ void fuzz(uint8_t choice, std::string_view input) {
     impostor->send(impostor->link_for(Purpose::status), FrameType::status,
                    {reinterpret_cast<const char*>(&leading), sizeof leading});
     run(6);
-    impostor->send(impostor->link_for(Purpose::copy), FrameType::start_over, '\0' + history_as_bytes(node.disk->history));
+    impostor->send(impostor->link_for(Purpose::copy), FrameType::start_over,
+                   '\0' + history_as_bytes(node.disk->history));
     node.node->relay({.method = "GET"}, [](const AdminResponse&) {});
     ask();
     run(30);
