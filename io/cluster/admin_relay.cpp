@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "io/base/contain.h"
+
 namespace sluice::cluster {
 namespace {
 
@@ -15,9 +17,23 @@ bool is_repeatable(const AdminRequest& request) {
   return is_read(request) || (!request.idempotency_key.empty() && request.path.ends_with("/claim"));
 }
 
+AdminResponse leader_lost() {
+  return admin_error(503, "LeaderLost",
+                     "the leader was lost before it answered, so a change may or may not have been made");
+}
+
 }  // namespace
 
 AdminRelay::AdminRelay(Context& context) : context_(context) { context.links.listen(Purpose::admin, *this); }
+
+AdminRelay::~AdminRelay() {
+  run_contained("answering the requests for the leader", [&] {
+    for (const auto& [number, relayed] : requests_) {
+      relayed.respond(relayed.is_under_way ? leader_lost()
+                                           : admin_error(503, "ShuttingDown", "the server is stopping"));
+    }
+  });
+}
 
 void AdminRelay::add(AdminRequest request, Respond respond) {
   if (requests_.size() == kMaxRequests || request_bytes_ > kMaxRequestBytes) {
@@ -48,6 +64,8 @@ void AdminRelay::send_more(const Peers& peers, const Peer* leader, bool leads) {
   }
 }
 
+// A request names the instant, by the leader's clock, at which this node gives up on a silent leader. If it arrived
+// later than that, it could undo a change that the client has made since.
 void AdminRelay::send(uint64_t number, Relayed& relayed, const Peer* leader) {
   relayed.is_under_way = true;
   relayed.link = 0;
@@ -62,6 +80,7 @@ void AdminRelay::send(uint64_t number, Relayed& relayed, const Peer* leader) {
   Buffer frame;
   FrameWriter(frame, FrameType::admin_request)
       .put(number)
+      .put(leader->status.now_ns + kSilenceLimitMs * kNsPerMs * context_.self.time_scale)
       .put(uint8_t{request.is_from_operator})
       .put_text(request.method)
       .put_text(request.path)
@@ -93,6 +112,7 @@ void AdminRelay::finish(uint64_t number, AdminResponse response) {
 bool AdminRelay::read_request(LinkId link, std::string_view body) {
   wire::Reader reader(body);
   const auto number = reader.get<uint64_t>();
+  const bool is_late = reader.get<uint64_t>() <= context_.now_ns();
   AdminRequest request;
   request.is_from_operator = reader.get<uint8_t>() != 0;
   for (std::string* text : {&request.method, &request.path, &request.query, &request.host, &request.idempotency_key}) {
@@ -104,7 +124,7 @@ bool AdminRelay::read_request(LinkId link, std::string_view body) {
       ++unanswered->second > kMaxRequests || context_.links.unsent_bytes(link) > kMaxBodyBytes) {
     return false;
   }
-  context_.host.answer_as_leader(std::move(request), [this, link, number](const AdminResponse& response) {
+  const auto respond = [this, link, number](const AdminResponse& response) {
     const auto caller = unanswered_by_caller_.find(link);
     if (caller == unanswered_by_caller_.end()) return;
     --caller->second;
@@ -116,7 +136,8 @@ bool AdminRelay::read_request(LinkId link, std::string_view body) {
         .put_text(response.allow)
         .put_bytes(response.body);
     context_.links.send(link, frame);
-  });
+  };
+  is_late ? respond({kMisdirected}) : context_.host.answer_as_leader(std::move(request), respond);
   return true;
 }
 
@@ -145,13 +166,7 @@ void AdminRelay::on_closed(LinkId link) {
   for (auto next = requests_.begin(); next != requests_.end();) {
     auto& [number, relayed] = *next++;
     if (!relayed.is_under_way || relayed.link != link) continue;
-    if (is_repeatable(relayed.request)) {
-      finish(number, {kMisdirected});
-    } else {
-      finish(number,
-             admin_error(503, "LeaderLost",
-                         "the leader was lost before it answered, so the change may or may not have been made"));
-    }
+    finish(number, is_repeatable(relayed.request) ? AdminResponse{kMisdirected} : leader_lost());
   }
 }
 

@@ -19,11 +19,12 @@ class AdminRelay final : private LinkUser {
   static constexpr size_t kMaxReadsUnderWay = 4;
 
   explicit AdminRelay(Context& context);
+  // Refuses the requests that still wait.
+  ~AdminRelay();
 
   void add(AdminRequest request, Respond respond);
   // Call it in each turn. `leader` is null if this node leads, or has no leader.
   void send_more(const Peers& peers, const Peer* leader, bool leads);
-  [[nodiscard]] bool is_idle() const { return requests_.empty(); }
 
  private:
   struct Relayed {

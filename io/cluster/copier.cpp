@@ -151,7 +151,7 @@ bool Copier::read_changes(wire::Reader& reader, const ChangesHead& head) {
     return false;
   }
   latest_ = head;
-  replica_.origin = head.origin;
+  replica_.gaps = head.gaps;
   replica_.copy_ns = head.now_ns;
   replica_.receipts = reader.rest();
   // The clock goes first, so that a kill leaves no entry in a file that is later than its table.

@@ -7,8 +7,8 @@
 
 namespace sluice::cluster {
 
-CopyService::CopyService(Context& context, Replica& replica, Recorder& recorder, OnMissedCopy on_missed_copy)
-    : context_(context), replica_(replica), recorder_(recorder), on_missed_copy_(std::move(on_missed_copy)) {
+CopyService::CopyService(Context& context, Replica& replica, Recorder& recorder, OnNewestCopy on_newest_copy)
+    : context_(context), replica_(replica), recorder_(recorder), on_newest_copy_(std::move(on_newest_copy)) {
   context.links.listen(Purpose::copy, *this);
 }
 
@@ -96,8 +96,12 @@ bool CopyService::read_join(LinkId link, Follower& follower, std::string_view bo
     return true;
   }
   const bool has_our_seed = join.seed == context_.group.reload.in_force().policies.history().seed();
-  const bool was_missed = join.copy == Copy::saved && replica_.origin.has_missed(join.copy_ns, has_our_seed);
-  if (was_missed && on_missed_copy_(follower.id)) return false;
+  // A copy under another seed may be from any clock.
+  const Gaps::Gap& gap = replica_.gaps.latest();
+  const bool is_newest = gap.holds(join.copy_ns) || join.copy_ns > context_.now_ns() + Gaps::kClockErrorNs ||
+                         (!has_our_seed && join.copy_ns > gap.saved_ns);
+  const bool was_missed = join.copy == Copy::saved && (is_newest || replica_.gaps.hold(join.copy_ns));
+  if (was_missed && is_newest && on_newest_copy_(follower.id)) return false;
   if ((was_missed || join.has_own_decisions != 0) && has_our_seed && join.has_offered == 0) {
     FrameWriter(out_, FrameType::ask_for_offer).put_bytes({});
     context_.links.send(link, out_);
@@ -118,6 +122,7 @@ bool CopyService::read_offer_start(Follower& follower, std::string_view body) {
     return false;
   }
   context_.receipts.take_in(reader.rest(), context_.now_ms);
+  has_merged_ = true;
   return true;
 }
 

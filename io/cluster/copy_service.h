@@ -14,10 +14,10 @@ namespace sluice::cluster {
 // tables if need be. Before a follower's own entries are replaced, it merges those that the cluster lacks.
 class CopyService final : private LinkUser {
  public:
-  // Told of a node whose saved copy the cluster has missed. Returns true if that node is to lead instead.
-  using OnMissedCopy = std::function<bool(uint64_t node_id)>;
+  // Told of a node that has saved a newer copy than the cluster started from. Returns true if it is to lead instead.
+  using OnNewestCopy = std::function<bool(uint64_t node_id)>;
 
-  CopyService(Context& context, Replica& replica, Recorder& recorder, OnMissedCopy on_missed_copy);
+  CopyService(Context& context, Replica& replica, Recorder& recorder, OnNewestCopy on_newest_copy);
 
   // While it is closed it takes no new follower, and no entries.
   void set_open(bool is_open) { is_open_ = is_open; }
@@ -25,6 +25,7 @@ class CopyService final : private LinkUser {
   // Call it in each turn.
   void send_more();
   [[nodiscard]] bool is_sending_tables() const;
+  [[nodiscard]] bool has_merged() const { return has_merged_; }
   // The last record that no follower needs.
   [[nodiscard]] uint64_t sent_to_all() const;
 
@@ -53,8 +54,9 @@ class CopyService final : private LinkUser {
   Context& context_;
   Replica& replica_;
   Recorder& recorder_;
-  const OnMissedCopy on_missed_copy_;
+  const OnNewestCopy on_newest_copy_;
   bool is_open_ = false;
+  bool has_merged_ = false;
   std::map<LinkId, Follower> followers_;
   Buffer out_;
 };

@@ -43,14 +43,15 @@ bool should_take_over(const Status& self, const Peers& peers, uint64_t seeking_m
   return should;
 }
 
-const Peer* best_successor(const Status& self, const Peers& peers, const std::string& address) {
+const Peer* best_successor(const Status& self, const Peers& peers, const Successor& wanted) {
   const auto rank_of = [](const Status& status) {
     return std::tuple(!status.is_leaving, status.reaches_etcd, seniority_of(status));
   };
   const Peer* best = nullptr;
   peers.for_each([&](const Peer& peer) {
     const Status& status = peer.status;
-    if (!peer.is_reached() || (!address.empty() && peer.address != address)) return;
+    if (!peer.is_reached() || peer.heard_ms <= wanted.heard_after_ms) return;
+    if (!wanted.address.empty() && peer.address != wanted.address) return;
     if (status.role != Role::following || status.leader_id != self.id || status.position.term != self.position.term) {
       return;
     }

@@ -20,8 +20,14 @@ const Peer* best_leader(const Peers& peers);
 // For a node that has reached no leader for this long, and could have led: whether it is the one to take over.
 bool should_take_over(const Status& self, const Peers& peers, uint64_t seeking_ms);
 
-// The follower to hand the lead to, or null if none can take it. `address` names one, unless it is empty.
-const Peer* best_successor(const Status& self, const Peers& peers, const std::string& address);
+// Who may be handed the lead.
+struct Successor {
+  std::string address = {};  // empty: any node
+  // Checks would wait for one that has only just hung, so it must have been heard since the handover was asked for.
+  uint64_t heard_after_ms = 0;
+};
+// The best such follower, or null if none can take the lead.
+const Peer* best_successor(const Status& self, const Peers& peers, const Successor& wanted);
 
 // For a node that has never had a leader: why it must not begin to lead, or an empty string. If it did so beside a
 // cluster that it merely cannot reach, it would grant the full limits again for ever.

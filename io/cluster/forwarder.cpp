@@ -30,7 +30,7 @@ void Forwarder::decide_with(CheckService& service) {
     out_.clear();
     if (!answers || answers->empty() || !take_answers(first_frame_of(*answers).body)) return refuse_all();
   }
-  context_.receipts.confirm(context_.self.id, answered_batch_);
+  context_.receipts.confirm(context_.self.id, answered_batch_, context_.now_ms);
   wake_workers();
 }
 

@@ -17,11 +17,13 @@ constexpr uint64_t kClockSlackNs = 5'000'000;
 }  // namespace
 
 Node::Node(Identity identity, NodeHost& host, Network& network, WorkerGroup& group, SharedBytes own_rules,
-           uint64_t saved_ns)
+           const SavedCopy& saved)
     : context_(std::move(identity), host, network, group),
-      replica_{.copy = saved_ns != 0 ? Copy::saved : Copy::empty, .copy_ns = saved_ns},
+      replica_{.copy = saved.saved_ns != 0 ? Copy::saved : Copy::empty, .copy_ns = saved.saved_ns, .gaps = saved.gaps},
       peers_(context_.links, context_.self, context_.now_ms,
-             [this](const Status& status) { context_.receipts.confirm(status.id, status.answered_batch); }),
+             [this](const Status& status) {
+               context_.receipts.confirm(status.id, status.answered_batch, context_.now_ms);
+             }),
       recorder_(context_, replica_),
       check_service_(context_),
       copy_service_(context_, replica_, recorder_, [this](uint64_t id) { return give_way_to_saved_copy(id); }),
@@ -45,12 +47,11 @@ void Node::begin_turn() {
 void Node::set_facts(NodeFacts facts) {
   facts_ = std::move(facts);
   peers_.set_members(facts_.roster.members);
-  const bool had_twin = std::exchange(has_twin_, false);
+  has_twin_ = false;
   for (const etcd::Member& member : facts_.roster.members) {
     if (member.id == context_.self.id) joined_revision_ = member.joined_revision;
     has_twin_ |= member.id != context_.self.id && member.address == context_.self.address;
   }
-  if (has_twin_ && !had_twin) log_warning(why_not_ready());
 }
 
 // A follower keeps its leader's clock and calendar, so that no time is lost or gained when it takes over. A saved copy
@@ -79,6 +80,8 @@ void Node::end_turn() {
     context_.links.close_late_strangers();
     context_.receipts.forget_old(context_.now_ms);
     peers_.keep_in_touch();
+    const std::string fault = fault_in_address();
+    if (!std::exchange(has_told_of_address_, !fault.empty()) && !fault.empty()) log_warning(fault);
   }
   review_role();
   const Peer* const leader = role_ == Role::following ? peers_.reached_with_id(leader_id_) : nullptr;

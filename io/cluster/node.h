@@ -7,6 +7,7 @@
 #include "io/cluster/admin_relay.h"
 #include "io/cluster/copier.h"
 #include "io/cluster/copy_service.h"
+#include "io/cluster/election.h"
 #include "io/cluster/forwarder.h"
 #include "io/cluster/lead_guard.h"
 #include "io/stats/statistics.h"
@@ -16,7 +17,7 @@ namespace sluice::cluster {
 // What the rest of the server has to say about a node.
 struct NodeFacts {
   etcd::Roster roster = {};
-  bool has_tenants = false;  // it has read them from etcd; without them it must not lead
+  bool has_tenants = false;  // from etcd or from the leader; without them it must not lead
   bool files_differ = false;
   bool is_leaving = false;   // it leads only if no other node can
   bool has_retired = false;  // it is about to end, and must not begin to lead
@@ -33,10 +34,9 @@ class Node {
   static constexpr uint64_t kHandoverLimitMs = 1'000;
   static constexpr uint64_t kLeadWithoutEtcdMs = 3'000;
 
-  // `own_rules` are those in force, as they would be published. `saved_ns` is the instant as of which the tables stand,
-  // or 0 if they are empty. The other arguments outlive it.
+  // `own_rules` are those in force, as they would be published. The host, the network and the group outlive it.
   Node(Identity identity, NodeHost& host, Network& network, WorkerGroup& group, SharedBytes own_rules,
-       uint64_t saved_ns);
+       const SavedCopy& saved);
 
   void begin_turn();
   [[nodiscard]] NetworkEvents& events() { return context_.links; }
@@ -47,21 +47,22 @@ class Node {
   // These are called within a turn.
 
   void set_facts(NodeFacts facts);
+  // For a node that has had no leader yet, and has put its rules under another seed.
+  void set_own_rules(SharedBytes rules) { own_rules_ = std::move(rules); }
   void on_rules_adopted(const std::string& error);
   // The caller holds the lead, and puts the rules in force next.
   void publish_rules(SharedBytes rules) { recorder_.record_rules(std::move(rules)); }
   void relay(AdminRequest request, Respond respond) { relay_.add(std::move(request), std::move(respond)); }
-  // Begins to hand the lead to that node, or to the best if the address is empty. Returns false if none can take it.
-  bool hand_over(const std::string& address);
+  // Begins to hand the lead over. Returns false if no such node can take it.
+  bool hand_over(const Successor& wanted);
 
-  [[nodiscard]] bool can_hand_over(const std::string& address) const;
+  [[nodiscard]] bool can_hand_over(const Successor& wanted) const;
   // Whether some follower that cannot take over yet soon will.
   [[nodiscard]] bool expects_successor() const;
   [[nodiscard]] bool has_follower() const;
   [[nodiscard]] bool have_followers_got_rules() const;
-  [[nodiscard]] bool is_adopting_rules() const { return copier_.is_adopting_rules(); }
   [[nodiscard]] Role role() const { return role_; }
-  [[nodiscard]] uint64_t takeover_count() const { return takeover_count_; }
+  [[nodiscard]] const Gaps& gaps() const { return replica_.gaps; }
   [[nodiscard]] Status status() const;
   // Empty once it has a whole copy and can get answers.
   [[nodiscard]] std::string why_not_ready() const;
@@ -74,6 +75,7 @@ class Node {
   struct SteppingDown {
     uint64_t successor_id;  // 0 if it gives way to another leader
     uint64_t began_ms;
+    bool is_to_follower;       // and not to a node with a copy of its own
     bool has_stopped = false;  // the last round has been recorded
   };
 
@@ -95,6 +97,7 @@ class Node {
 
   // In node_report.cpp.
   [[nodiscard]] bool may_lead() const;
+  [[nodiscard]] std::string fault_in_address() const;
   [[nodiscard]] uint64_t lag_ms() const;
 
   Context context_;
@@ -115,7 +118,8 @@ class Node {
   uint64_t unable_ms_ = 0;  // when it last sought a leader, and could not be one
   std::optional<SteppingDown> stepping_down_;
   uint64_t joined_revision_ = UINT64_MAX;
-  bool has_twin_ = false;     // etcd lists another node at this one's address
+  bool has_twin_ = false;  // etcd lists another node at this one's address
+  bool has_told_of_address_ = false;
   uint64_t reached_etcd_ms_;  // when it last did
   uint64_t served_ms_;        // when the workers' batches last had somewhere to go
   uint64_t followed_ns_ = 0;  // the time in the last status by which the clock was set

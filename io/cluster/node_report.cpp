@@ -41,7 +41,18 @@ Status Node::status() const {
           .files_differ = facts_.files_differ};
 }
 
+std::string Node::fault_in_address() const {
+  if (has_twin_) {
+    return "another node has the address " + context_.self.address +
+           " too, so the two cannot reach each other; give each its own with --bind or --advertise";
+  }
+  if (!peers_.seems_unreachable()) return "";
+  return "this node reaches others, but none has reached it at " + context_.self.address +
+         "; check --advertise, --bind and the firewall";
+}
+
 bool Node::may_lead() const {
+  if (peers_.seems_unreachable()) return false;
   if (!facts_.has_tenants || facts_.has_retired || !copier_.unfitness().empty()) return false;
   if (replica_.rules != nullptr) return true;
   return !facts_.is_leaving &&
@@ -54,8 +65,8 @@ uint64_t Node::lag_ms() const {
   return (now_ns - std::min(now_ns, replica_.copy_ns)) / kNsPerMs / context_.self.time_scale;
 }
 
-bool Node::can_hand_over(const std::string& address) const {
-  return role_ == Role::leading && best_successor(status(), peers_, address) != nullptr;
+bool Node::can_hand_over(const Successor& wanted) const {
+  return role_ == Role::leading && best_successor(status(), peers_, wanted) != nullptr;
 }
 
 bool Node::expects_successor() const {
@@ -63,7 +74,7 @@ bool Node::expects_successor() const {
   peers_.for_each([&](const Peer& peer) {
     const Status& status = peer.status;
     expects |= peer.is_reached() && status.copy > Copy::unusable && !status.is_leaving &&
-               (status.may_lead || status.reaches_etcd);
+               (status.role == Role::following || status.may_lead || status.reaches_etcd);
   });
   return expects;
 }
@@ -88,10 +99,7 @@ bool Node::have_followers_got_rules() const {
 
 // A change of leader takes milliseconds, during which requests wait and do not fail. So that leaves a node ready.
 std::string Node::why_not_ready() const {
-  if (has_twin_) {
-    return "another node has the address " + context_.self.address +
-           " too, so the two cannot reach each other; give each its own with --bind or --advertise";
-  }
+  if (std::string fault = fault_in_address(); !fault.empty()) return fault;
   if (!copier_.unfitness().empty()) return copier_.unfitness();
   if (replica_.rules == nullptr && role_ == Role::seeking) {
     if (std::string cause = why_newcomer_waits(peers_, facts_.roster, joined_revision_); !cause.empty()) return cause;

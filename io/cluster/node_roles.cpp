@@ -21,19 +21,19 @@ void Node::review_lead() {
   }
   // Pools and tenants cannot change under a leader that is cut off from etcd.
   if (context_.now_ms - reached_etcd_ms_ < kLeadWithoutEtcdMs) return;
-  const Peer* const successor = best_successor(status(), peers_, "");
+  const Peer* const successor = best_successor(status(), peers_, {.heard_after_ms = context_.now_ms - kStatusEveryMs});
   if (successor != nullptr && successor->status.reaches_etcd && !successor->status.is_leaving) {
     step_down(successor->status.id);
   }
 }
 
-bool Node::hand_over(const std::string& address) {
-  const Peer* const successor = role_ == Role::leading ? best_successor(status(), peers_, address) : nullptr;
+bool Node::hand_over(const Successor& wanted) {
+  const Peer* const successor = role_ == Role::leading ? best_successor(status(), peers_, wanted) : nullptr;
   return successor != nullptr && step_down(successor->status.id);
 }
 
 bool Node::has_cluster_decided() const {
-  if (!began_cluster_) return true;
+  if (!began_cluster_ || copy_service_.has_merged()) return true;
   const BorrowedShards shards(context_.group);
   return std::any_of(shards.all().begin(), shards.all().end(),
                      [](const Shard* shard) { return shard->total_counts() != VerdictCounts{}; });
@@ -51,7 +51,8 @@ bool Node::give_way_to_saved_copy(uint64_t node_id) {
 
 bool Node::step_down(uint64_t successor_id) {
   if (!lead_guard.try_to_end_lead()) return false;
-  stepping_down_ = {successor_id, context_.now_ms};
+  const Peer* const successor = peers_.reached_with_id(successor_id);
+  stepping_down_ = {successor_id, context_.now_ms, successor != nullptr && successor->status.copy == Copy::whole};
   set_role(Role::stepping_down, 0);
   return true;
 }
@@ -71,6 +72,12 @@ void Node::review_step_down(SteppingDown& step) {
   if (still_waits && !has_other_leader) return;
   replica_.has_own_decisions = has_cluster_decided();
   const bool resumes = step.successor_id != 0 && !has_other_leader;
+  // Tables that nobody has changed are still the copy that was saved, which the new leader may have missed in its turn.
+  if (!resumes && !replica_.has_own_decisions && !step.is_to_follower) {
+    replica_.copy_ns = replica_.gaps.latest().saved_ns;
+    replica_.copy = replica_.copy_ns != 0 ? Copy::saved : Copy::empty;
+    replica_.backlog.restart_at({});
+  }
   stepping_down_.reset();
   if (resumes) return take_over();
   copy_service_.hang_up_all();
@@ -105,7 +112,7 @@ void Node::take_over() {
   if (replica_.copy_ns > now_ns) context_.host.shift_clock(static_cast<int64_t>(replica_.copy_ns - now_ns));
   began_cluster_ = replica_.rules == nullptr;
   if (began_cluster_) {
-    replica_.origin = {replica_.copy_ns, context_.now_ns()};
+    replica_.gaps.add({replica_.copy_ns, context_.now_ns()});
     replica_.rules = std::move(own_rules_);
     replica_.rules_digest = Replica::digest_of(*replica_.rules);
   }

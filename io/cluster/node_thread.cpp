@@ -17,12 +17,13 @@ void NodeThread::Inbox::post(Job job) {
 }
 
 NodeThread::NodeThread(Identity identity, int listener, WorkerGroup& group, ServerClock& clock, SharedBytes own_rules,
-                       uint64_t saved_ns, Hooks hooks)
+                       const SavedCopy& saved, Hooks hooks)
     : forwarding_(*group.forwarding),
       clock_(clock),
       hooks_(std::move(hooks)),
       network_(listener, forwarding_.wake_descriptor()),
-      node_(std::move(identity), *this, network_, group, std::move(own_rules), saved_ns) {
+      node_(std::move(identity), *this, network_, group, std::move(own_rules), saved),
+      saved_gaps_(saved.gaps) {
   inbox_->forwarding = &forwarding_;
   thread_ = std::thread([this] { run(); });
 }
@@ -83,6 +84,9 @@ void NodeThread::report() {
   inbox_->last_turn.store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
   if (const bool leads = node_.role() == Role::leading; std::exchange(leads_, leads) != leads) {
     hooks_.on_lead_changed(leads);
+  }
+  if (const Gaps& gaps = node_.gaps(); gaps != saved_gaps_ && gaps.latest().resumed_ns != 0) {
+    hooks_.save_gaps(saved_gaps_ = gaps);
   }
   std::string cause = node_.why_not_ready();
   if (cause == inbox_->why_not_ready) return;

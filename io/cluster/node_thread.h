@@ -23,11 +23,12 @@ class NodeThread final : private NodeHost {
     std::function<void(SharedBytes rules, bool starts_over)> adopt_rules;  // as in NodeHost
     std::function<void(AdminRequest, Respond)> answer_as_leader;           // any thread may respond
     std::function<void(bool leads)> on_lead_changed;
+    std::function<void(const Gaps&)> save_gaps;
   };
 
-  // The listener, the group and the clock outlive it. See Node for `own_rules` and `saved_ns`.
+  // The listener, the group and the clock outlive it. See Node for `own_rules`.
   NodeThread(Identity identity, int listener, WorkerGroup& group, ServerClock& clock, SharedBytes own_rules,
-             uint64_t saved_ns, Hooks hooks);
+             const SavedCopy& saved, Hooks hooks);
   // The workers' batches that are still under way get no answers.
   ~NodeThread();
 
@@ -68,6 +69,7 @@ class NodeThread final : private NodeHost {
   SocketNetwork network_;
   Node node_;
   bool leads_ = false;
+  Gaps saved_gaps_;
   bool is_stopping_ = false;
   std::thread thread_;
 };

@@ -90,16 +90,19 @@ void Peers::announce(const Status& status) {
   out_.clear();
 }
 
+bool Peers::seems_unreachable() const {
+  return !was_called_ && std::any_of(contacts_.begin(), contacts_.end(), [](const auto& each) {
+    const Contact& contact = each.second;
+    return contact.is_reached() && contact.has_heard_on_link &&
+           contact.heard_ms > contact.dialled_ms + 2 * kSilenceLimitMs;
+  });
+}
+
 const Peer* Peers::reached_with_id(uint64_t id) const {
   for (const auto& [address, contact] : contacts_) {
     if (contact.is_reached() && contact.status.id == id) return &contact;
   }
   return nullptr;
-}
-
-const Peer* Peers::reached_at(const std::string& address) const {
-  const auto found = contacts_.find(address);
-  return found != contacts_.end() && found->second.is_reached() ? &found->second : nullptr;
 }
 
 Peers::Contact* Peers::on_link(LinkId link) {
@@ -112,6 +115,7 @@ Peers::Contact* Peers::on_link(LinkId link) {
 // A node that calls has just started, or can be reached again, so it is called back at once.
 bool Peers::on_called(LinkId link, const Identity& caller) {
   callers_.insert(link);
+  was_called_ = true;
   next_announcement_ms_ = 0;
   if (Contact* const contact = add(caller.address); contact != nullptr && contact->link == 0) dial(*contact);
   return true;

@@ -59,9 +59,11 @@ class Peers final : private LinkUser {
   void for_each(Visit visit) const {
     for (const auto& [address, contact] : contacts_) visit(static_cast<const Peer&>(contact));
   }
+  // A node that is called calls back at once. So it is true if one has been reached for a while, and none has ever
+  // called.
+  [[nodiscard]] bool seems_unreachable() const;
   // Null unless it is reached.
   [[nodiscard]] const Peer* reached_with_id(uint64_t id) const;
-  [[nodiscard]] const Peer* reached_at(const std::string& address) const;
 
  private:
   struct Contact : Peer {
@@ -86,6 +88,7 @@ class Peers final : private LinkUser {
   const OnStatus on_status_;
   std::map<std::string, Contact> contacts_;
   std::set<LinkId> callers_;
+  bool was_called_ = false;
   Status announced_;
   uint64_t next_announcement_ms_ = 0;
   Buffer out_;

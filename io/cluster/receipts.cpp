@@ -60,19 +60,18 @@ Receipts::Sender* Receipts::of_sender(uint64_t id, uint64_t now_ms) {
   return &sender;
 }
 
-void Receipts::confirm(uint64_t sender, uint64_t batch) {
-  if (const auto found = senders_.find(sender); found != senders_.end()) found->second.confirm(batch);
+void Receipts::confirm(uint64_t id, uint64_t batch, uint64_t now_ms) {
+  if (Sender* const sender = of_sender(id, now_ms)) sender->confirm(batch);
 }
 
 void Receipts::forget_old(uint64_t now_ms) {
   std::erase_if(senders_, [&](const auto& each) { return now_ms - each.second.used_ms_ >= kKeepMs; });
 }
 
-// A sender that has confirmed all is left out: it sends none of those batches again.
+// A sender that has confirmed all is named too. A copy of an old batch may still be on its way, on a link that was cut.
 void Receipts::write(FrameWriter& writer) const {
-  for (const auto& [id, sender] : senders_) {
-    if (!sender.frames_.empty()) writer.put(id).put(sender.decided_batch_).put_long_text(sender.frames_.view());
-  }
+  for (const auto& [id, sender] : senders_)
+    writer.put(id).put(sender.decided_batch_).put_long_text(sender.frames_.view());
 }
 
 void Receipts::take_in(std::string_view written, uint64_t now_ms) {

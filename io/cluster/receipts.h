@@ -40,7 +40,7 @@ class Receipts {
 
   // Null if there are too many.
   Sender* of_sender(uint64_t id, uint64_t now_ms);
-  void confirm(uint64_t sender, uint64_t batch);
+  void confirm(uint64_t id, uint64_t batch, uint64_t now_ms);
   void forget_old(uint64_t now_ms);
   void clear() { senders_.clear(); }
 

@@ -54,7 +54,7 @@ void Recorder::record_round_if_due() {
 
 void Recorder::record_round() {
   next_round_ms_ = context_.now_ms + kRoundEveryMs;
-  ChangesHead head{.position = next_position(), .origin = replica_.origin, .swept_ms = UINT64_MAX};
+  ChangesHead head{.position = next_position(), .gaps = replica_.gaps, .swept_ms = UINT64_MAX};
   std::array<std::span<const EntryChange>, kMaxWorkers> changes;
   bool has_lost_changes = false;
   {

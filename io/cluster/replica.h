@@ -7,22 +7,10 @@
 
 #include "io/cluster/backlog.h"
 #include "io/cluster/context.h"
+#include "io/cluster/gaps.h"
 #include "tables/hash.h"
 
 namespace sluice::cluster {
-
-// When the cluster last started with no leader running, and from what. A copy that was saved between those two instants
-// holds what the cluster has missed.
-struct Origin {
-  uint64_t saved_ns = 0;  // of the copy that the first leader found; 0 if it had none
-  uint64_t began_ns = 0;
-
-  // The nodes' clocks agree only roughly, and those of a copy under another seed need not agree at all.
-  [[nodiscard]] bool has_missed(uint64_t copy_ns, bool has_same_seed) const {
-    constexpr uint64_t kClockErrorNs = 100'000'000;
-    return saved_ns < copy_ns && (!has_same_seed || copy_ns < began_ns + kClockErrorNs);
-  }
-};
 
 // What a follower says when it asks for the stream, and again after each step that the leader has asked of it.
 struct Join {
@@ -40,7 +28,7 @@ struct Join {
 // This is followed by that many EntryChange, and then the receipts.
 struct ChangesHead {
   Position position;
-  Origin origin;
+  Gaps gaps;
   uint64_t now_ns;
   uint64_t swept_ms;
   uint64_t live_count;
@@ -50,7 +38,7 @@ struct ChangesHead {
 struct Replica {
   Copy copy = Copy::empty;
   uint64_t copy_ns = 0;
-  Origin origin;
+  Gaps gaps;
   Backlog backlog;                 // its end is the copy's position
   SharedBytes rules;               // the latest that a leader has published; null before the first
   uint64_t rules_digest = 0;       // of those that are in force

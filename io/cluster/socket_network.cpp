@@ -25,7 +25,14 @@ bool is_numeric(std::string_view address) {
 
 LinkId SocketNetwork::dial(const std::string& address) {
   try {
-    if (is_numeric(address)) return add(start_connecting(resolve_address(address), SOCK_STREAM));
+    if (is_numeric(address)) {
+      Descriptor descriptor = start_connecting(resolve_address(address), SOCK_STREAM);
+      // Closing it drops what is unsent. The kernel would otherwise deliver that when a split heals, long after the
+      // request was made again elsewhere.
+      const linger at_once{.l_onoff = 1, .l_linger = 0};
+      setsockopt(descriptor.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+      return add(std::move(descriptor));
+    }
   } catch (const std::exception&) {
     // The caller hears of it as of any other dial that fails.
   }

@@ -1,13 +1,12 @@
 #include "io/journal/mirror_folder.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <fstream>
 #include <iterator>
 
-#include "io/base/descriptor.h"
+#include "io/base/replace_file.h"
 
 namespace sluice::journal {
 namespace {
@@ -16,10 +15,6 @@ namespace fs = std::filesystem;
 
 void require(bool has_succeeded, const fs::path& path) {
   if (!has_succeeded) throw std::system_error(errno, std::generic_category(), path.string());
-}
-
-void flush_folder(const fs::path& path) {
-  require(fsync(Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), path.c_str()).get()) == 0, path);
 }
 
 }  // namespace
@@ -35,16 +30,7 @@ std::optional<Stamp> MirrorFolder::read_stamp() const {
   }
 }
 
-void MirrorFolder::write_stamp(const Stamp& stamp) const {
-  const fs::path draft = path_of(".mirror.new");
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR),
-                        draft.c_str());
-  const std::string bytes = encode(stamp);
-  errno = ENOSPC;  // a short write sets none
-  require(write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes) && fsync(file.get()) == 0, draft);
-  fs::rename(draft, path_of(".mirror"));
-  flush_folder(folder_);
-}
+void MirrorFolder::write_stamp(const Stamp& stamp) const { replace_file(path_of(".mirror"), encode(stamp)); }
 
 std::string MirrorFolder::set_aside() const {
   fs::path aside;

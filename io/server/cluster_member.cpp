@@ -5,6 +5,7 @@
 
 #include "io/base/contain.h"
 #include "io/base/log.h"
+#include "io/server/gaps_file.h"
 #include "io/worker/borrowed_shards.h"
 #include "tables/random_seed.h"
 
@@ -14,7 +15,7 @@ namespace {
 using cluster::LeadGuard;
 using cluster::Node;
 
-constexpr uint64_t kLookAtFilesEveryMs = 500;
+constexpr uint64_t kLookAtFilesEveryMs = 200;
 constexpr uint64_t kWaitForFollowersMs = 2'000;
 
 }  // namespace
@@ -26,6 +27,8 @@ ClusterMember::ClusterMember(const ClusterOptions& options, const Listeners& pee
       membership_(
           options.etcd, options.name, {identity_.id, identity_.address},
           [this](const etcd::Roster& roster) { host_.control.post([this, roster] { facts_.roster = roster; }); }),
+      seed_(options.etcd, options.name,
+            [this](std::optional<uint64_t> seed) { host_.control.post([this, seed] { take_seed(seed); }); }),
       node_(std::make_unique<cluster::NodeThread>(identity_, peer_port.stream(0), host_.group, host_.clock,
                                                   std::make_shared<const std::string>(host_.rules.published()),
                                                   take_saved_copy(), node_hooks())),
@@ -35,13 +38,31 @@ ClusterMember::ClusterMember(const ClusterOptions& options, const Listeners& pee
           [this](std::span<const Check> checks, std::span<Answer> answers) { decide_for_pools(checks, answers); }) {}
 
 // Tables with no clock are what a kill left of a copy that was not whole.
-uint64_t ClusterMember::take_saved_copy() {
+cluster::SavedCopy ClusterMember::take_saved_copy() {
   const uint64_t saved_ns = host_.store.saved_clock_ns();
   for (const BorrowedShards shards(host_.group); const Shard* const shard : shards.all()) {
     has_saved_copy_ |= saved_ns != 0 && shard->table().header().live_count > 0;
   }
-  if (!has_saved_copy_) empty_tables();
-  return has_saved_copy_ ? saved_ns : 0;
+  if (!has_saved_copy_) {
+    empty_tables();
+    return {};
+  }
+  // The tables' clock is about to move on, and would hide that this node has been away.
+  cluster::SavedCopy saved{saved_ns, read_gaps(host_.pools.state_dir)};
+  saved.gaps.add({saved_ns, host_.clock.now().server_ns});
+  write_gaps(host_.pools.state_dir, saved.gaps);
+  return saved;
+}
+
+// The node does not lead before this, so its tables are still empty.
+void ClusterMember::take_seed(std::optional<uint64_t> seed) {
+  has_read_seed_ = true;
+  if (!seed || has_saved_copy_ || has_adopted_rules_) return;
+  host_.rules.adopt(host_.rules.published_under(LimitHistory(*seed)), [] {});
+  services_.rehash_tenants();
+  node_->post([rules = std::make_shared<const std::string>(host_.rules.published())](Node& node) {
+    node.set_own_rules(rules);
+  });
 }
 
 cluster::NodeThread::Hooks ClusterMember::node_hooks() {
@@ -52,10 +73,7 @@ cluster::NodeThread::Hooks ClusterMember::node_hooks() {
           .answer_as_leader =
               [this, &control](const AdminRequest& request, const Respond& respond) {
                 control.post([=, this] {
-                  const auto error = thrown_by([&] {
-                    if (!is_for_leader(request) || !answer_if_leading(request, respond, 0))
-                      respond({cluster::kMisdirected});
-                  });
+                  const auto error = thrown_by([&] { answer_for_follower(request, respond); });
                   if (error) respond(admin_error(500, "InternalError", cause_of(error)));
                 });
               },
@@ -66,6 +84,10 @@ cluster::NodeThread::Hooks ClusterMember::node_hooks() {
                   leads_ = leads;
                   has_applied_own_files_ = false;
                 });
+              },
+          .save_gaps =
+              [this, &control](const cluster::Gaps& gaps) {
+                control.post([this, gaps] { write_gaps(host_.pools.state_dir, gaps); });
               }};
 }
 
@@ -73,6 +95,7 @@ void ClusterMember::tick() {
   follow_lease();
   services_.tick(server_ms());
   answer_those_waiting();
+  borrow_tenants();
   if (facts_.is_leaving) advance_leaving();
   advance_handover();
   if (real_ms() >= next_look_at_files_ms_) {
@@ -83,7 +106,7 @@ void ClusterMember::tick() {
 }
 
 void ClusterMember::tell_node() {
-  facts_.has_tenants = services_.is_loaded();
+  facts_.has_tenants = (services_.is_loaded() && (has_read_seed_ || has_adopted_rules_)) || has_borrowed_tenants_;
   if (facts_ == told_facts_) return;
   node_->post([facts = facts_](Node& node) { node.set_facts(facts); });
   told_facts_ = facts_;
@@ -95,6 +118,7 @@ void ClusterMember::follow_lease() {
   const bool keeps_lead = leads_ && !(handover_ && handover_->is_moving());
   const uint64_t revision = keeps_lead ? facts_.roster.own_lease_revision : 0;
   if (std::exchange(lease_revision_, revision) != revision) services_.set_lease(revision);
+  if (revision != 0) seed_.keep(seed_in_force());
   if (revision == 0 || facts_.is_leaving || std::exchange(has_applied_own_files_, true)) return;
   if (host_.rules.files_differ()) reload();
 }
@@ -130,7 +154,7 @@ void ClusterMember::await_turn() const {
 }
 
 void ClusterMember::adopt_rules(const std::string& rules, bool starts_over) {
-  const auto seed_in_force = [&] { return host_.rules.rules().policies.history().seed(); };
+  has_adopted_rules_ = true;
   const uint64_t old_seed = seed_in_force();
   std::string error;
   const std::exception_ptr thrown = thrown_by([&] {
@@ -141,7 +165,9 @@ void ClusterMember::adopt_rules(const std::string& rules, bool starts_over) {
     has_saved_copy_ = false;
     if (starts_over) host_.store.prepare_to_start_over();
     error = host_.rules.adopt(rules, starts_over ? [this] { empty_tables(); } : std::function<void()>());
-    if (seed_in_force() != old_seed) services_.rehash_tenants();
+    if (seed_in_force() == old_seed) return;
+    has_borrowed_tenants_ = false;
+    services_.rehash_tenants();
   });
   facts_.files_differ = host_.rules.files_differ();
   tell_node();

@@ -13,6 +13,7 @@
 #include "io/server/control_loop.h"
 #include "io/server/handover.h"
 #include "io/server/rule_keeper.h"
+#include "io/server/shared_seed.h"
 #include "io/server/shared_services.h"
 
 namespace sluice {
@@ -64,16 +65,19 @@ class ClusterMember {
   [[nodiscard]] std::function<std::string()> readiness_probe() const { return node_->readiness_probe(); }
 
  private:
-  struct Waiting {
+  struct LeaderRequest {
     AdminRequest request;
     Respond respond;
-    uint64_t deadline_ms;
+    uint64_t deadline_ms;  // of its wait for the lease
+    bool is_from_follower;
   };
 
   [[nodiscard]] cluster::NodeThread::Hooks node_hooks();
   [[nodiscard]] uint64_t real_ms() const { return host_.clock.now().real_ms; }
   [[nodiscard]] uint64_t server_ms() const { return host_.clock.now().server_ns / kNsPerMs; }
-  uint64_t take_saved_copy();
+  cluster::SavedCopy take_saved_copy();
+  void take_seed(std::optional<uint64_t> seed);
+  [[nodiscard]] uint64_t seed_in_force() const { return host_.rules.rules().policies.history().seed(); }
   void adopt_rules(const std::string& rules, bool starts_over);
   void empty_tables();
   void decide_for_pools(std::span<const Check> checks, std::span<Answer> answers);
@@ -81,8 +85,10 @@ class ClusterMember {
   void follow_lease();
 
   // In cluster_member_requests.cpp.
-  [[nodiscard]] bool answer_if_leading(const AdminRequest& request, const Respond& respond, uint64_t deadline_ms);
+  void answer_for_follower(const AdminRequest& request, const Respond& respond);
+  void answer_or_pass_on(LeaderRequest asked);
   void answer_those_waiting();
+  void borrow_tenants();
   void ask_for_handover(const AdminRequest& request, const Respond& respond);
   void start_handover(const std::string& address, uint64_t deadline_ms);
   void advance_handover();
@@ -95,15 +101,20 @@ class ClusterMember {
   bool leads_ = false;
   bool has_applied_own_files_ = false;  // since it began to lead
   bool has_saved_copy_ = false;         // which no leader's has replaced yet
-  uint64_t lease_revision_ = 0;         // as the services were told
+  bool has_read_seed_ = false;
+  bool has_adopted_rules_ = false;
+  bool is_borrowing_tenants_ = false;
+  bool has_borrowed_tenants_ = false;
+  uint64_t lease_revision_ = 0;  // as the services were told
   uint64_t next_look_at_files_ms_ = 0;
-  std::deque<Waiting> awaiting_lease_;
+  std::deque<LeaderRequest> awaiting_lease_;
   std::optional<Handover> handover_;
   Respond respond_to_handover_;
   uint64_t leave_by_ms_ = 0;
   bool is_relieved_ = false;
 
   etcd::Membership membership_;
+  SharedSeed seed_;
   std::unique_ptr<cluster::NodeThread> node_;
   SharedServices services_;  // destroyed first, since it answers requests through the node
 };

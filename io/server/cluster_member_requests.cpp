@@ -13,6 +13,7 @@ using cluster::LeadGuard;
 using cluster::Node;
 
 constexpr std::string_view kHandoverPath = "/v1/cluster/handover";
+constexpr std::string_view kTenantTablePath = "tenant table";  // only another node can ask for it
 // A killed leader's lease ends within this time, so a change that comes meanwhile waits and does not fail.
 constexpr uint64_t kWaitForLeaseMs = 3'500;
 constexpr size_t kMaxAwaitingLease = 1'000;
@@ -32,35 +33,57 @@ bool ClusterMember::is_for_leader(const AdminRequest& request) {
 }
 
 void ClusterMember::answer(const AdminRequest& request, const Respond& respond) {
-  if (answer_if_leading(request, respond, 0)) return;
-  node_->post([request, respond](Node& node) { node.relay(request, respond); });
+  answer_or_pass_on({request, respond, real_ms() + kWaitForLeaseMs, false});
 }
 
-// `deadline_ms` is 0 for a request that has not waited yet.
-bool ClusterMember::answer_if_leading(const AdminRequest& request, const Respond& respond, uint64_t deadline_ms) {
+void ClusterMember::answer_for_follower(const AdminRequest& request, const Respond& respond) {
+  if (request.path == kTenantTablePath && facts_.has_tenants) {
+    const std::vector<uint64_t> words = host_.group.tenants.as_words();
+    return respond({200, {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint64_t)}});
+  }
+  if (!is_for_leader(request)) return respond({cluster::kMisdirected});
+  answer_or_pass_on({request, respond, real_ms() + kWaitForLeaseMs, true});
+}
+
+// A follower's request goes back to it, and not on to the next leader. The follower may have given it up by now.
+void ClusterMember::answer_or_pass_on(LeaderRequest asked) {
   const LeadGuard::Hold lead(node_->lead_guard());
-  if (!lead) return false;
-  if (request.path == kHandoverPath) {
-    ask_for_handover(request, respond);
-    return true;
-  }
-  if (deadline_ms == 0) deadline_ms = real_ms() + kWaitForLeaseMs;
+  if (!lead && asked.is_from_follower) return asked.respond({cluster::kMisdirected});
+  if (!lead) return node_->post([asked = std::move(asked)](Node& node) { node.relay(asked.request, asked.respond); });
+  if (asked.request.path == kHandoverPath) return ask_for_handover(asked.request, asked.respond);
   // A read waits too while the lease is here or on its way, since only then has this node every answered change.
-  const bool may_get_lease = facts_.roster.trouble.empty() && !services_.has_trouble() && real_ms() < deadline_ms;
-  if (!services_.takes_changes() && may_get_lease && awaiting_lease_.size() < kMaxAwaitingLease) {
-    awaiting_lease_.push_back({request, respond, deadline_ms});
-  } else {
-    services_.handle(request, respond, server_ms());
-  }
-  return true;
+  const bool may_get_lease = facts_.roster.trouble.empty() && !services_.has_trouble() && real_ms() < asked.deadline_ms;
+  const bool must_wait = !awaiting_lease_.empty() || (!services_.takes_changes() && may_get_lease);
+  if (must_wait && awaiting_lease_.size() < kMaxAwaitingLease) return awaiting_lease_.push_back(std::move(asked));
+  services_.handle(asked.request, asked.respond, server_ms());
 }
 
 void ClusterMember::answer_those_waiting() {
   if (awaiting_lease_.empty()) return;
-  for (Waiting& waiting : std::exchange(awaiting_lease_, {})) {
-    if (answer_if_leading(waiting.request, waiting.respond, waiting.deadline_ms)) continue;
-    node_->post([waiting = std::move(waiting)](Node& node) { node.relay(waiting.request, waiting.respond); });
+  for (LeaderRequest& asked : std::exchange(awaiting_lease_, {})) answer_or_pass_on(std::move(asked));
+}
+
+// Tenants do not change while etcd is down. So a node that starts then can take the leader's table as it is, and lead.
+void ClusterMember::borrow_tenants() {
+  if (services_.is_loaded()) {
+    if (std::exchange(has_borrowed_tenants_, false)) services_.rehash_tenants();
+    return;
   }
+  const bool reaches_etcd = facts_.roster.is_known && facts_.roster.trouble.empty();
+  if (reaches_etcd || !has_adopted_rules_ || has_borrowed_tenants_ || std::exchange(is_borrowing_tenants_, true))
+    return;
+  const auto take = [this](const AdminResponse& response) {
+    is_borrowing_tenants_ = false;
+    if (response.status != 200 || services_.is_loaded()) return;
+    std::vector<uint64_t> words(response.body.size() / sizeof(uint64_t));
+    response.body.copy(reinterpret_cast<char*>(words.data()), words.size() * sizeof(uint64_t));
+    host_.group.tenants.add_words(words);
+    has_borrowed_tenants_ = true;
+  };
+  node_->post([&control = host_.control, take](Node& node) {
+    node.relay({.method = "GET", .path = std::string(kTenantTablePath)},
+               [&control, take](const AdminResponse& response) { control.post([=] { take(response); }); });
+  });
 }
 
 void ClusterMember::ask_for_handover(const AdminRequest& request, const Respond& respond) {
@@ -71,9 +94,12 @@ void ClusterMember::ask_for_handover(const AdminRequest& request, const Respond&
   } catch (const std::invalid_argument& fault) {
     return respond(admin_error(400, "InvalidRequestContent", fault.what()));
   }
+  const std::vector<MemberStatistics> nodes = statistics().nodes;
+  // A host is enough if it has only one node.
+  const auto is_on_host = [&](const MemberStatistics& node) { return node.address.starts_with(address + ':'); };
+  if (std::ranges::count_if(nodes, is_on_host) == 1) address = std::ranges::find_if(nodes, is_on_host)->address;
   if (address == identity_.address) return respond(leader_page(address));
   if (handover_) return respond(admin_error(409, "HandoverUnderWay", "the lead is being handed over already"));
-  const std::vector<MemberStatistics> nodes = statistics().nodes;
   const auto is_meant = [&](const MemberStatistics& node) {
     return !node.is_this_node && (address.empty() || node.address == address);
   };
@@ -88,7 +114,7 @@ void ClusterMember::ask_for_handover(const AdminRequest& request, const Respond&
 }
 
 void ClusterMember::start_handover(const std::string& address, uint64_t deadline_ms) {
-  handover_.emplace(*node_, address, deadline_ms, [this] {
+  handover_.emplace(*node_, cluster::Successor{address, real_ms()}, deadline_ms, [this] {
     services_.release();
     lease_revision_ = 0;
   });
@@ -126,7 +152,7 @@ void ClusterMember::advance_leaving() {
   bool should_hand_over = false;
   node_->call([&](const Node& node) {
     should_hand_over = node.role() == cluster::Role::leading &&
-                       (facts_.has_retired ? node.can_hand_over("") : node.expects_successor());
+                       (facts_.has_retired ? node.can_hand_over({}) : node.expects_successor());
     has_duty = should_hand_over || node.role() == cluster::Role::stepping_down ||
                (node.role() != cluster::Role::leading && node.has_follower());
   });

@@ -15,19 +15,20 @@ constexpr uint64_t kSettleMs = 2'000;
 }  // namespace
 
 std::optional<std::string> Handover::advance(uint64_t now_ms) {
+  wanted_.heard_after_ms = std::max(wanted_.heard_after_ms, now_ms - 2 * cluster::kStatusEveryMs);
   Role role = Role::seeking;
   bool can_move = false;
   ClusterStatistics cluster;
   node_.call([&](const Node& node) {
     role = node.role();
-    can_move = node.can_hand_over(address_);
+    can_move = node.can_hand_over(wanted_);
     cluster = node.statistics();
   });
   if (role == Role::leading) {
     has_stepped_down_ = false;
     if (can_move && now_ms < deadline_ms_) {
       before_moving_();
-      node_.call([&](Node& node) { has_stepped_down_ = node.hand_over(address_); });
+      node_.call([&](Node& node) { has_stepped_down_ = node.hand_over(wanted_); });
     }
     if (has_stepped_down_ || now_ms < deadline_ms_) return std::nullopt;
     return "";

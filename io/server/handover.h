@@ -12,14 +12,11 @@ namespace sluice {
 // One attempt to move the lead away from this node, as the control thread drives it. It never waits.
 class Handover {
  public:
-  // `address` is the successor's, or empty for the best. It waits until `deadline_ms` for one to be fit.
+  // It waits until `deadline_ms` for a successor to be fit.
   // `before_moving` is called just before the node steps down.
-  Handover(const cluster::NodeThread& node, std::string address, uint64_t deadline_ms,
+  Handover(const cluster::NodeThread& node, cluster::Successor wanted, uint64_t deadline_ms,
            std::function<void()> before_moving)
-      : node_(node),
-        address_(std::move(address)),
-        deadline_ms_(deadline_ms),
-        before_moving_(std::move(before_moving)) {}
+      : node_(node), wanted_(std::move(wanted)), deadline_ms_(deadline_ms), before_moving_(std::move(before_moving)) {}
 
   // Call it every few milliseconds, until it returns the outcome: the new leader's address, or an empty string.
   [[nodiscard]] std::optional<std::string> advance(uint64_t now_ms);
@@ -27,7 +24,7 @@ class Handover {
 
  private:
   const cluster::NodeThread& node_;
-  const std::string address_;
+  cluster::Successor wanted_;
   uint64_t deadline_ms_;
   const std::function<void()> before_moving_;
   bool has_stepped_down_ = false;

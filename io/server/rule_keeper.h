@@ -52,7 +52,10 @@ class RuleKeeper {
 
   // The rest is for a cluster.
 
-  [[nodiscard]] std::string published() const { return publish_rules(files_, rules_->policies.history()); }
+  [[nodiscard]] std::string published() const { return published_under(rules_->policies.history()); }
+  [[nodiscard]] std::string published_under(const LimitHistory& history) const {
+    return publish_rules(files_, history);
+  }
   // Whether this node's own files, as they are now, say something else than those in force.
   [[nodiscard]] bool files_differ();
   // In place of reload() on a follower: it only checks the files.

@@ -41,6 +41,21 @@ void TenantTable::reserve(size_t set_count) {
   in_use_.store(&slots, std::memory_order_release);
 }
 
+std::vector<uint64_t> TenantTable::as_words() const {
+  std::vector<uint64_t> words;
+  if (empty()) return words;
+  for (const Slot& slot : *arrays_.back()) {
+    if (slot.word != 0) words.insert(words.end(), {slot.hash, slot.word});
+  }
+  return words;
+}
+
+void TenantTable::add_words(std::span<const uint64_t> words) {
+  if (words.empty()) return;
+  reserve(words.size() / 2 / kHashesPerName + 1);
+  for (; words.size() >= 2; words = words.subspan(2)) store(*arrays_.back(), words[0], words[1]);
+}
+
 void TenantTable::replace_with(TenantTable& other) {
   if (empty() && other.empty()) return;
   other.reserve(1);  // a reader that has found this table not to be empty counts on an array

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -54,6 +55,9 @@ class TenantTable {
   void set(const PolicyTable& policies, std::string_view name, const TenantSettings& settings);
   // Makes room, so that this many calls of set() neither allocate nor take long.
   void reserve(size_t set_count);
+  // All the settings as hashes and words, in turn, for a table under the same seed to take in.
+  [[nodiscard]] std::vector<uint64_t> as_words() const;
+  void add_words(std::span<const uint64_t> words);
   // Takes the other's settings in place of its own, at one stroke. Nobody may be reading the other.
   void replace_with(TenantTable& other);
   // Growing or replacing leaves the old array to the readers that may be in it. Free it once each has been seen

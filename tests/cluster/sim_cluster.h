@@ -43,7 +43,7 @@ class SimCluster {
     leaving.node->set_facts(leaving.facts);
     run_until([&] {
       cluster::Node& node = *leaving.node;
-      if (leaving.leads() && node.expects_successor()) node.hand_over("");
+      if (leaving.leads() && node.expects_successor()) node.hand_over({});
       const bool is_relieved =
           node.role() != cluster::Role::stepping_down && !(leaving.leads() && node.expects_successor());
       return is_relieved && leaving.is_idle();

@@ -54,7 +54,9 @@ class SimWires {
       if (closed.empty()) return;
       Pipe& out = *closed.mapped().out;
       // A reset can destroy what was on its way.
-      out.bytes.resize(std::min(out.bytes.size(), wires_.random_() % 2 == 0 ? kInFlightBytes : wires_.random_() % 64));
+      if (!out.is_held_up)
+        out.bytes.resize(
+            std::min(out.bytes.size(), wires_.random_() % 2 == 0 ? kInFlightBytes : wires_.random_() % 64));
       out.has_ended = true;
     }
 
@@ -84,6 +86,11 @@ class SimWires {
       for (const auto& [link, end] : ends_) end.reset();
     }
 
+    // As when TCP has backed off: new links work, while the bytes of these come late, and whole.
+    void hold_up_present_links(bool holds) {
+      for (auto& [link, end] : ends_) end.in->is_held_up = holds;
+    }
+
     bool is_deaf = false;
 
    private:
@@ -93,6 +100,7 @@ class SimWires {
       std::string bytes = {};
       bool has_ended = false;
       bool is_broken = false;
+      bool is_held_up = false;
     };
     struct End {
       std::shared_ptr<Pipe> in;
@@ -104,7 +112,9 @@ class SimWires {
     };
 
     void deliver(cluster::LinkId link, const End& end, cluster::NetworkEvents& events) {
-      if (is_deaf || !end.reads || wires_.is_cut(address_, end.far_address) || wires_.random_() % 4 == 0) return;
+      if (is_deaf || end.in->is_held_up || !end.reads || wires_.is_cut(address_, end.far_address) ||
+          wires_.random_() % 4 == 0)
+        return;
       Pipe& in = *end.in;
       if (!in.bytes.empty() && !in.is_broken) {
         const size_t most = std::min(in.bytes.size(), kInFlightBytes);

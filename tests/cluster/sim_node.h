@@ -58,6 +58,7 @@ struct SimDisk {
   std::deque<std::vector<Line>> memories;
   std::vector<BucketTable> tables;
   LimitHistory history;
+  cluster::Gaps gaps;
 };
 
 // A real Node and real dispatchers on one thread. This plays the control thread and the clients' connections.
@@ -78,10 +79,10 @@ class SimNode final : private cluster::NodeHost, private Recipient {
     disk->history = rules_->policies.history();
     for (uint32_t worker = 0; worker < group_.size(); ++worker) dispatchers_.emplace_back(group_, worker);
     const uint64_t saved_ns = disk->entries().empty() ? 0 : disk->tables[0].header().clock_ns;
-    if (saved_ns == 0) clear_tables();
-    node =
-        std::make_unique<cluster::Node>(cluster::Identity{id, address, "test", "token"}, static_cast<NodeHost&>(*this),
-                                        sockets, group_, published(0, *rules_), saved_ns);
+    saved_ns == 0 ? clear_tables() : disk->gaps.add({saved_ns, now().server_ns});
+    node = std::make_unique<cluster::Node>(cluster::Identity{id, address, "test", "token"},
+                                           static_cast<NodeHost&>(*this), sockets, group_, published(0, *rules_),
+                                           cluster::SavedCopy{saved_ns, disk->gaps});
   }
 
   // The threads take their turns in any order, and some miss one.
@@ -141,6 +142,7 @@ class SimNode final : private cluster::NodeHost, private Recipient {
     sockets.deliver(node->events());
     for (const auto& job : std::exchange(jobs_, {})) job();
     node->end_turn();
+    if (node->gaps().latest().resumed_ns != 0) disk->gaps = node->gaps();
   }
 
   void step_worker(uint32_t worker) {
@@ -197,6 +199,7 @@ class SimNode final : private cluster::NodeHost, private Recipient {
     adoptions_.push_back({rules, starts_over});
   }
   void answer_as_leader(AdminRequest request, Respond respond) override {
+    ++admin_request_count;
     jobs_.emplace_back([this, request, respond] {
       respond({leads() ? 200 : cluster::kMisdirected, address + request.body});
     });
@@ -226,6 +229,7 @@ class SimNode final : private cluster::NodeHost, private Recipient {
   const uint64_t id = random_() | 1;
   std::unique_ptr<cluster::Node> node;
   cluster::NodeFacts facts{.has_tenants = true};
+  uint64_t admin_request_count = 0;  // that reached its host
   bool is_hung = false;
   bool is_slow_to_adopt = false;
 };

@@ -44,7 +44,7 @@ TEST(ClusterSimulation, HandoversReloadsAndBrokenLinksForgiveNothingAndNeedNoNew
       const size_t before = cluster.leader();
       cluster.run_until([&] { return cluster.nodes[before]->reload(round); });
       cluster.run(cluster.random() % 40);
-      cluster.run_until([&] { return cluster.nodes[before]->node->hand_over(""); });
+      cluster.run_until([&] { return cluster.nodes[before]->node->hand_over({}); });
       cluster.settle();
       EXPECT_NE(cluster.leader(), before);
       cluster.nodes[cluster.random() % SimCluster::kNodeCount]->sockets.break_some_link();
@@ -123,6 +123,39 @@ TEST(ClusterSimulation, ABatchThatIsSentAgainIsAnsweredAndNotCharged) {
     EXPECT_TRUE(charged.contains(answer->hold.id));
     cluster.settle();
     EXPECT_EQ(cluster.nodes[cluster.leader()]->disk->entries(), charged);
+  });
+}
+
+// Its answer came from the other side, and the leader gets it only when the split has healed.
+TEST(ClusterSimulation, WhatWasSentIntoASplitIsNotAppliedWhenItArrivesLate) {
+  for_each_seed(4, [](SimCluster& cluster) {
+    cluster.is_loaded = false;
+    cluster.start_all();
+    const size_t leader = cluster.leader();
+    const size_t asker = cluster.some_follower();
+    const Check charge{.policy = "everyone", .subscription = "all"};
+    std::vector<unsigned> statuses;
+    const auto put = [&] {
+      cluster.nodes[asker]->node->relay({.method = "PUT"},
+                                        [&](const AdminResponse& response) { statuses.push_back(response.status); });
+    };
+    put();
+    cluster.ask(asker, {charge});
+    cluster.run(100);
+    cluster.nodes[leader]->sockets.hold_up_present_links(true);
+    for (const auto& other : cluster.nodes) cluster.wires.cut(cluster.nodes[leader]->address, other->address);
+    put();
+    cluster.ask(asker, {charge});
+    cluster.run(100);
+    if (cluster.random() % 2 == 0 && !cluster.nodes[asker]->leads()) cluster.stop(asker);
+    cluster.wires.mend();
+    cluster.run(1'500);
+    cluster.nodes[leader]->sockets.hold_up_present_links(false);
+    cluster.run(100);
+    cluster.settle();
+    EXPECT_EQ(cluster.spent_by_everyone(), 2U);
+    EXPECT_EQ(statuses, (std::vector<unsigned>{200, 503}));
+    EXPECT_EQ(cluster.nodes[leader]->admin_request_count, 1U);
   });
 }
 
@@ -207,6 +240,12 @@ TEST(ClusterSimulation, TheNewestSavedCopyWinsInAnyOrderOfStarting) {
     for (const size_t index : order) {
       cluster.run(1 + cluster.random() % 2 * 300);
       cluster.start(index, disks[index]);
+      // A stale node that runs alone for a while must not pass for the newest after that.
+      for (uint64_t restarts = cluster.random() % 2 * (cluster.random() % 12); restarts > 0; --restarts) {
+        cluster.run(200);
+        cluster.settle();
+        cluster.start(index, cluster.stop(index));
+      }
       // Once the cluster has decided something, the copies are merged.
       if (cluster.random() % 4 == 0) cluster.ask(index, {{.policy = "brief", .subscription = "a"}});
     }
@@ -223,7 +262,7 @@ TEST(ClusterSimulation, ANodeThatIsTooSmallForwardsAndNeverLeads) {
     cluster.run(200);
     EXPECT_NE(small.node->why_not_ready().find("too small"), std::string::npos);
     EXPECT_TRUE(cluster.ask(1, {{.policy = "brief", .subscription = "a"}})[0].admitted());
-    EXPECT_FALSE(cluster.nodes[0]->node->hand_over(""));
+    EXPECT_FALSE(cluster.nodes[0]->node->hand_over({}));
     cluster.kill(0);
     EXPECT_EQ(cluster.ask(1, {{.policy = "brief", .subscription = "a"}})[0].verdict, Verdict::overloaded);
     EXPECT_FALSE(small.leads());
@@ -284,7 +323,7 @@ TEST(ClusterSimulation, AdminRequestsReachTheLeaderThroughHandovers) {
     std::vector<AdminResponse> responses;
     for (size_t count = 0; count < 300; ++count) {
       if (const size_t leader = cluster.leader(); count % 20 == 0 && leader < SimCluster::kNodeCount) {
-        cluster.nodes[leader]->node->hand_over("");
+        cluster.nodes[leader]->node->hand_over({});
       }
       cluster.nodes[count % SimCluster::kNodeCount]->node->relay(
           {.method = count % 2 == 0 ? "GET" : "PUT", .body = "!"},

@@ -202,6 +202,16 @@ def test_nodes_that_give_the_same_address_say_so(cluster):
     wait_until(lambda: is_ready(twins[1]))
 
 
+def test_a_node_that_nobody_can_reach_says_so(cluster):
+    cluster.start(1)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        lost = cluster.add("--advertise", f"127.0.0.1:{closed.getsockname()[1]}")
+        wait_until(lambda: "none has reached it" in lost.log())
+        assert "--advertise" in report_of(lost)["trouble"] and not is_ready(lost)
+        assert decide(lost, Check("few", "a"))[0].verdict == "admitted"
+
+
 @pytest.mark.unsanitized
 def test_a_node_keeps_its_leaders_clock_and_calendar(cluster, tmp_path):
     config = RULES + '[policy.daily]\nwindow = "day"\nsubscription = { quota = 1 }'

@@ -193,6 +193,52 @@ def test_the_newest_saved_copy_wins_and_can_go_back_to_one_node(cluster, tmp_pat
         assert spent(lone) == admitted
 
 
+@pytest.mark.parametrize("first_has", ["a stale folder", "no folder"])
+def test_a_node_that_runs_alone_with_less_than_the_others_saved_makes_them_lose_nothing(cluster, tmp_path, first_has):
+    newest = cluster.start(1, "--state", tmp_path / "newest")[0]
+    assert drain(newest, "early") == 3
+    stale = cluster.start(1, "--state", tmp_path / "stale")[1]
+    cluster.stop(stale)
+    assert drain(newest, "late") == 3
+    cluster.stop(newest)
+
+    folder = tmp_path / ("stale" if first_has == "a stale folder" else "empty")
+    for name in ("alone", "alone again"):
+        for node in list(cluster.nodes):
+            cluster.stop(node)
+        assert drain(cluster.start(1, "--state", folder)[0], name) == 3
+    assert (folder / "cluster.gaps").read_text().startswith("sluice gaps 1\n")
+    for node in cluster.start(1, "--state", tmp_path / "newest"):
+        assert [drain(node, name) for name in ("early", "late", "alone", "alone again")] == [0] * 4
+
+
+def test_nodes_can_be_restarted_in_turn_while_etcd_is_down(cluster):
+    leader, follower = cluster.start(2)
+    assert (block(leader, "blocked"), drain(follower, "drained")) == (200, 3)
+    cluster.etcd.kill()
+    with Load(cluster.nodes) as load:
+        for old in (follower, leader):
+            cluster.stop(old)
+            new = cluster.add("--peer-port", old.port["peer"])
+            wait_until(lambda: is_ready(new))
+            load.targets.append(new)
+            load.wait_for(20)
+    assert_exact(load, new)
+    assert (drain(new, "blocked"), drain(new, "drained")) == (0, 0)
+    cluster.etcd.restart()
+    wait_until(lambda: new.request("admin", "DELETE", "/v1/tenants/blocked").status == 200)
+    assert drain(new, "blocked") == 3
+
+
+def test_a_leader_that_stops_passes_over_a_follower_that_hangs(cluster):
+    leader, hung, awake = cluster.start()
+    with Load([awake]) as load:
+        hung.process.send_signal(signal.SIGSTOP)
+        cluster.stop(leader)
+    assert leader.log().count("this node leads") == 1 and report_of(awake)["role"] == "leader"
+    assert_exact(load, awake)
+
+
 def test_a_lone_nodes_folder_seeds_a_new_cluster_but_never_replaces_a_running_one(cluster, tmp_path):
     (tmp_path / "lone.toml").write_text(RULES)
     for name in ("seed", "other"):
