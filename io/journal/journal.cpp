@@ -173,7 +173,7 @@ class Journal::Parts {
     pthread_setname_np(pthread_self(), "sluice-journal");
     run_contained("reading the state folder", [&] {
       if (std::optional<State> offer = mirror_ ? mirror_->read_offer() : std::nullopt)
-        replica_.offer(std::move(*offer));
+        replica_.offer(std::move(*offer), mirror_->offer_base());
     });
     while (!is_stopping()) {
       if (!run_contained("following etcd", [&] { take_turn(); })) std::this_thread::sleep_for(kRetryPause);

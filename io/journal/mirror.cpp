@@ -64,7 +64,9 @@ State Mirror::read_files() {
   } else if (position_.checksum == checksum) {
     state.position = position_;
   } else if (stamp || !state.rows.empty()) {
-    state.position = (stamp ? stamp->after : Position{}).next(true);
+    // If the latest write was cut short, the files may never have had what it brought.
+    if (stamp) base_ = stamp->before;
+    state.position = (stamp ? stamp->before : Position{}).next(true);
     state.position.checksum = checksum;
   }
   return state;
@@ -110,12 +112,16 @@ void Mirror::write_step() {
   if (copy_.read([](const State& state) { return state.position.sequence == 0; })) return;
   std::optional<Copy::Step> step = files_ ? copy_.next_step() : std::nullopt;
   if (!step) step = reopen();
-  folder_.write_stamp({cluster_, position_, step->position});
-  if (!step->changes.empty() && !files_->write(step->changes)) {
-    set_aside(kForeignReason);
-    return write_step();
+  if (!step->changes.empty()) {
+    folder_.write_stamp({cluster_, position_, step->position});
+    if (!files_->write(step->changes)) {
+      set_aside(kForeignReason);
+      return write_step();
+    }
   }
   position_ = step->position;
+  // Once a lone node has changed the files, only this tells which state it started from.
+  folder_.write_stamp({cluster_, position_, position_});
 }
 
 Copy::Step Mirror::reopen() {

@@ -20,6 +20,8 @@ class Mirror {
 
   // What the folder holds, if that is anything that can be read. Call it once, before note_change().
   std::optional<State> read_offer();
+  // Where the mirror stood before a lone node changed that offer. Empty if none has.
+  [[nodiscard]] std::optional<Position> offer_base() const { return base_; }
   // Any thread may call these two.
   void note_change();
   // Why the files are behind. Empty unless the latest write failed.
@@ -41,6 +43,7 @@ class Mirror {
 
   std::unique_ptr<Files> files_;  // null until they are known to be at `position_`
   Position position_;
+  std::optional<Position> base_;
   bool has_set_aside_unreadable_ = false;
 
   mutable std::mutex mutex_;

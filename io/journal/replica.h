@@ -23,8 +23,12 @@ class Replica {
 
   Replica(const Options& options, const Subject& subject, etcd::Client& client, Copy& copy, Listener listener);
 
-  // What the node's folder held at the start. It seeds etcd if that has nothing, or only an older state.
-  void offer(State state) { offer_ = std::move(state); }
+  // What the node's folder held at the start. It seeds etcd if that has nothing, or only an older state. `base` is the
+  // state of this cluster from which a lone node made it, if one did.
+  void offer(State state, std::optional<Position> base) {
+    offer_ = std::move(state);
+    offer_base_ = base;
+  }
   // Brings the copy up to date. If etcd lacks what this node has, that is put there instead.
   void catch_up();
   // Makes sure that no write which failed can still take effect, and that etcd takes writes again. Call it after
@@ -51,6 +55,7 @@ class Replica {
   };
 
   [[nodiscard]] bool is_missing_from(const Head& head, const Position& own) const;
+  [[nodiscard]] bool is_continued_by_offer(const Head& head) const;
   bool seed(const State& state, const StoredHead& replaced);
   void follow(const StoredHead& latest);
   [[nodiscard]] std::vector<etcd::Condition> conditions_for(uint64_t lease) const;
@@ -68,6 +73,7 @@ class Replica {
   Reader reader_;
 
   std::optional<State> offer_;
+  std::optional<Position> offer_base_;
   bool has_caught_up_ = false;
   StoredHead stored_;                       // what the copy agrees with
   std::vector<etcd::Condition> unsettled_;  // those of a write that failed

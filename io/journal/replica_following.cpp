@@ -45,10 +45,17 @@ void Replica::catch_up() {
   has_caught_up_ = true;
 }
 
-// A folder of a later era may be one that a lone node or another cluster has changed, so it replaces only a seed.
+// Whether a lone node went on from this cluster's state, and the cluster has not.
+bool Replica::is_continued_by_offer(const Head& head) const {
+  return offer_ && offer_base_ && head.position.sequence != 0 && head.seeded_ms == 0 &&
+         offer_base_->includes(head.position);
+}
+
+// Any other folder of a later era may be one that another cluster has changed, so it replaces only a seed.
 bool Replica::is_missing_from(const Head& head, const Position& own) const {
   if (own.sequence <= head.position.sequence || !own.includes(head.position)) return false;
-  return head.position.sequence == 0 || own.era == head.position.era || head.seeded_ms != 0 || has_caught_up_;
+  return head.position.sequence == 0 || own.era == head.position.era || head.seeded_ms != 0 || has_caught_up_ ||
+         is_continued_by_offer(head);
 }
 
 // Any node may do this, since it only adds what etcd lacks. Comparing the head keeps it apart from the leader's writes.
@@ -61,7 +68,10 @@ bool Replica::seed(const State& state, const StoredHead& replaced) {
     listener_.between_requests();
     if (!client_.commit({conditions, {upload.take_part()}}, kLongTimeout)) return false;
   }
-  const Head head{state.position, unix_time_ms(), state.position.sequence, upload.payload()};
+  // A lone node's era was drawn by this process, so it can go on. Were the next change to begin another, the mirrors of
+  // nodes that start later would be two eras behind, and be taken for foreign.
+  const uint64_t seeded_ms = is_continued_by_offer(replaced.head) ? 0 : unix_time_ms();
+  const Head head{state.position, seeded_ms, state.position.sequence, upload.payload()};
   etcd::Transaction marker{conditions, {{keys_.head(), encode(head)}}, upload.leftovers()};
   for (etcd::KeyRange& range : keys_.entries_before(UINT64_MAX)) marker.deletes.push_back(std::move(range));
   return client_.commit(marker, kLongTimeout).has_value();

@@ -252,6 +252,31 @@ def test_a_released_folder_seeds_a_cluster_whose_folders_go_back_to_one_node(clu
         assert not list((tmp_path / folder).glob("set-aside-*"))
 
 
+def test_a_lone_nodes_claims_and_blocks_go_back_into_its_cluster(cluster, tmp_path):
+    first = cluster.start(1, "--state", tmp_path / "first")[0]
+    pool(first, "create", "web", "--keep", 2)
+    succeed(first, wait_until(lambda: lease(first)))
+    put(first, "acme", plan="pro")
+    cluster.stop(first)
+    shutil.copytree(tmp_path / "first", tmp_path / "other")
+
+    lone = Server("--config", first.config, "--state", tmp_path / "first")
+    try:
+        taken = claim(lone, "alone")["machine"]
+        put(lone, "spam", blocked=True)
+    finally:
+        lone.stop()
+
+    early = cluster.start(1, "--state", tmp_path / "other")[0]
+    assert machines_in_use(early) == []
+    cluster.add("--state", tmp_path / "first")
+    wait_until(lambda: is_blocked(early, "spam") and machines_in_use(early) == [taken], 10)
+    assert wait_until(lambda: claim(early, "together").get("machine")) != taken
+    for node in reversed(cluster.settle()):
+        cluster.stop(node)
+    assert not list(tmp_path.glob("*/set-aside-*"))
+
+
 def test_simulated_machines_need_no_state_and_are_not_taken_for_real_ones(cluster):
     simulating = cluster.start(1, "--simulate-machines", "--time-scale", 20)[0]
     pool(simulating, "create", "web", "--keep", 2)

@@ -1,4 +1,5 @@
 // State folders: seeding a cluster from one, and going back to one node.
+#include "io/journal/mirror_folder.h"
 #include "io/pools/ledger.h"
 #include "io/tenants/tenant_store.h"
 #include "tests/journal/rig.h"
@@ -127,6 +128,8 @@ TEST_F(Journals, FilesThatAreForeignChangedOrDamagedAreSetAside) {
   block(leader, "spam");
   stop(first_run);
   block_alone(folder("changed"), "alone");
+  block(leader, "since");
+  ok(leader, "DELETE", "/v1/tenants/since");
   put_released_files(folder("foreign"));
   std::ofstream(folder("damaged") + "/pools.db") << "no ledger";
   testing::internal::CaptureStderr();
@@ -155,6 +158,44 @@ TEST_F(Journals, ALoneNodesChangesBeatTheOldMirrorsInANewEtcd) {
   Node& early = start({.folder = "other"});
   start({.folder = "lone"});
   run_until([&] { return early.blocks("alone"); });
+}
+
+TEST_F(Journals, ALoneNodesChangesReplaceTheStateThatTheyBeganFrom) {
+  Node &lone = start({.folder = "lone"}), &other = start({.folder = "early"}), &last = start({.folder = "late"});
+  lead(lone);
+  block(lone, "spam");
+  for (Node* node : {&last, &other, &lone}) stop(*node);
+  block_alone(folder("lone"), "alone");
+
+  Node& early = start({.folder = "early"});
+  lead(early);
+  Node& back = start({.folder = "lone"});
+  run_until([&] { return early.blocks("alone") && early->takes_changes(); });
+  EXPECT_EQ(outcome_of(block(early, "since")), "200");
+  for (Node* node : {&start({.folder = "late"}), &back, &early}) stop(*node);
+  for (const char* name : {"lone", "early", "late"}) {
+    EXPECT_THAT(tenants_in(folder(name)), ElementsAre("alone", "since", "spam"));
+    EXPECT_THAT(set_aside_in(folder(name)), IsEmpty());
+  }
+}
+
+TEST_F(Journals, ALoneNodeWhoseMirrorWasCutShortUndoesNoChange) {
+  Node &leader = start(), &first_run = start({.folder = "lone"});
+  lead(leader);
+  block(leader, "first");
+  stop(first_run);
+  block(leader, "second");
+  stop(start({.folder = "whole"}));
+  // As if the node had been killed between the stamp and the files.
+  const journal::MirrorFolder lone(folder("lone"), "tenants");
+  journal::Stamp stamp = lone.read_stamp().value_or(journal::Stamp{});
+  stamp.after = journal::MirrorFolder(folder("whole"), "tenants").read_stamp().value_or(journal::Stamp{}).after;
+  ASSERT_EQ(stamp.after.sequence, stamp.before.sequence + 1);
+  lone.write_stamp(stamp);
+  block_alone(folder("lone"), "alone");
+  stop(start({.folder = "lone"}));
+  EXPECT_THAT(tenants_in(folder("lone")), ElementsAre("first", "second"));
+  EXPECT_THAT(tenants_in(folder("lone") + "/set-aside-tenants-1"), ElementsAre("alone", "first"));
 }
 
 TEST_F(Journals, AMirrorReplacesADamagedJournalOnceThatIsDeleted) {
