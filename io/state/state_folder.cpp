@@ -27,7 +27,7 @@ namespace fs = std::filesystem;
 constexpr mode_t kFileMode = 0600;
 constexpr mode_t kFolderMode = 0700;
 
-[[noreturn]] void fail(int error, std::string_view action, const fs::path& path, std::string_view flag = "--state") {
+[[noreturn]] void fail(int error, std::string_view action, const fs::path& path, std::string_view flag) {
   const bool is_table = path.filename().native().starts_with("buckets.table");
   const char* const room = is_table ? "; make room, or lower --buckets" : "; make room";
   const std::string cure = error == ENOSPC || error == EDQUOT || error == EFBIG ? room
@@ -37,8 +37,8 @@ constexpr mode_t kFolderMode = 0700;
       fmt::format("cannot {} {}: {}{}", action, printable(path.native()), std::strerror(error), cure));
 }
 
-int checked(int result, std::string_view action, const fs::path& path) {
-  if (result < 0) fail(errno, action, path);
+int checked(int result, std::string_view action, const fs::path& path, std::string_view flag) {
+  if (result < 0) fail(errno, action, path, flag);
   return result;
 }
 
@@ -64,21 +64,22 @@ void ask_to_overwrite_in_place(int fd) {
   if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0) ioctl(fd, FS_IOC_SETFLAGS, &(flags |= FS_NOCOW_FL));
 }
 
-void allocate(int fd, uint64_t byte_count, const fs::path& path) {
+void allocate(int fd, uint64_t byte_count, const fs::path& path, std::string_view flag) {
   if (const int error = posix_fallocate(fd, 0, static_cast<off_t>(byte_count))) {
-    fail(error, fmt::format("reserve {} bytes for", with_commas(byte_count)), path);
+    fail(error, fmt::format("reserve {} bytes for", with_commas(byte_count)), path, flag);
   }
 }
 
 }  // namespace
 
-MappedFile::MappedFile(int fd, uint64_t byte_count, const fs::path& path) : path_(path) {
+MappedFile::MappedFile(int fd, uint64_t byte_count, const fs::path& path, std::string_view flag)
+    : path_(path), flag_(flag) {
   if (byte_count == 0) return;
   // Allocate every block now, because a write to a hole in a mapped file raises SIGBUS if the disk is full. An existing
   // file needs this too, since copying it may have left holes.
-  allocate(fd, byte_count, path);
+  allocate(fd, byte_count, path, flag_);
   void* start = mmap(nullptr, byte_count, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-  if (start == MAP_FAILED) fail(errno, "map", path);
+  if (start == MAP_FAILED) fail(errno, "map", path, flag_);
   bytes_ = {static_cast<std::byte*>(start), byte_count};
 }
 
@@ -86,19 +87,19 @@ MappedFile::~MappedFile() { munmap(bytes_.data(), bytes_.size()); }
 
 void MappedFile::flush(size_t byte_count) const {
   assert(byte_count <= bytes_.size());
-  checked(msync(bytes_.data(), byte_count, MS_SYNC), "write", path_);
+  checked(msync(bytes_.data(), byte_count, MS_SYNC), "write", path_, flag_);
 }
 
 uint64_t PlainFile::size() const {
   struct stat status {};
-  checked(fstat(file_.get(), &status), "examine", path_);
+  checked(fstat(file_.get(), &status), "examine", path_, flag_);
   return status.st_size;
 }
 
 void PlainFile::read(uint64_t offset, std::span<std::byte> bytes) const {
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t count = pread(file_.get(), bytes.data() + done, bytes.size() - done, offset + done);
-    if (count <= 0) fail(count < 0 ? errno : ENODATA, "read", path_);
+    if (count <= 0) fail(count < 0 ? errno : ENODATA, "read", path_, flag_);
     done += count;
   }
 }
@@ -112,49 +113,60 @@ std::vector<std::byte> PlainFile::read_all() const {
 void PlainFile::write(uint64_t offset, std::span<const std::byte> bytes) const {
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t count = pwrite(file_.get(), bytes.data() + done, bytes.size() - done, offset + done);
-    if (count <= 0) fail(count < 0 ? errno : EIO, "write", path_);
+    if (count <= 0) fail(count < 0 ? errno : EIO, "write", path_, flag_);
     done += count;
   }
 }
 
-void PlainFile::flush() const { checked(fdatasync(file_.get()), "write", path_); }
+void PlainFile::flush() const { checked(fdatasync(file_.get()), "write", path_, flag_); }
 
-StateFolder::StateFolder(const std::string& path, std::string_view flag) : path_(path), fd_(open_folder(path_, flag)) {
+StateFolder::StateFolder(const std::string& path, std::string_view flag)
+    : path_(path), flag_(flag), fd_(open_folder(path_, flag)) {
   std::signal(SIGXFSZ, SIG_IGN);  // so that `ulimit -f` gives an error, like any other full disk
   if (flock(fd_, LOCK_EX | LOCK_NB) == 0) return;
   const int error = errno;
   close(fd_);
-  if (error != EWOULDBLOCK) fail(error, "lock", path_);
+  if (error != EWOULDBLOCK) fail(error, "lock", path_, flag_);
   throw std::runtime_error(
       fmt::format("another server is using the state folder {}; stop it, or give this one its own", shown_path()));
 }
 
 StateFolder::~StateFolder() { close(fd_); }
 
+// Making the folder again would not help, since the descriptor and the lock are those of the old one.
+void StateFolder::throw_if_deleted() const {
+  struct stat status {};
+  if (fstat(fd_, &status) < 0 || status.st_nlink > 0) return;
+  throw std::runtime_error(
+      fmt::format("the {} folder {} was deleted while the server ran; restart the server, which makes it again", flag_,
+                  shown_path()));
+}
+
 std::unique_ptr<MappedFile> StateFolder::open(const std::string& name) const {
   const fs::path path = path_ / name;
   remove(name + ".new");  // left behind if a kill interrupted replace()
   const int fd = openat(fd_, name.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
   if (fd < 0 && errno == ENOENT) return nullptr;
-  const OpenFile file{checked(fd, "open", path)};
+  const OpenFile file{checked(fd, "open", path, flag_)};
   struct stat status {};
-  checked(fstat(fd, &status), "examine", path);
-  if ((status.st_mode & ALLPERMS) != kFileMode) checked(fchmod(fd, kFileMode), "keep others out of", path);
-  return std::make_unique<MappedFile>(fd, status.st_size, path);
+  checked(fstat(fd, &status), "examine", path, flag_);
+  if ((status.st_mode & ALLPERMS) != kFileMode) checked(fchmod(fd, kFileMode), "keep others out of", path, flag_);
+  return std::make_unique<MappedFile>(fd, status.st_size, path, flag_);
 }
 
 std::unique_ptr<MappedFile> StateFolder::replace(const std::string& name, uint64_t byte_count,
                                                  const std::function<void(std::span<std::byte>)>& fill) const {
+  throw_if_deleted();
   const fs::path path = path_ / name;
   const std::string draft = name + ".new";
   const OpenFile file{
-      checked(openat(fd_, draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode), "create", path)};
+      checked(openat(fd_, draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode), "create", path, flag_)};
   try {
     ask_to_overwrite_in_place(file.fd);
-    auto mapped = std::make_unique<MappedFile>(file.fd, byte_count, path);
+    auto mapped = std::make_unique<MappedFile>(file.fd, byte_count, path, flag_);
     fill(mapped->bytes());
-    checked(fsync(file.fd), "write", path);
-    if (!rename(draft, name)) fail(ENOENT, "replace", path);
+    checked(fsync(file.fd), "write", path, flag_);
+    if (!rename(draft, name)) fail(ENOENT, "replace", path, flag_);
     return mapped;
   } catch (...) {
     remove(draft);
@@ -165,23 +177,25 @@ std::unique_ptr<MappedFile> StateFolder::replace(const std::string& name, uint64
 std::optional<PlainFile> StateFolder::open_plain(const std::string& name) const {
   const int fd = openat(fd_, name.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
   if (fd < 0 && errno == ENOENT) return std::nullopt;
-  checked(fd, "open", path_ / name);
-  return PlainFile({fd, "open"}, path_ / name);
+  checked(fd, "open", path_ / name, flag_);
+  return PlainFile({fd, "open"}, path_ / name, flag_);
 }
 
 PlainFile StateFolder::create_plain(const std::string& name, uint64_t byte_count) const {
+  throw_if_deleted();
   const fs::path path = path_ / name;
   remove(name);
-  Descriptor file(checked(openat(fd_, name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode), "create", path),
-                  "open");
+  Descriptor file(
+      checked(openat(fd_, name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode), "create", path, flag_),
+      "open");
   try {
     ask_to_overwrite_in_place(file.get());
-    if (byte_count > 0) allocate(file.get(), byte_count, path);
+    if (byte_count > 0) allocate(file.get(), byte_count, path, flag_);
   } catch (...) {
     remove(name);
     throw;
   }
-  return {std::move(file), path};
+  return {std::move(file), path, flag_};
 }
 
 void StateFolder::replace_plain(const std::string& name, std::span<const std::byte> bytes) const {
@@ -194,7 +208,7 @@ void StateFolder::replace_plain(const std::string& name, std::span<const std::by
 bool StateFolder::rename(const std::string& name, const std::string& new_name) const {
   if (renameat(fd_, name.c_str(), fd_, new_name.c_str()) < 0) {
     if (errno == ENOENT) return false;
-    fail(errno, "replace", path_ / new_name);
+    fail(errno, "replace", path_ / new_name, flag_);
   }
   flush();
   return true;
@@ -207,6 +221,7 @@ void StateFolder::flush() const {
 bool StateFolder::has(const std::string& name) const { return faccessat(fd_, name.c_str(), F_OK, 0) == 0; }
 
 std::vector<std::string> StateFolder::names() const {
+  throw_if_deleted();
   std::vector<std::string> found;
   for (const fs::directory_entry& entry : fs::directory_iterator(path_)) found.push_back(entry.path().filename());
   return found;
@@ -214,7 +229,7 @@ std::vector<std::string> StateFolder::names() const {
 
 StateFolder::Identity StateFolder::identity() const {
   struct stat status {};
-  checked(fstat(fd_, &status), "examine", path_);
+  checked(fstat(fd_, &status), "examine", path_, flag_);
   return {status.st_dev, status.st_ino};
 }
 
@@ -239,7 +254,7 @@ std::string StateFolder::set_aside(std::initializer_list<std::string> names) con
   std::string suffix = free_suffix(names, ".damaged-");
   for (const std::string& name : names) {
     if (renameat(fd_, name.c_str(), fd_, (name + suffix).c_str()) < 0 && errno != ENOENT) {
-      fail(errno, "set aside", path_ / name);
+      fail(errno, "set aside", path_ / name, flag_);
     }
   }
   return suffix;

@@ -25,7 +25,7 @@ struct UncertainWrite : std::runtime_error {
 // A whole file, mapped for writing, with all its blocks allocated and all its pages present. It may be empty.
 class MappedFile {
  public:
-  MappedFile(int fd, uint64_t byte_count, const std::filesystem::path& path);
+  MappedFile(int fd, uint64_t byte_count, const std::filesystem::path& path, std::string_view flag);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
@@ -36,6 +36,7 @@ class MappedFile {
 
  private:
   std::filesystem::path path_;
+  std::string_view flag_;
   std::span<std::byte> bytes_;
 };
 
@@ -43,7 +44,8 @@ class MappedFile {
 // in a page fault it can hold the lock on the whole process's memory map.
 class PlainFile {
  public:
-  PlainFile(Descriptor file, std::filesystem::path path) : file_(std::move(file)), path_(std::move(path)) {}
+  PlainFile(Descriptor file, std::filesystem::path path, std::string_view flag)
+      : file_(std::move(file)), path_(std::move(path)), flag_(flag) {}
 
   [[nodiscard]] uint64_t size() const;
   void read(uint64_t offset, std::span<std::byte> bytes) const;
@@ -55,12 +57,13 @@ class PlainFile {
  private:
   Descriptor file_;
   std::filesystem::path path_;
+  std::string_view flag_;
 };
 
 // Creates the folder if need be, and holds its lock. Its files are private to their owner.
 class StateFolder {
  public:
-  // `flag` is the one that named the folder.
+  // `flag` is the one that named the folder, as a literal.
   explicit StateFolder(const std::string& path, std::string_view flag = "--state");
   StateFolder(const StateFolder&) = delete;
   StateFolder& operator=(const StateFolder&) = delete;
@@ -108,7 +111,10 @@ class StateFolder {
   [[nodiscard]] std::string shown_path() const;
 
  private:
+  void throw_if_deleted() const;
+
   std::filesystem::path path_;
+  std::string_view flag_;
   int fd_;
 };
 

@@ -193,3 +193,18 @@ def test_the_unit_keeps_the_live_folder_in_a_unit_that_outlasts_the_server():
     assert (service["Environment"], service["ReadWritePaths"]) == (f"LIVE_DIRECTORY={folder}", f"-{folder}")
     assert (holder["User"], holder["DynamicUser"], holder["RemainAfterExit"]) == ("sluice", "yes", "yes")
     assert all("sluice-live.service" in unit_section("Unit")[key].split() for key in ("Wants", "After"))
+
+
+def test_a_reload_names_a_live_folder_that_was_deleted_and_a_restart_cures_it(serve, state, live):
+    flags = ("--state", state, "--live-state", live / "buckets")
+    server = serve(*flags, config=CONFIG)
+    shutil.rmtree(live / "buckets")
+    charge(server, "s", cost=7)
+    server.config.write_text(CONFIG + "[policy.new]\nsubscription = { refill = 1, capacity = 2 }\n")
+    reply = server.request("admin", "POST", "/v1/reload")
+    assert reply.status != 200
+    assert f"the --live-state folder {live}/buckets was deleted while the server ran; restart" in reply.body.decode()
+    server.stop()
+    server = serve(*flags, config=CONFIG)
+    assert remaining(server) == 993
+    assert server.request("admin", "POST", "/v1/reload").status == 200
