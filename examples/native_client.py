@@ -20,6 +20,7 @@ HAS_POLICY, HAS_REGION, HAS_COST, IS_REFUND = 1, 2, 4, 8
 VERDICTS = ("admitted", "throttled", "too-costly", "overloaded", "error", "blocked")
 GRAVEST_FIRST = ("error", "blocked", "too-costly", "throttled", "overloaded", "admitted")
 UDP_TRIES = 10
+NO_LEADER = 6  # a fault
 
 
 class Check(NamedTuple):
@@ -139,10 +140,16 @@ class Client:
         return self.exchange_long(bytes([ACQUIRE, 0, 0]) + check_bytes(check))[0]
 
     def renew(self, hold_id: int) -> bool:
-        return self.exchange_long(struct.pack("<BxxQ", RENEW, hold_id))[0].verdict == "admitted"
+        return self.was_held(RENEW, hold_id)
 
     def release(self, hold_id: int) -> bool:
-        return self.exchange_long(struct.pack("<BxxQ", RELEASE, hold_id))[0].verdict == "admitted"
+        return self.was_held(RELEASE, hold_id)
+
+    def was_held(self, operation: int, hold_id: int) -> bool:
+        answer = self.exchange_long(struct.pack("<BxxQ", operation, hold_id))[0]
+        if answer.fault == NO_LEADER:
+            raise ConnectionError("the node cannot reach a leader")
+        return answer.verdict == "admitted"
 
     def route(self, method: str, url: str, headers: Optional[dict[str, str]] = None) -> Routed:
         """Charges all of the route's limits, and describes the one that matters most."""

@@ -138,6 +138,7 @@ size_t CheckSender::send_short(size_t server, Indexes waiting) {
     at = wire::put_check(at, check, with_policy);
   }
   const auto store = [&](size_t place, Answer answer) {
+    expect_leader(answer);
     answer.verdict = wire::full_verdict(answer.verdict, answer.refused_by);
     answers_[waiting[place]] = answer;
   };
@@ -175,6 +176,7 @@ size_t CheckSender::send_long(size_t server, Indexes waiting, bool only_to_look)
     count += group.size();
   }
   const auto store = [&](size_t place, const Answer& answer) {
+    expect_leader(answer);
     Answer& stored = answers_[waiting[place]];
     if (!only_to_look) {
       stored = answer;

@@ -10,6 +10,7 @@ using RouteBody = wire::RouteBody<HttpHeader>;
 RoutedAnswer copy_of(const wire::LongRoutedBody& body) {
   RoutedAnswer routed{.answer = {.verdict = body.verdict}, .matched = body.matched, .route = std::string(body.route)};
   for (const wire::RoutedCheckBody& check : body.checks()) {
+    expect_leader(check.answer);
     routed.checks.push_back({check.answer, check.overridden, check.shadow, std::string(check.policy),
                              std::string(check.subscription), std::string(check.resource)});
   }

@@ -94,4 +94,9 @@ class Servers {
 // Throws std::runtime_error unless the reply is of this type and its body was sound.
 void expect_reply(const wire::Frame& reply, wire::Type type, bool is_body_sound);
 
+// Throws std::runtime_error if the answer is that of a node without a leader, which is as good as down.
+inline void expect_leader(const Answer& answer) {
+  if (answer.fault == Fault::no_answer) throw std::runtime_error("this node cannot reach a leader");
+}
+
 }  // namespace sluice

@@ -38,12 +38,14 @@ void Forwarder::refuse_all() {
   send_to(nullptr);
   while (!pending_.empty()) {
     Batch& batch = *pending_.front().batch;
-    TaskMaker maker(batch.rules->policies);
-    for (size_t at = 0; at < batch.checks().size(); ++at) {
-      Task task;
-      maker.make(batch.checks()[at], task);
-      batch.answers()[at] = {task.fault == Fault::none ? Verdict::overloaded : Verdict::error, task.fault};
-    }
+    // Not even an unknown policy is blamed on the caller, since a leader may have other rules.
+    std::ranges::transform(batch.checks(), batch.answers().begin(), [&](const Check& check) {
+      const bool spends =
+          check.cost > 0 && (check.operation == Operation::charge || check.operation == Operation::acquire);
+      const PolicyEntry* const policy = spends ? batch.rules->policies.find(check.policy) : nullptr;
+      const bool is_in_shadow = policy != nullptr && (policy->shadow || batch.rules->shadow);
+      return is_in_shadow ? Answer{} : Answer{Verdict::error, Fault::no_answer};
+    });
     finish_oldest();
   }
   wake_workers();

@@ -264,7 +264,7 @@ TEST(ClusterSimulation, ANodeThatIsTooSmallForwardsAndNeverLeads) {
     EXPECT_TRUE(cluster.ask(1, {{.policy = "brief", .subscription = "a"}})[0].admitted());
     EXPECT_FALSE(cluster.nodes[0]->node->hand_over({}));
     cluster.kill(0);
-    EXPECT_EQ(cluster.ask(1, {{.policy = "brief", .subscription = "a"}})[0].verdict, Verdict::overloaded);
+    EXPECT_EQ(cluster.ask(1, {{.policy = "brief", .subscription = "a"}})[0].fault, Fault::no_answer);
     EXPECT_FALSE(small.leads());
   });
 }

@@ -96,6 +96,10 @@ std::optional<RlsAnswer> ask_server(const RlsCall& call, const AskingOptions& op
   wire::Frame reply;
   try {
     reply = channel.exchange(frame, deadline);
+    if (reply.header.type == wire::Type::error) {
+      const wire::ErrorBody error = wire::read_error(reply.body);
+      if (error.code == wire::Error::no_leader) throw std::runtime_error(std::string(error.cause));
+    }
   } catch (const std::runtime_error& error) {
     const std::string trouble = printable(servers.front() + ": " + error.what());
     if (options.on_silence != "admit") throw_no_answer(trouble);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "io/protocol/grpc/health.h"
+#include "io/protocol/no_leader.h"
 #include "io/protocol/rls/protobuf.h"
 
 namespace sluice::grpc {
@@ -58,6 +59,7 @@ void answer(const ReplySlot& reply, const Batch& batch, Session& session, Buffer
   const RlsResponse response(reply, batch);  // it counts the hits, which were charged even if nobody waits any more
   Stream* const stream = session.find(reply.tag);
   if (stream == nullptr) return;
+  if (response.is_unavailable()) return session.finish(*stream, {Code::unavailable, kNoLeader});
   const size_t kept_bytes = scratch.size();
   scratch.extend(sizeof(MessagePrefix));
   write_rls_response(response, scratch);

@@ -6,6 +6,7 @@
 #include "io/protocol/http/date.h"
 #include "io/protocol/http/decision.h"
 #include "io/protocol/http/limit_headers.h"
+#include "io/protocol/http/no_leader_reply.h"
 #include "io/protocol/http/own_body.h"
 #include "io/protocol/http/refusal.h"
 
@@ -28,6 +29,7 @@ void write_failure(const ReplySlot& reply, const Decision& decision, Buffer& out
   const Batch& batch = decision.batch;
   const auto is_only_tried = [&](const Check& check) { return is_in_shadow(*batch.rules, check.policy); };
   if (std::ranges::all_of(decision.checks, is_only_tried)) return write_http_pass(reply, batch, out);
+  if (decision.deciding_answer().fault == Fault::no_answer) return write_http_no_leader(reply, batch, out);
   write_bad_request(reply, batch, describe(decision.deciding_answer().fault), out);
 }
 

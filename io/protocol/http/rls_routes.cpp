@@ -1,6 +1,7 @@
 #include "io/protocol/http/rls_routes.h"
 
 #include "io/protocol/http/date.h"
+#include "io/protocol/http/no_leader_reply.h"
 #include "io/protocol/rls/json.h"
 
 namespace sluice {
@@ -8,6 +9,7 @@ namespace {
 
 void write_json_response(const ReplySlot& reply, const Batch& batch, Buffer& out) {
   const RlsResponse response(reply, batch);
+  if (response.is_unavailable()) return write_http_no_leader(reply, batch, out);
   HttpResponse(out, style_of(reply), response.is_over() ? 429 : 200)
       .finish_with_body(http_date_line(batch.wall_ms), "application/json", [&] {
         // Unlike the port's other answers it is escaped by character, so that a limit's name reads back as it was.

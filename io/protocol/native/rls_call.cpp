@@ -2,6 +2,7 @@
 
 #include "io/protocol/native/reply.h"
 #include "io/protocol/native/rls_frames.h"
+#include "io/protocol/no_leader.h"
 #include "io/protocol/rls/protobuf.h"
 #include "tables/rls/rule_tree.h"
 
@@ -19,6 +20,8 @@ void write_explained(const ReplySlot& reply, const Batch& batch, Buffer& out) {
   ReplySlot call = reply;
   call.text = kept.plan;
   const RlsResponse response(call, batch);
+  // Even in shadow, there are no counts to explain.
+  if (lacks_leader(call, batch)) return wire::append_error(out, reply.tag, {wire::Error::no_leader, kNoLeader});
   RlsRequest request;
   const RlsFault fault = read_rls_request(kept.message, request);
   assert(fault == RlsFault::none);

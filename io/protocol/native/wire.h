@@ -39,7 +39,7 @@ enum class Type : uint8_t {
 };
 constexpr bool is_reply(Type type) { return static_cast<uint8_t>(type) >= 128; }
 
-enum class Error : uint16_t { not_a_frame = 1, version, length, malformed, unroutable, turned_away, no_rls };
+enum class Error : uint16_t { not_a_frame = 1, version, length, malformed, unroutable, turned_away, no_rls, no_leader };
 
 // Flags of a check, and of a request to route.
 inline constexpr uint8_t kHasPolicy = 1;

@@ -3,13 +3,19 @@
 
 #include "io/base/append.h"
 #include "io/base/hold_id_text.h"
+#include "io/protocol/no_leader.h"
 #include "io/protocol/redis/commands.h"
 #include "tables/read_integer.h"
 
 namespace sluice {
 namespace {
 
-void write_fault(const Answer& answer, Buffer& out) { append(out, "-ERR ", describe(answer.fault), "\r\n"); }
+void write_no_leader(Buffer& out) { append(out, "-ERR unavailable: ", kNoLeader, "\r\n"); }
+
+void write_fault(const Answer& answer, Buffer& out) {
+  if (answer.fault == Fault::no_answer) return write_no_leader(out);
+  append(out, "-ERR ", describe(answer.fault), "\r\n");
+}
 
 // -1 if no wait is known to help.
 int64_t wait_ms_of(Verdict verdict, uint64_t retry_after_ms) {
@@ -44,6 +50,7 @@ void write_group(const ReplySlot& reply, const Batch& batch, Buffer& out) {
   const GroupAnswer group = group_answer(answers);
   if (group.verdict == Verdict::error) {
     const Fault fault = answers[group.deciding_check].fault;
+    if (fault == Fault::no_answer) return write_no_leader(out);
     return append(out, "-ERR check ", group.deciding_check + 1, ": ", describe(fault), "\r\n");
   }
   start_with_verdict(2 + answers.size(), group.verdict, group.retry_after_ms, out);
@@ -62,6 +69,7 @@ void write_acquired(const ReplySlot& reply, const Batch& batch, Buffer& out) {
 }
 
 void write_was_held(const ReplySlot& reply, const Batch& batch, Buffer& out) {
+  if (lacks_leader(reply, batch)) return write_no_leader(out);
   out.append(batch.answers()[reply.first_check].admitted() ? ":1\r\n" : ":0\r\n");
 }
 
@@ -80,6 +88,7 @@ void write_throttle(const ReplySlot& reply, const Batch& batch, Buffer& out) {
 
 // Redis counts the keys that existed, and redis-cell's key expires once it is full.
 void write_deleted_count(const ReplySlot& reply, const Batch& batch, Buffer& out) {
+  if (lacks_leader(reply, batch)) return write_no_leader(out);
   const std::span<const Answer> answers = batch.answers().subspan(reply.first_check, reply.check_count);
   const auto was_owed = [](const Answer& answer) { return answer.subscription.refill_in_ms > 0; };
   append(out, ":", std::count_if(answers.begin(), answers.end(), was_owed), "\r\n");

@@ -59,6 +59,8 @@ class RlsResponse {
   // one for each reply.
   RlsResponse(const ReplySlot& reply, const Batch& batch);
 
+  // The node has no leader, and the call could have been refused. It then gets an error instead of this response.
+  [[nodiscard]] bool is_unavailable() const { return is_unavailable_; }
   [[nodiscard]] bool is_over() const { return is_over_; }
   [[nodiscard]] std::span<const RlsStatus> statuses() const { return {statuses_, status_count_}; }
 
@@ -71,9 +73,11 @@ class RlsResponse {
   }
 
  private:
+  void do_without_answers(const ReplySlot& reply, const Batch& batch);
   void choose_headers(const RlsSettings& settings);
 
   bool is_over_ = false;
+  bool is_unavailable_ = false;
   const RlsHeaderNames* header_names_ = nullptr;
   const RlsStatus* in_headers_ = nullptr;
   size_t status_count_ = 0;

@@ -4,6 +4,7 @@
 
 #include "engine/admission/hit_counter.h"
 #include "io/base/append.h"
+#include "io/protocol/no_leader.h"
 #include "io/protocol/rls/call.h"
 #include "io/protocol/rls/hit_counts.h"
 #include "io/protocol/rls/planned_descriptor.h"
@@ -37,6 +38,10 @@ void count_in_metrics(const PlannedDescriptor& planned, const Check& check, cons
 
 RlsResponse::RlsResponse(const ReplySlot& reply, const Batch& batch)
     : status_count_(reply.text.size() / sizeof(PlannedDescriptor)) {
+  if (lacks_leader(reply, batch)) [[unlikely]] {
+    do_without_answers(reply, batch);
+    return;
+  }
   CountingVerdict verdict;
   size_t check_index = reply.first_check;
   for (size_t at = 0; at < status_count_; ++at) {
@@ -56,6 +61,17 @@ RlsResponse::RlsResponse(const ReplySlot& reply, const Batch& batch)
   }
   is_over_ = verdict.is_refused() && !batch.rules->shadow;
   choose_headers(batch.rules->rls->settings());
+}
+
+// A call that shadow mode lets pass whatever the counts are passes now too, as one without limits.
+void RlsResponse::do_without_answers(const ReplySlot& reply, const Batch& batch) {
+  CountingVerdict at_worst;
+  for (const Check& check : batch.checks().subspan(reply.first_check, reply.check_count)) {
+    at_worst.add(check.counting.traits, true);
+  }
+  is_unavailable_ = at_worst.is_refused() && !batch.rules->shadow;
+  std::fill_n(statuses_, status_count_, RlsStatus{.source = RlsStatus::Source::no_rule});
+  if (is_unavailable_ && batch.rls_hits != nullptr) ++batch.rls_hits->error_count;
 }
 
 // The headers tell of the last rule that is over, or else of the first that has the least left.
