@@ -25,7 +25,8 @@ metadata:
   name: sluice
   namespace: istio-system
 spec:
-  # The counts are in this pod's memory. N replicas would share none, and so admit up to N times each limit.
+  # The counts are in this pod's memory. For replicas that share them, add --etcd as kubernetes-cluster.yaml does.
+  # Without that, N replicas admit up to N times each limit.
   replicas: 1
   selector:
     matchLabels: {app: sluice}

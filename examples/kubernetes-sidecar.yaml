@@ -2,7 +2,7 @@
 # The tests run this file's configuration, server flags and probes directly. They do not run a cluster.
 #
 # Every pod has buckets of its own, so N replicas admit N times the limit unless each tenant keeps to one pod.
-# docs/nodes.md shows how to keep limits exact.
+# For replicas that share their counts, see kubernetes-cluster.yaml.
 apiVersion: v1
 kind: ConfigMap
 metadata:
