@@ -92,7 +92,10 @@ RoutedAnswer ask_checks(Client& client, std::span<const Check> checks) {
 }
 
 void throw_no_answer(const std::string& trouble) {
-  throw std::runtime_error("no answer from " + trouble + "; start `sluice serve`, or give its native port to --server");
+  const bool lacks_leader = trouble.find("cannot reach a leader") != std::string::npos;
+  throw std::runtime_error(
+      "no answer from " + trouble +
+      (lacks_leader ? "; see `sluice cluster status`" : "; start `sluice serve`, or give its native port to --server"));
 }
 
 void require_verdict(const RoutedAnswer& result, const Client& client) {
