@@ -9,7 +9,8 @@ namespace sluice {
 
 void replace_file(const std::filesystem::path& path, std::string_view bytes) {
   const std::string draft = path.string() + ".new";
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR), draft.c_str());
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR),
+                        draft.c_str());
   errno = ENOSPC;  // a short write sets none
   if (write(file.get(), bytes.data(), bytes.size()) != std::ssize(bytes) || fsync(file.get()) != 0) {
     throw std::system_error(errno, std::generic_category(), draft);

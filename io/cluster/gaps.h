@@ -20,7 +20,7 @@ class Gaps {
       return resumed_ns != 0 && saved_ns < copy_ns && copy_ns < resumed_ns + kClockErrorNs;
     }
   };
-  static constexpr uint64_t kClockErrorNs = 100'000'000;
+  static constexpr uint64_t kClockErrorNs = 10'000'000;
 
   bool operator==(const Gaps&) const = default;
 

@@ -18,7 +18,10 @@ constexpr std::chrono::milliseconds kRetryAfter{100};
 
 SharedSeed::SharedSeed(const etcd::Options& options, const std::string& cluster,
                        std::function<void(std::optional<uint64_t>)> on_read)
-    : client_(options), key_(etcd::prefix_of(cluster) + "seed"), on_read_(std::move(on_read)), thread_([this] { run(); }) {}
+    : client_(options),
+      key_(etcd::prefix_of(cluster) + "seed"),
+      on_read_(std::move(on_read)),
+      thread_([this] { run(); }) {}
 
 SharedSeed::~SharedSeed() {
   {
@@ -44,17 +47,17 @@ void SharedSeed::run() {
     const std::optional<uint64_t> wanted = wanted_;
     lock.unlock();
     const bool has_failed = nullptr != thrown_by([&] {
-      if (!has_read) {
-        for (const etcd::Entry& entry : client_.get({key_}, kCallTimeout).entries) {
-          if (uint64_t seed = 0; read_integer(entry.value, seed)) stored = seed;
-        }
-        on_read_(stored);
-        has_read = true;
-      }
-      if (!wanted || wanted == stored) return;
-      client_.commit({.puts = {{key_, std::to_string(*wanted)}}}, kCallTimeout);
-      stored = wanted;
-    });
+                              if (!has_read) {
+                                for (const etcd::Entry& entry : client_.get({key_}, kCallTimeout).entries) {
+                                  if (uint64_t seed = 0; read_integer(entry.value, seed)) stored = seed;
+                                }
+                                on_read_(stored);
+                                has_read = true;
+                              }
+                              if (!wanted || wanted == stored) return;
+                              client_.commit({.puts = {{key_, std::to_string(*wanted)}}}, kCallTimeout);
+                              stored = wanted;
+                            });
     lock.lock();
     if (has_failed) {
       changed_.wait_for(lock, kRetryAfter, [&] { return is_stopping_; });
