@@ -70,7 +70,8 @@ class Trial:
         with self.output.open("w") as output:
             self.process = subprocess.Popen(
                 [SLUICE, "cluster", "try", "--free-ports", "--", "--config", self.config, "--buckets", "100000"],
-                stdout=output, stderr=output, env={**os.environ, "TMPDIR": str(self.temporary), "ETCD_NAME": "other"})
+                stdout=output, stderr=output, env={**os.environ, "TMPDIR": str(self.temporary), "ETCD_NAME": "other"},
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))  # a background job ignores it
 
     def __enter__(self):
         try:
