@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -64,8 +65,17 @@ void ask_to_overwrite_in_place(int fd) {
   if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0) ioctl(fd, FS_IOC_SETFLAGS, &(flags |= FS_NOCOW_FL));
 }
 
+// Trying would fill the disk for a moment, and fail a change to a pool or a tenant that comes just then.
+bool is_new_and_too_large(int fd, uint64_t byte_count) {
+  struct stat file {};
+  struct statvfs disk {};
+  return fstat(fd, &file) == 0 && file.st_size == 0 && fstatvfs(fd, &disk) == 0 && disk.f_blocks != 0 &&
+         byte_count > disk.f_bfree * disk.f_frsize;
+}
+
 void allocate(int fd, uint64_t byte_count, const fs::path& path, std::string_view flag) {
-  if (const int error = posix_fallocate(fd, 0, static_cast<off_t>(byte_count))) {
+  if (const int error =
+          is_new_and_too_large(fd, byte_count) ? ENOSPC : posix_fallocate(fd, 0, static_cast<off_t>(byte_count))) {
     fail(error, fmt::format("reserve {} bytes for", with_commas(byte_count)), path, flag);
   }
 }
