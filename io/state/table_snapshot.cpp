@@ -10,10 +10,12 @@ namespace {
 
 using Words = std::array<uint64_t, kSlotsPerLine>;
 
-// The workers write with plain stores, so this is a race, and a deliberate one.
+// The workers write with plain stores, so this is a race, and a deliberate one. The loads are volatile and not atomic,
+// because ThreadSanitizer watches atomics even here.
 __attribute__((no_sanitize("thread"))) void read_words(const Words& from, Words& to) {
-  const auto* const words = reinterpret_cast<const uint64_t*>(&from);
-  for (unsigned at = 0; at < kSlotsPerLine; ++at) to[at] = __atomic_load_n(words + at, __ATOMIC_ACQUIRE);
+  const auto* const words = reinterpret_cast<const volatile uint64_t*>(&from);
+  for (unsigned at = 0; at < kSlotsPerLine; ++at) to[at] = words[at];
+  std::atomic_thread_fence(std::memory_order_acquire);
 }
 
 }  // namespace
