@@ -9,7 +9,6 @@ namespace sluice::cluster {
 namespace {
 
 constexpr uint64_t kMagic = 0x5045'4349'554C'53;  // "SLUICEP"
-constexpr size_t kMaxIdleBufferBytes = 4 << 20;
 
 }  // namespace
 

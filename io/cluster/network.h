@@ -9,6 +9,9 @@ namespace sluice::cluster {
 // A connection between two nodes. An id is never 0, and is never used again.
 using LinkId = uint64_t;
 
+// A link's buffer that has grown past this is freed once it is empty.
+inline constexpr size_t kMaxIdleBufferBytes = 4 << 20;
+
 // What happens on the network. None of these is called from within a call to Network.
 class NetworkEvents {
  public:

@@ -12,7 +12,6 @@
 namespace sluice::cluster {
 namespace {
 
-constexpr size_t kMaxIdleBufferBytes = 4 << 20;
 // A link to a machine that has vanished ends after this long with bytes unacknowledged.
 constexpr int kGiveUpMs = 10'000;
 

@@ -123,11 +123,32 @@ class Cluster:
         node.stop()
 
 
-class Load:
+class Callers:
+    """Runs the threads in `callers` until it sets `is_over`. The block begins after `wait_for(FIRST_COUNT)`."""
+
+    def __enter__(self):
+        for caller in self.callers:
+            caller.start()
+        try:
+            self.wait_for(self.FIRST_COUNT)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.is_over = True
+        for caller in self.callers:
+            caller.join()
+
+
+class Load(Callers):
     """Callers that send groups to /v1/gate, as a load balancer would: to the nodes in `targets`, in turn.
 
     `admitted_at` has the time of each answer, `failures` all else that happened, and `longest_wait` is in seconds.
     """
+
+    FIRST_COUNT = 30
 
     def __init__(self, targets, caller_count=3):
         self.targets = list(targets)
@@ -135,17 +156,6 @@ class Load:
         self.by_tenant, self.by_node = collections.Counter(), collections.Counter()
         self.lock, self.is_over = threading.Lock(), False
         self.callers = [threading.Thread(target=self.call, args=(f"t{number}",)) for number in range(caller_count)]
-
-    def __enter__(self):
-        for caller in self.callers:
-            caller.start()
-        self.wait_for(30)
-        return self
-
-    def __exit__(self, *_):
-        self.is_over = True
-        for caller in self.callers:
-            caller.join()
 
     def wait_for(self, count):
         """Until each target has answered so many more."""

@@ -9,7 +9,7 @@ import signal
 import threading
 import time
 
-from cluster import RULES, Cluster, Load
+from cluster import RULES, Callers, Cluster, Load
 from etcd_cluster import EtcdCluster
 from harness import ROOT, Server, wait_until
 from pools import SETS, WEB, call, error_code, lease, pool, succeed, view
@@ -36,7 +36,7 @@ def is_blocked(node, tenant):
     return verdict_on(node, tenant) == "blocked"
 
 
-class Changes:
+class Changes(Callers):
     """Callers that claim machines, block tenants and carry out orders through the nodes in `targets`.
 
     `made` has the answer to each change that succeeded, by its kind and name, and `failures` has the others.
@@ -44,26 +44,13 @@ class Changes:
 
     numbers = itertools.count()
 
+    FIRST_COUNT = 5
+
     def __init__(self, targets):
         self.targets, self.is_over = list(targets), False
         self.made = {kind: {} for kind in (self.claim, self.block, self.provision)}
         self.failures, self.orders = [], []
         self.callers = [threading.Thread(target=self.repeat, args=(kind,)) for kind in (*self.made, self.claim)]
-
-    def __enter__(self):
-        for caller in self.callers:
-            caller.start()
-        try:
-            self.wait_for(5)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.is_over = True
-        for caller in self.callers:
-            caller.join()
 
     def wait_for(self, count):
         """Until so many more changes of each kind have succeeded."""
