@@ -58,12 +58,6 @@ ResourceId checked_id(std::string subscription, std::string group, std::string n
   return {std::move(subscription), std::move(group), std::move(name)};
 }
 
-std::string plain_location(std::string_view location) {
-  std::string plain = lower_case(location);
-  std::erase(plain, ' ');
-  return plain;
-}
-
 std::string order_id_text(OrderId id) { return fmt::format("{}-{}", id.machine, id.number); }
 
 OrderId order_id_in(std::string_view text) {

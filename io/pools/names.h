@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/pools/fleet.h"
+#include "tables/azure/region.h"
 
 namespace sluice::pools {
 
@@ -21,9 +22,6 @@ std::optional<ResourceId> scale_set_id_in(std::string_view text);
 
 // Throws a Refusal if a part is too long or holds a slash or a control character.
 ResourceId checked_id(std::string subscription, std::string group, std::string name);
-
-// Normalises a location: "West US" becomes "westus".
-std::string plain_location(std::string_view location);
 
 std::string order_id_text(OrderId id);
 OrderId order_id_in(std::string_view text);  // all zeros if the text is not an order's id

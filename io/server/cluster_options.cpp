@@ -42,7 +42,7 @@ void add_urls(const std::vector<std::string>& lists, etcd::Options& options) {
   for (const std::string& list : lists) {
     for (const std::string& text : split_addresses(list)) {
       if (trimmed(text).empty()) continue;
-      const etcd::Url url = etcd::parse_url(text, has_certificates);
+      const Url url = etcd::parse_url(text, has_certificates);
       if (has_certificates && !url.is_tls) {
         throw std::invalid_argument("--etcd " + url.text() + " would not use the certificates given; write https://");
       }

@@ -36,36 +36,12 @@ std::string_view format_time(TimeText& room, uint64_t unix_ms) {
   return {room.data(), detail::put(at, "0000+00:00")};
 }
 
-// A policy's name needs no escaping, because fault_in_policy() allows only plain characters in it.
 void write_in_azures_shape(JsonWriter& json, const Decision& decision) {
   const LimitPlace place = decision.refusing_limit();
   const PolicyEntry& policy = decision.policy_of(place.check);
-  const auto bucket_name = json_plain(policy.name, bucket_suffix(place.level));
-  const std::string_view cause = decision.outcome.verdict == Verdict::too_costly
-                                     ? std::string_view("it costs more than the limit allows at once")
-                                     : std::string_view("too many requests have been received");
-  const std::string_view level =
-      place.level == kResourceLevel ? std::string_view("resource") : std::string_view("subscription");
-  json.begin_object("error");
-  json.member("code", json_plain("OperationNotAllowed"));
-  json.member("message", json_plain("The server rejected the request because ", cause, " for this ", level, "."));
-  json.begin_array("details");
-  json.begin_object();
-  json.member("code", json_plain("TooManyRequests"));
-  json.member("target", bucket_name);
-  json.member_holding_json("message", [&](auto& detail) {
-    const uint64_t wall_ms = decision.batch.wall_ms;
-    TimeText room;
-    detail.begin_object();
-    detail.member("operationGroup", bucket_name);
-    detail.member("startTime", json_plain(format_time(room, wall_ms)));
-    detail.member("endTime", json_plain(format_time(room, wall_ms + decision.outcome.retry_after_ms)));
-    detail.member("allowedRequestCount", decision.limits_of(place.check, policy).most_at(place.level));
-    detail.end_object();
-  });
-  json.end_object();
-  json.end_array();
-  json.end_object();
+  write_azure_refusal_member(
+      json, {policy.name, place.level, decision.limits_of(place.check, policy).most_at(place.level),
+             decision.outcome.verdict == Verdict::too_costly, decision.batch.wall_ms, decision.outcome.retry_after_ms});
 }
 
 void write_in_plain_words(JsonWriter& json, const Decision& decision) {
@@ -80,6 +56,34 @@ void write_in_plain_words(JsonWriter& json, const Decision& decision) {
 }
 
 }  // namespace
+
+// A policy's name needs no escaping, because fault_in_policy() allows only plain characters in it.
+void write_azure_refusal_member(JsonWriter& json, const AzureRefusal& refusal) {
+  const auto bucket_name = json_plain(refusal.policy, bucket_suffix(refusal.level));
+  const std::string_view cause = refusal.is_too_costly ? std::string_view("it costs more than the limit allows at once")
+                                                       : std::string_view("too many requests have been received");
+  const std::string_view level =
+      refusal.level == kResourceLevel ? std::string_view("resource") : std::string_view("subscription");
+  json.begin_object("error");
+  json.member("code", json_plain("OperationNotAllowed"));
+  json.member("message", json_plain("The server rejected the request because ", cause, " for this ", level, "."));
+  json.begin_array("details");
+  json.begin_object();
+  json.member("code", json_plain("TooManyRequests"));
+  json.member("target", bucket_name);
+  json.member_holding_json("message", [&](auto& detail) {
+    TimeText room;
+    detail.begin_object();
+    detail.member("operationGroup", bucket_name);
+    detail.member("startTime", json_plain(format_time(room, refusal.wall_ms)));
+    detail.member("endTime", json_plain(format_time(room, refusal.wall_ms + refusal.retry_after_ms)));
+    detail.member("allowedRequestCount", refusal.capacity);
+    detail.end_object();
+  });
+  json.end_object();
+  json.end_array();
+  json.end_object();
+}
 
 void write_refusal_member(JsonWriter& json, const Decision& decision) {
   if (decision.outcome.verdict == Verdict::blocked) {

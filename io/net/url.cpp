@@ -1,4 +1,4 @@
-#include "io/etcd/url.h"
+#include "io/net/url.h"
 
 #include <arpa/inet.h>
 
@@ -7,7 +7,7 @@
 #include "io/base/text.h"
 #include "tables/read_integer.h"
 
-namespace sluice::etcd {
+namespace sluice {
 namespace {
 
 bool is_ipv6(const std::string& host) {
@@ -24,27 +24,34 @@ bool is_name_or_ipv4(const std::string& host) {
 
 std::string Url::authority() const { return (is_ipv6(host) ? "[" + host + "]:" : host + ":") + std::to_string(port); }
 
+std::string Url::short_authority() const {
+  const std::string whole = authority();
+  return port == (is_tls ? 443 : 80) ? whole.substr(0, whole.rfind(':')) : whole;
+}
+
 std::string Url::text() const { return (is_tls ? "https://" : "http://") + authority(); }
 
-Url parse_url(std::string_view text, bool is_tls_by_default) {
+Url parse_url(std::string_view text, const UrlFlag& flag) {
   // This message leaves the URL out, because it may hold a password.
   if (text.find('@') != text.npos) {
-    throw std::invalid_argument("--etcd takes no user or password; give a certificate with --etcd-cert-file");
+    throw std::invalid_argument(flag.name + " takes no user or password; " + flag.instead_of_password);
   }
   const auto refusal = [&](const std::string& cause) {
-    return std::invalid_argument("--etcd " + in_quotes(text) + " " + cause + "; write it as http://10.0.0.1:2379");
+    return std::invalid_argument(flag.name + " " + in_quotes(text) + " " + cause + "; write it as " + flag.example);
   };
   std::string rest = lower_case(trimmed(text));
 
-  Url url{.is_tls = is_tls_by_default};
+  Url url{.is_tls = flag.is_tls_by_default};
   if (const size_t end = rest.find("://"); end != rest.npos) {
     url.is_tls = rest.starts_with("https://");
     if (!url.is_tls && !rest.starts_with("http://")) throw refusal("is neither http nor https");
     rest.erase(0, end + 3);
   }
+  url.port = url.is_tls ? flag.tls_port : flag.plain_port;
   while (rest.ends_with('/')) rest.pop_back();
   if (rest.find_first_of("/?#") != rest.npos) throw refusal("has a path");
-  if (rest.find_first_of(" \t;") != rest.npos) throw refusal("needs commas between its URLs");
+  if (rest.find_first_of(" \t;") != rest.npos)
+    throw refusal(flag.takes_list ? "needs commas between its URLs" : "is not one URL");
   if (is_ipv6(rest)) throw refusal("needs brackets around its IPv6 address");
   if (const size_t colon = rest.rfind(':'); colon != rest.npos && !rest.ends_with(']')) {
     if (!read_integer(std::string_view(rest).substr(colon + 1), url.port) || url.port == 0) {
@@ -58,4 +65,4 @@ Url parse_url(std::string_view text, bool is_tls_by_default) {
   return url;
 }
 
-}  // namespace sluice::etcd
+}  // namespace sluice
