@@ -11,6 +11,7 @@ sluice_expose(sluice PRIVATE tools)
 target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sluice PRIVATE
   CLI11::CLI11
+  sluice::arm
   sluice::client
   sluice::input
   sluice::report

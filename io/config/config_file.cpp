@@ -210,11 +210,12 @@ ConfigFile parse_config(std::string_view text, const std::string& path) {
   try {
     const toml::table document = toml::parse(text, std::string_view(path));
     Words keys(std::begin(kTopLevelKeys), std::end(kTopLevelKeys));
-    keys.insert(keys.end(), {"policy", "plan", "route", "override", "server", "pools"});
+    keys.insert(keys.end(), {"policy", "plan", "route", "override", "server", "pools", "emulate", "proxy", "caller"});
     const TomlSection file(document, "the top of the file", keys);
     ConfigWarnings warnings;
-    ConfigFile read{read_configuration(file, warnings), read_server(file, path, warnings), read_prices(file),
-                    warnings.lines(path)};
+    ConfigFile read{
+        read_configuration(file, warnings), read_server(file, path, warnings), read_prices(file), warnings.lines(path),
+        read_emulator_settings(file),       read_pacer_settings(file)};
     // One fault belongs to no single line: all the limits together may need more codes than an entry can hold.
     // Building the policy table once finds it.
     const PolicyTable trial(read.configuration.limits, LimitHistory::with_random_seed(), 0);

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "engine/pools/prices.h"
+#include "io/config/emulator_settings.h"
+#include "io/config/pacer_settings.h"
 #include "tables/configuration.h"
 
 namespace sluice {
@@ -63,6 +65,8 @@ struct ConfigFile {
   Prices prices = {};
   // "FILE:LINE: text" for values that are valid but probably mistaken. They hold the user's text, unescaped.
   std::vector<std::string> warnings = {};
+  EmulatorSettings emulator = {};
+  PacerSettings pacer = {};
 };
 
 // What holds without a file: the Azure catalogue.

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 import rls
+from azure_endpoint import Endpoint
 from cluster import Cluster
 from etcd_cluster import EtcdCluster
 from harness import Server, run
@@ -31,6 +32,21 @@ def serve(io, tmp_path):
             server.config = path
             servers.callback(server.stop)
             return server
+
+        yield start
+
+
+@pytest.fixture
+def endpoint(tmp_path):
+    """endpoint("emulate" or "proxy", *flags, config=TOML) starts that command."""
+    with contextlib.ExitStack() as started:
+        def start(command, *flags, config=None, **options):
+            if config is not None:
+                (tmp_path / f"{command}.toml").write_text(config)
+                flags += ("--config", tmp_path / f"{command}.toml")
+            running = Endpoint(command, *flags, **options)
+            started.callback(running.stop)
+            return running
 
         yield start
 

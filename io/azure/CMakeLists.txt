@@ -1,0 +1,1 @@
+sluice_add_subfolders()
