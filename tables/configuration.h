@@ -37,6 +37,7 @@ struct Route {
   uint64_t cost = 1;
   std::vector<RouteLimit> limits = {};  // up to kMaxGroupSize, which are admitted together or not at all
   std::vector<std::string> hosts = {};  // "api.example.com" or "*.example.com"; empty: every host
+  std::string region = {};              // a capture, such as "{location}", for every limit; empty: the route names none
 
   // The route's limits, whichever way they are written.
   [[nodiscard]] std::vector<RouteLimit> all_limits() const {

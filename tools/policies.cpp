@@ -100,12 +100,13 @@ TextTable route_table(const std::vector<Route>& routes) {
   for (const Route& route : routes) {
     const std::string methods = route.methods.empty() ? "all" : fmt::to_string(fmt::join(route.methods, ","));
     const std::string hosts = route.hosts.empty() ? "" : fmt::format(" on {}", fmt::join(route.hosts, ", "));
+    const std::string place = route.path + hosts + (route.region.empty() ? "" : " in the region " + route.region);
     bool is_first = true;
     for (const RouteLimit& limit : route.all_limits()) {
       table.rows.push_back(
           {(is_first ? "" : "+ ") + limit.policy, with_commas(limit.cost),
            templates_text(limit.subscription) + (limit.if_missing == IfMissing::skip ? " or skip" : ""),
-           templates_text(limit.resource), is_first ? methods : "", is_first ? route.path + hosts : ""});
+           templates_text(limit.resource), is_first ? methods : "", is_first ? place : ""});
       is_first = false;
     }
   }

@@ -59,7 +59,7 @@ struct Check {
   std::string_view region = {};    // empty: the configured region
   uint64_t cost = 1;               // 0 looks without touching
   Operation operation = Operation::charge;
-  uint8_t reserve_percent = 0;  // of the subscription's capacity, to be left unspent; not carried by the client
+  uint8_t reserve_percent = 0;  // of the subscription's capacity, to be left unspent; over 100 counts as 100
   Rate rate = {};
   uint64_t hold_id = 0;  // for release and renew
   // Set on the first check of a group: how many checks, with this one, are admitted together or not at all.

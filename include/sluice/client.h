@@ -53,6 +53,7 @@ struct RouteRequest {
   bool refund = false;
   std::string_view client = {};  // the IP address that the request came from; without it, this process's
   std::string_view host = {};    // without it, the URL's or the Host header's
+  uint8_t reserve_percent = 0;   // for every limit of the route; see Check::reserve_percent
 };
 
 // One limit of a route. A name that holds a credential is given as its digest.

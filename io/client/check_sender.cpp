@@ -15,7 +15,8 @@ bool has_long_name(const Check& check) {
 }
 
 bool needs_long_frame(const Check& check) {
-  return check.group_size > 0 || check.operation > Operation::refund || check.secret_levels != 0;
+  return check.group_size > 0 || check.operation > Operation::refund || check.secret_levels != 0 ||
+         check.reserve_percent != 0;
 }
 
 bool is_sound_group(std::span<const Check> group) {
@@ -118,9 +119,10 @@ size_t CheckSender::send_some(size_t server, Indexes waiting) {
     const Indexes next = waiting.first(std::min(waiting.size(), wire::kMaxChecks));
     if (queues_[server].has_large_counts || std::ranges::any_of(next, needs_long)) return send_long(server, waiting);
   } else if (const size_t first = waiting.front(); needs_long(first)) {
-    answer_all(first, span_of(first),
-               servers_.refusal_by(
-                   server, "this server is too old for groups, settlements, holds and secret names; upgrade it"));
+    answer_all(
+        first, span_of(first),
+        servers_.refusal_by(
+            server, "this server is too old for groups, settlements, holds, reserves and secret names; upgrade it"));
     return span_of(first);
   }
   return send_short(server, waiting);
@@ -190,7 +192,12 @@ size_t CheckSender::send_long(size_t server, Indexes waiting, bool only_to_look)
       }
     }
   };
+  const auto has_reserve = [&](size_t index) { return checks_[index].reserve_percent != 0; };
   const auto read = [&](const wire::Frame& reply) {
+    if (says_frame_is_malformed(reply) && std::ranges::any_of(waiting.first(count), has_reserve)) {
+      for (const size_t index : waiting.first(count)) answers_[index] = servers_.refusal_by(server, kTooOldForReserves);
+      return;
+    }
     expect_reply(reply, wire::Type::long_answers, wire::read_long_answers(reply.body, count, store));
   };
   if (servers_.ask(server, wire::Type::long_checks, count, at, read) != Servers::Outcome::answered) return 0;

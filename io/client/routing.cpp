@@ -54,6 +54,8 @@ RoutedAnswer ask(Servers& servers, const wire::RouteOrigin& origin, const RouteB
       const wire::ErrorBody error = wire::read_error(reply.body);
       if (reply.header.type == wire::Type::error && error.code == wire::Error::unroutable) {
         routed.answer = servers.refusal(std::string(error.cause));
+      } else if (request.reserve_percent != 0 && says_frame_is_malformed(reply)) {
+        routed.answer = servers.refusal_by(*server, kTooOldForReserves);
       } else {
         routed = is_long ? read_long_reply(reply) : read_short_reply(reply);
       }
@@ -70,7 +72,8 @@ RoutedAnswer ask(Servers& servers, const wire::RouteOrigin& origin, const RouteB
 
 RoutedAnswer send_to_route(Servers& servers, const RouteRequest& request) {
   const wire::RouteOrigin origin{request.client, request.host};
-  const RouteBody body{request.method, request.url, request.headers, request.region, request.cost, request.refund};
+  const RouteBody body{request.method, request.url,    request.headers,        request.region,
+                       request.cost,   request.refund, request.reserve_percent};
   if (body.headers.size() > wire::kMaxRouteHeaders ||
       wire::kHeaderBytes + wire::origin_bytes(origin) + wire::max_route_bytes(body) > wire::kMaxDatagramBytes) {
     return {.answer = servers.refusal("the request has over 255 headers or 16,000 bytes")};

@@ -11,9 +11,7 @@ using Clock = Deadline::clock;
 constexpr std::chrono::seconds kUpgradeCheckInterval{5};
 
 bool says_type_is_unknown(const wire::Frame& reply) {
-  if (reply.header.type != wire::Type::error) return false;
-  const wire::ErrorBody error = wire::read_error(reply.body);
-  return error.code == wire::Error::malformed && error.cause == wire::kUnknownType;
+  return says_frame_is_malformed(reply) && wire::read_error(reply.body).cause == wire::kUnknownType;
 }
 
 }  // namespace

@@ -94,6 +94,12 @@ class Servers {
 // Throws std::runtime_error unless the reply is of this type and its body was sound.
 void expect_reply(const wire::Frame& reply, wire::Type type, bool is_body_sound);
 
+// A server from before reserves takes a frame that has one for malformed, and charges nothing for it.
+inline constexpr std::string_view kTooOldForReserves = "this server is too old for reserves; upgrade it";
+inline bool says_frame_is_malformed(const wire::Frame& reply) {
+  return reply.header.type == wire::Type::error && wire::read_error(reply.body).code == wire::Error::malformed;
+}
+
 // Throws std::runtime_error if the answer is that of a node without a leader, which is as good as down.
 inline void expect_leader(const Answer& answer) {
   if (answer.fault == Fault::no_answer) throw std::runtime_error("this node cannot reach a leader");

@@ -62,7 +62,8 @@ class RouteReader {
     Route route{.name = section.text("name").value_or(""),
                 .methods = section.some_texts("methods", "leave it out to fit all"),
                 .path = section.text("path").value(),
-                .hosts = section.some_texts("hosts", "leave it out to fit all")};
+                .hosts = section.some_texts("hosts", "leave it out to fit all"),
+                .region = section.text("region").value_or("")};
     check_each(section, "path", {route.path}, parse_path);
     check_each(section, "hosts", route.hosts, parse_host);
     check_each(section, "methods", route.methods, parse_method);
@@ -72,6 +73,9 @@ class RouteReader {
       warnings_.add(section, "methods", mistake_in_method(method));
     }
     const PathPattern pattern = parse_path(route.path);
+    if (!route.region.empty()) {
+      check_each(section, "region", {route.region}, [&](const std::string& text) { parse_region(text, pattern); });
+    }
     if (section.has("limits")) {
       route.limits = read_limits(section, pattern);
     } else {
@@ -163,7 +167,7 @@ void require_catalogue_levels(const std::vector<Route>& catalogue, KnownPolicies
 
 void read_routes(const TomlSection& file, KnownPolicies& policies, std::vector<Route>& routes,
                  ConfigWarnings& warnings) {
-  Words keys{"name", "methods", "hosts", "path", "limits"};
+  Words keys{"name", "methods", "hosts", "path", "region", "limits"};
   keys.insert(keys.end(), kLimitKeys.begin(), kLimitKeys.end());
   const std::vector<TomlSection> sections = file.sections("route", keys);
   RouteReader reader(policies, warnings);

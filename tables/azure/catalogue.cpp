@@ -17,6 +17,7 @@ struct RouteRow {
   const char* policy;
   const char* subscription;
   const char* resource = "";
+  const char* region = "";
 };
 
 // Defines kPolicyRows and kRouteRows. cmake/EmbedCatalogue.cmake generates it from azure.toml.
@@ -37,6 +38,7 @@ std::vector<Route> azure_routes() {
   std::vector<Route> routes;
   for (const RouteRow& row : kRouteRows) {
     routes.push_back({row.name, {row.method}, row.path, row.policy, row.subscription, row.resource});
+    routes.back().region = row.region;
   }
   return routes;
 }

@@ -160,6 +160,14 @@ NameTemplate parse_template(std::string_view text, const PathPattern& pattern) {
   return pieces;
 }
 
+TemplatePiece parse_region(std::string_view text, const PathPattern& pattern) {
+  for (const PatternSegment& segment : pattern) {
+    if (segment.kind != Kind::capture || text != "{" + segment.text + "}") continue;
+    return parse_placeholder(segment.text, pattern);
+  }
+  refuse(R"(a route's region must be one segment that its path captures, as "{location}" is in /locations/{location})");
+}
+
 bool has_piece(const NameTemplate& pieces, std::initializer_list<TemplatePiece::Kind> kinds) {
   const auto is_of_kind = [](TemplatePiece::Kind kind, TemplatePiece::Kind wanted) {
     return kind == wanted || (kind == TemplatePiece::Kind::authorization && wanted == TemplatePiece::Kind::header);

@@ -62,6 +62,9 @@ using NameTemplate = std::vector<TemplatePiece>;
 // the same name.
 NameTemplate parse_template(std::string_view text, const PathPattern& pattern);
 
+// Parses a route's region, which is one capture of `pattern`.
+TemplatePiece parse_region(std::string_view text, const PathPattern& pattern);
+
 // An `authorization` piece counts as a `header` too.
 bool has_piece(const NameTemplate& pieces, std::initializer_list<TemplatePiece::Kind> kinds);
 

@@ -24,6 +24,8 @@ struct RequestToRoute {
   // The address that the request came from, which is the client unless X-Forwarded-For names one. A Unix socket has
   // none. See RouteTable::needs_caller().
   std::optional<IpAddress> caller = {};
+  // The caller gives the checks a region of its own, so the route's is not wanted.
+  bool has_region = false;
 };
 
 // A key's text as the request spells it. It is empty if the request has none.

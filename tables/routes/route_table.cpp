@@ -25,7 +25,15 @@ struct MethodRoute {
   uint32_t next = kNone;
   uint8_t method = kAnyMethod;
   uint8_t check_count = 0;
+  int8_t region_place = 0;  // of the segment that names the region: 1 is the first, -1 the last, and 0 none
 };
+
+int8_t region_place_of(const Route& route, const PathPattern& pattern) {
+  if (route.region.empty()) return 0;
+  const TemplatePiece capture = parse_region(route.region, pattern);
+  const auto position = static_cast<int>(capture.position);
+  return static_cast<int8_t>(capture.kind == TemplatePiece::Kind::segment ? position + 1 : -position);
+}
 
 size_t count_segments(const Route& route) { return std::count(route.path.begin(), route.path.end(), '/'); }
 
@@ -59,6 +67,18 @@ std::vector<std::string> host_keys_of(const Route& route) {
   if (count > 1) scratch.checks[0].group_size = count;
   match = {Status::matched, match.route, scratch.checks[0]};
   if (count > 1) match.group = {scratch.checks.data(), count};
+}
+
+// Gives the checks of a match the region in the path, spelt as plain_location() would.
+[[gnu::noinline]] void fill_region(int place, RouteScratch& scratch, RouteMatch& match) {
+  size_t length = 0;
+  for (const char byte : scratch.path[place > 0 ? place - 1 : scratch.path.size() + place]) {
+    if (byte == ' ') continue;
+    if (length == scratch.region.size()) return NameFault{NameFault::Kind::too_long}.report(match);
+    scratch.region[length++] = fold_case(byte);
+  }
+  match.check.region = {scratch.region.data(), length};
+  for (size_t at = 0; at < match.group.size(); ++at) scratch.checks[at].region = match.check.region;
 }
 
 }  // namespace
@@ -109,8 +129,10 @@ struct RouteTable::Tree {
     const auto [shared, is_new] = distinct_limits.try_emplace(limits, checks.size());
     if (is_new) checks.insert(checks.end(), limits.begin(), limits.end());
 
-    MethodRoute entry{
-        .route = index, .first_check = shared->second, .check_count = static_cast<uint8_t>(limits.size())};
+    MethodRoute entry{.route = index,
+                      .first_check = shared->second,
+                      .check_count = static_cast<uint8_t>(limits.size()),
+                      .region_place = region_place_of(route, pattern)};
     for (const std::string& host : host_keys_of(route)) {
       uint32_t& first_entry = paths_by_host.at(host).add(pattern);
       if (route.methods.empty()) add_entry(first_entry, entry);
@@ -225,6 +247,9 @@ RouteMatch RouteTable::match(const RequestToRoute& request, RouteScratch& scratc
     fill_group({&first, entry.check_count}, keys, scratch, match);
   } else if (const NameFault fault = first.fill(keys, scratch.names[0], match.check)) {
     fault.report(match);
+  }
+  if (entry.region_place != 0 && !request.has_region && match.status == Status::matched) {
+    fill_region(entry.region_place, scratch, match);
   }
   return match;
 }

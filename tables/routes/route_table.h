@@ -37,6 +37,7 @@ struct RouteScratch {
   };
   UrlPath path;
   std::array<Names, kMaxGroupSize> names;
+  NameBuffer region;
   union {
     std::array<Check, kMaxGroupSize> checks;
   };
@@ -55,8 +56,8 @@ struct RouteMatch {
   };
   Status status = Status::unmatched;
   const Route* route = nullptr;  // null if no route fits, and for a free preflight
-  // The first check: its policy, subscription, resource, cost, secret_levels and group_size. If a name is at fault,
-  // `check.policy` is the policy that needed it.
+  // The first check: its policy, subscription, resource, region, cost, secret_levels and group_size. If a name is at
+  // fault, `check.policy` is the policy that needed it. All the checks have the same region.
   Check check = {};
   std::string_view bad_header = {};   // that header's name
   std::string_view cause = {};        // for all four faults, a sentence for the client

@@ -120,6 +120,25 @@ TEST_F(OneServer, AnOldServerGetsWhatItKnowsAndIsNamedForTheRest) {
   EXPECT_EQ(fresh.last_error(), "");
 }
 
+TEST_F(OneServer, AReserveIsKeptAndOneOverAHundredCountsAsAll) {
+  const Check all_or_nothing{.policy = "rate", .subscription = "s", .reserve_percent = 200};
+  EXPECT_TRUE(client.decide(all_or_nothing).admitted());
+  EXPECT_EQ(client.decide(all_or_nothing).verdict, Verdict::throttled);
+  EXPECT_EQ(client.route({.url = "/?key=s", .reserve_percent = 50}).answer.verdict, Verdict::throttled);
+  EXPECT_EQ(client.route({.url = "/?key=s", .reserve_percent = 30}).answer.subscription.remaining, 1);
+}
+
+TEST_F(OneServer, AServerFromBeforeReservesIsNamedAndNotTakenForSilent) {
+  server.set_mood(Mood::finds_all_malformed);
+  ClientOptions options = options_for({server.address()});
+  options.on_silence = OnSilence::admit;
+  Client lenient(options);
+  EXPECT_EQ(lenient.decide({.policy = "rate", .subscription = "s", .reserve_percent = 1}).verdict, Verdict::error);
+  EXPECT_THAT(lenient.last_error(), HasSubstr("too old for reserves"));
+  EXPECT_EQ(lenient.route({.url = "/?key=s", .reserve_percent = 1}).answer.verdict, Verdict::error);
+  EXPECT_THAT(lenient.last_error(), HasSubstr("too old for reserves"));
+}
+
 TEST_F(OneServer, ARouteGivesAllItsLimitsAndTheDecidingOne) {
   EXPECT_EQ(client.route({.url = "/v1/x"}).subscription, "127.0.0.1");
   EXPECT_EQ(client.route({.url = "/site", .host = "a.example.com"}).subscription, "a.example.com");

@@ -19,7 +19,7 @@ namespace sluice {
 // clients must not resend.
 class SmallServer {
  public:
-  enum class Mood : uint8_t { answers, knows_only_short_frames, is_silent };
+  enum class Mood : uint8_t { answers, knows_only_short_frames, finds_all_malformed, is_silent };
 
   SmallServer() {
     sockaddr_in address{.sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
@@ -61,6 +61,8 @@ class SmallServer {
       if (mood_ == Mood::is_silent) continue;
       if (mood_ == Mood::knows_only_short_frames && header.type > wire::Type::route) {
         wire::refuse<wire::Error::malformed>(driver_.batch, header.id, "unknown frame type");
+      } else if (mood_ == Mood::finds_all_malformed) {
+        wire::refuse<wire::Error::malformed>(driver_.batch, header.id, "a check has unknown flags");
       } else {
         read_datagram({datagram.data(), static_cast<size_t>(size)}, driver_.batch, peer);
       }

@@ -69,6 +69,19 @@ TEST_F(NativeLong, GroupsAndLoneChecksShareAFrame) {
                       long_answer(0, 2) + long_answer(0, 0) + long_answer(4, -1, 0, 0, 9)));
 }
 
+TEST_F(NativeLong, AReserveEndsACheckOrARequest) {
+  const auto check_leaving = [](int percent) {
+    return frame(3, 1, with_byte(long_check(kCharge, 0, "rate", "s"), 3, 21) + integer(percent, 1));
+  };
+  const auto route_leaving = [&](int percent) { return frame(2, 1, with_byte(api_call, 0, 16) + integer(percent, 1)); };
+  expect_error(send(check_leaving(101)), 4, "100 percent");
+  expect_error(send(route_leaving(101)), 4, "100 percent");
+  EXPECT_EQ(send(check_leaving(100)), frame(131, 1, long_answer(0, 2)));
+  EXPECT_EQ(send(check_leaving(50)), frame(131, 1, long_answer(1, 2, 2, 10'000)));
+  EXPECT_EQ(send(route_leaving(50)).substr(20, 20), answer(1, -1, 2, 2, 10'000));
+  EXPECT_EQ(send(route_leaving(33)).substr(20, 20), answer(0, -1, 1));
+}
+
 TEST_F(NativeLong, AHoldComesWithItsIdAndItsLength) {
   const std::string acquired = send(frame(3, 1, long_check(kAcquire, 0, "jobs", "s")));
   const std::string id = acquired.substr(52);

@@ -62,6 +62,7 @@ const std::map<std::string, TenantSettings> kTenants{
 Configuration with_routes() {
   return {.limits = kPolicies,
           .routes = {{.path = "/t/{t}/{r}", .policy = "p", .subscription = "{t}", .resource = "{r}"},
+                     {.path = "/in/{place}/{t}", .policy = "p", .subscription = "{t}", .region = "{place}"},
                      {.path = "/all/{t}",
                       .limits = {{"p", {"{t}"}, {"{bearer}"}},
                                  {"daily", {"{header:X-Absent}", "{client}"}, {}, 0},
@@ -294,6 +295,11 @@ TEST_P(WorkerAllocation, NoneOverNativeTcp) { expect_none(SOCK_STREAM, "native",
 TEST_P(WorkerAllocation, NoneOverNativeUdp) { expect_none(SOCK_DGRAM, "native", native_request); }
 TEST_P(WorkerAllocation, NoneAtTheHttpGate) {
   expect_none(SOCK_STREAM, "http", text_request("GET /v1/gate/t/", "/r HTTP/1.1\r\nHost: localhost\r\n\r\n"));
+}
+TEST_P(WorkerAllocation, NoneForARegionFromThePath) {
+  expect_none(
+      SOCK_STREAM, "http",
+      text_request("GET /v1/gate/in/South%20Central%20United%20States/", " HTTP/1.1\r\nHost: localhost\r\n\r\n"));
 }
 TEST_P(WorkerAllocation, NoneForRedisAdmit) {
   expect_none(SOCK_STREAM, "redis", text_request("*4\r\n$5\r\nADMIT\r\n$1\r\np\r\n$4\r\n", "\r\n$1\r\nr\r\n"));

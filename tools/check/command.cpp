@@ -20,8 +20,10 @@ struct CheckOptions {
   std::vector<std::string> headers;
   std::string client;
   std::optional<uint64_t> cost;
+  uint64_t reserve_percent = 0;
   AskingOptions server;
   double wait_seconds = 0;
+  double margin_seconds = 1;
   bool json = false;
   RlsArguments rls;  // only for the help; see rls_command.h
 
@@ -38,7 +40,12 @@ HttpHeader header_in(std::string_view line) {
 }
 
 RoutedAnswer ask(Client& client, const CheckOptions& options) {
-  if (!options.routed()) return ask_checks(client, options.named.checks(options.operation, options.cost.value_or(1)));
+  const auto reserve_percent = static_cast<uint8_t>(options.reserve_percent);
+  if (!options.routed()) {
+    std::vector<Check> checks = options.named.checks(options.operation, options.cost.value_or(1));
+    for (Check& check : checks) check.reserve_percent = reserve_percent;
+    return ask_checks(client, checks);
+  }
   std::vector<HttpHeader> headers;
   std::transform(options.headers.begin(), options.headers.end(), std::back_inserter(headers), header_in);
   RoutedAnswer routed = client.route({.method = options.method_and_url[0],
@@ -47,7 +54,8 @@ RoutedAnswer ask(Client& client, const CheckOptions& options) {
                                       .region = options.named.region,
                                       .cost = options.cost,
                                       .refund = options.operation == Operation::refund,
-                                      .client = options.client});
+                                      .client = options.client,
+                                      .reserve_percent = reserve_percent});
   require_verdict(routed, client);
   return routed;
 }
@@ -68,8 +76,9 @@ void require_one_form(const CheckOptions& options) {
 
 int run(const CheckOptions& options) {
   require_one_form(options);
+  if (options.reserve_percent > 100) throw std::invalid_argument("--reserve is a percentage, from 0 to 100");
   Client client = options.server.make_client();
-  const Waiting waiting(options.wait_seconds);
+  const Waiting waiting(options.wait_seconds, options.margin_seconds);
   RoutedAnswer routed = ask(client, options);
   while (waiting.sleep_out(routed.answer.verdict, routed.answer.retry_after_ms)) routed = ask(client, options);
   if (!client.last_error().empty()) fmt::print(stderr, "sluice: no answer from {}\n", printable(client.last_error()));
@@ -104,7 +113,11 @@ Command command_for(Operation operation, std::string name, std::string summary) 
   options->server.add_arguments(arguments);
   arguments.push_back({"--json", &options->json, "Print one JSON object"});
   if (operation == Operation::charge) {
+    arguments.push_back({"--reserve", &options->reserve_percent,
+                         "Leave this share of the subscription's capacity to other callers", "PERCENT"});
     arguments.push_back({"--wait", &options->wait_seconds, "Sleep out refusals for up to this long", "SECONDS"});
+    arguments.push_back({"--margin", &options->margin_seconds,
+                         "With --wait, sleep this much longer, as the real service's buckets refill later", "SECONDS"});
     arguments.push_back(options->server.on_silence_argument());
   }
   return {std::move(name), std::move(summary), std::move(arguments), [options] { return run(*options); }};

@@ -79,7 +79,8 @@ void Replay::set_tenant(std::string_view name, const TenantSettings& settings) {
   tenants_.free_replaced_memory();
 }
 
-void Replay::add(const RequestToRoute& routed, int64_t time_ns, std::string_view region, size_t line) {
+void Replay::add(RequestToRoute routed, int64_t time_ns, std::string_view region, size_t line) {
+  routed.has_region = !region.empty();
   const RouteMatch match = routed.method.empty() ? RouteMatch{} : rules_.routes.match(routed, *scratch_);
   ReplayedRequest& request = requests_.emplace_back(ReplayedRequest{.time_ns = time_ns});
   if (match.status == Status::unmatched) {
@@ -102,7 +103,7 @@ std::string Replay::add_checks(const RouteMatch& match, std::string_view region,
   if (match.status != Status::matched) return fault_in(match);
   const size_t first = checks_.size();
   for (Check check : match.checks()) {
-    check.region = region;
+    if (!region.empty()) check.region = region;
     Task task{};
     TaskMaker(policies_).make(check, task);
     if (task.fault != Fault::none) return std::string(describe(task.fault));

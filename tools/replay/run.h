@@ -73,7 +73,7 @@ class Replay {
   [[nodiscard]] std::span<const std::string> plan_names() const { return policies_.plan_names(); }
   void set_tenant(std::string_view name, const TenantSettings& settings);
   // A request with no method counts as unmatched. `line` is for messages.
-  void add(const RequestToRoute& routed, int64_t time_ns, std::string_view region, size_t line);
+  void add(RequestToRoute routed, int64_t time_ns, std::string_view region, size_t line);
   void decide();
 
   [[nodiscard]] const Rules& rules() const { return rules_; }

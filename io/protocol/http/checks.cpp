@@ -34,6 +34,10 @@ class CheckReader {
   }
   bool on_count(uint64_t value) {
     return take_value([&] {
+      if (key_ == Key::reserve) {
+        draft_.check.reserve_percent = static_cast<uint8_t>(value);
+        return value <= 100;
+      }
       draft_.check.cost = value;
       return key_ == Key::cost;
     });
@@ -101,6 +105,7 @@ class CheckReader {
     release,
     renew,
     all,
+    reserve,
     unknown
   };
 
@@ -125,7 +130,7 @@ class CheckReader {
 
   static Key key_named(std::string_view name) {
     static constexpr std::string_view kKeys[] = {"policy", "subscription", "resource", "region", "cost", "refund",
-                                                 "settle", "acquire",      "release",  "renew",  "all"};
+                                                 "settle", "acquire",      "release",  "renew",  "all",  "reserve"};
     // Unrolled, each comparison is with a constant.
 #pragma GCC unroll 16
     for (size_t at = 0; at < std::size(kKeys); ++at) {
@@ -172,6 +177,7 @@ class CheckReader {
   [[nodiscard]] CheckFlaw flaw_of_unfit_value() const {
     if (key_ == Key::all) return is_within_group() ? CheckFlaw::not_for_a_group : CheckFlaw::bad_group;
     if (key_ == Key::cost) return CheckFlaw::bad_cost;
+    if (key_ == Key::reserve) return CheckFlaw::bad_reserve;
     return is_flag(key_) ? CheckFlaw::bad_flag : names_a_hold(key_) ? CheckFlaw::bad_hold_id : CheckFlaw::bad_name;
   }
 

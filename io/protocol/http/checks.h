@@ -16,6 +16,7 @@ enum class CheckFlaw : uint8_t {
   no_policy,
   bad_name,
   bad_cost,
+  bad_reserve,
   bad_flag,
   bad_hold_id,
   two_operations,
@@ -27,11 +28,12 @@ constexpr std::string_view describe(CheckFlaw flaw) {
   constexpr std::string_view kCauses[] = {
       "",
       "a check must be a JSON object",
-      ("unknown key; a check has policy, subscription, resource, cost, region, refund, settle, acquire, release and "
-       "renew, and a group has all"),
+      ("unknown key; a check has policy, subscription, resource, cost, region, reserve, refund, settle, acquire, "
+       "release and renew, and a group has all"),
       "the check names no policy",
       "policy, subscription, resource and region must be strings",
       "the cost is not a whole number, 0 or more",
+      "the reserve is not a whole number from 0 to 100, which is a percentage of the subscription's capacity",
       "refund, settle and acquire must be true or false",
       "release and renew take the id of a hold, a string of 16 hexadecimal digits",
       "a check can be only one of refund, settle, acquire, release and renew",

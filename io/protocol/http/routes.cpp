@@ -68,7 +68,8 @@ void refuse_unless_in_shadow(const ReplySlot& refusal, std::string_view policy_n
 void add_checks(const HttpRequest& request, std::span<const Check> checks, Batch& batch) {
   static_assert((2 * kMaxGroupSize + 1) * (kMaxNameBytes + 1) <= kMaxRequestBytes, "the names fit what a batch keeps");
   // One byte over the limit is enough for the engine to refuse the name.
-  const std::string_view region = request.region.empty() ? "" : batch.keep(request.region.substr(0, kMaxNameBytes + 1));
+  std::string_view region = request.region.empty() ? checks.front().region : request.region;
+  if (!region.empty()) region = batch.keep(region.substr(0, kMaxNameBytes + 1));
   const auto first = static_cast<uint32_t>(batch.checks().size());
   for (const Check& matched : checks) {
     Check& check = batch.add_check();
@@ -84,8 +85,9 @@ void add_checks(const HttpRequest& request, std::span<const Check> checks, Batch
 }
 
 // `asked` is the request that a proxy or a client asks about.
-void add_routed(const HttpRequest& request, const RequestToRoute& asked, Batch& batch) {
+void add_routed(const HttpRequest& request, RequestToRoute asked, Batch& batch) {
   const HttpStyle style = request.style;
+  asked.has_region = !request.region.empty();
   RouteScratch scratch;
   const RouteMatch match = batch.rules->routes.match(asked, scratch);
   switch (match.status) {

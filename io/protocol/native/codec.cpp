@@ -11,7 +11,7 @@ namespace sluice {
 namespace {
 
 static_assert(wire::kMaxChecks <= kMaxChecksPerRequest);
-static_assert(wire::kMaxFrameBytes + 2 * kMaxGroupSize * kMaxNameBytes <= kMaxRequestBytes);
+static_assert(wire::kMaxFrameBytes + (2 * kMaxGroupSize + 1) * kMaxNameBytes <= kMaxRequestBytes);
 
 using wire::refuse;
 

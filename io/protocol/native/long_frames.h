@@ -1,5 +1,5 @@
 // The long frames of docs/protocol.md, which carry what the short ones of wire.h have no room for: groups, settlements,
-// holds, the verdict `blocked`, and counts beyond 32 bits. The same conventions apply.
+// holds, reserves, the verdict `blocked`, and counts beyond 32 bits. The same conventions apply.
 #pragma once
 
 #include "io/protocol/native/wire.h"
@@ -19,9 +19,11 @@ constexpr bool is_on_hold(const Check& check) {
 }
 
 // Type::long_checks. Each is an operation, a group size and the secret levels, and then a hold's id or a short check.
+// A reserve follows that, if the check's flags say so.
 
 constexpr size_t long_check_bytes(const Check& check, bool with_policy) {
-  return 3 * sizeof(uint8_t) + (is_on_hold(check) ? sizeof check.hold_id : check_bytes(check, with_policy));
+  if (is_on_hold(check)) return 3 * sizeof(uint8_t) + sizeof check.hold_id;
+  return (check.reserve_percent == 0 ? 3 : 4) * sizeof(uint8_t) + check_bytes(check, with_policy);
 }
 
 // `with_policy` may be false if the frame's previous check has the same policy. The check must not be a throttle.
@@ -30,7 +32,9 @@ inline char* put_long_check(char* at, Check check, bool with_policy) {
   at = put(put(at, check.group_size), check.secret_levels);
   if (is_on_hold(check)) return put(at, check.hold_id);
   check.operation = Operation::charge;  // so that the flag for a refund stays clear
-  return put_check(at, check, with_policy);
+  char* const end = put_check(at, check, with_policy);
+  if (check.reserve_percent != 0) *at |= kHasReserve;
+  return put_reserve(end, check.reserve_percent);
 }
 
 // Like read_checks(). No group that it passes reaches beyond the frame, where it would take in another client's checks.
@@ -58,11 +62,13 @@ template <class Next>
       check.hold_id = reader.get<uint64_t>();
     } else {
       const auto flags = reader.get<uint8_t>();
-      if (flags >= kIsRefund) return "a check has unknown flags";
+      if ((flags & ~(kHasPolicy | kHasRegion | kHasCost | kHasReserve)) != 0) return "a check has unknown flags";
       if ((flags & kHasPolicy) != 0) policy = reader.text();
       if (!policy && !reader.failed()) return "the first check has no policy";
       check.policy = policy.value_or("");
       read_names_and_cost(reader, flags, check);
+      if ((flags & kHasReserve) != 0) check.reserve_percent = reader.get<uint8_t>();
+      if (check.reserve_percent > kMaxReservePercent) return kReserveTooLarge;
     }
   }
   return reader.finished() ? std::string_view{} : "the checks do not match the frame's count and length";

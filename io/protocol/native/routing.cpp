@@ -93,13 +93,14 @@ void write_unmatched(const ReplySlot& reply, const Batch& batch, Buffer& out) {
 }
 
 void add_checks(std::span<const Check> checks, const wire::RouteBody<Header>& request, Batch& batch) {
-  const std::string_view region = batch.keep(request.region);
+  const std::string_view region = batch.keep(request.region.empty() ? checks.front().region : request.region);
   for (Check check : checks) {
     check.subscription = batch.keep(check.subscription);
     check.resource = batch.keep(check.resource);
     check.region = region;
     check.secret_levels |= kNamedByRoute;
     check.cost = request.cost.value_or(check.cost);
+    check.reserve_percent = request.reserve_percent;
     check.operation = request.refund ? Operation::refund : Operation::charge;
     batch.add(check);
   }
@@ -122,7 +123,8 @@ void read_route_request(const wire::Header& header, std::string_view body, const
   RequestToRoute request{.method = given.method,
                          .url = given.url,
                          .headers = given.headers,
-                         .caller = origin.client.empty() ? ip_address_of(sender.any) : parse_ip_address(origin.client)};
+                         .caller = origin.client.empty() ? ip_address_of(sender.any) : parse_ip_address(origin.client),
+                         .has_region = !given.region.empty()};
   if (!origin.client.empty() && !request.caller) return unroutable("the client is not an IPv4 or IPv6 address");
   if (!origin.host.empty()) {
     header_room[given.headers.size()] = {"X-Forwarded-Host", origin.host};

@@ -46,6 +46,14 @@ inline constexpr uint8_t kHasPolicy = 1;
 inline constexpr uint8_t kHasRegion = 2;
 inline constexpr uint8_t kHasCost = 4;
 inline constexpr uint8_t kIsRefund = 8;
+inline constexpr uint8_t kHasReserve = 16;  // never on a short check
+
+inline constexpr uint8_t kMaxReservePercent = 100;
+inline constexpr std::string_view kReserveTooLarge = "a reserve is at most 100 percent";
+
+inline char* put_reserve(char* at, uint8_t percent) {
+  return percent == 0 ? at : put(at, std::min(percent, kMaxReservePercent));
+}
 
 // Flags of a routed answer.
 inline constexpr uint8_t kMatched = 1;
@@ -164,12 +172,13 @@ struct RouteBody {
   std::string_view region = {};
   std::optional<uint64_t> cost = {};  // if absent, the route's own cost applies
   bool refund = false;
+  uint8_t reserve_percent = 0;
 };
 
-// An upper bound: it counts the region and the cost even where they are left out.
+// An upper bound: it counts the region, the cost and the reserve even where they are left out.
 template <class Field>
 size_t max_route_bytes(const RouteBody<Field>& request) {
-  size_t bytes = 2 * sizeof(uint8_t) + sizeof(uint64_t) + text_bytes(request.region) + text_bytes(request.method) +
+  size_t bytes = 3 * sizeof(uint8_t) + sizeof(uint64_t) + text_bytes(request.region) + text_bytes(request.method) +
                  text_bytes(request.url);
   for (const Field& header : request.headers) bytes += text_bytes(header.name) + text_bytes(header.value);
   return bytes;
@@ -177,13 +186,13 @@ size_t max_route_bytes(const RouteBody<Field>& request) {
 
 template <class Field>
 char* put_route(char* at, const RouteBody<Field>& request) {
-  at = put<uint8_t>(
-      at, (request.region.empty() ? 0 : kHasRegion) | (request.cost ? kHasCost : 0) | (request.refund ? kIsRefund : 0));
+  at = put<uint8_t>(at, (request.region.empty() ? 0 : kHasRegion) | (request.cost ? kHasCost : 0) |
+                            (request.refund ? kIsRefund : 0) | (request.reserve_percent == 0 ? 0 : kHasReserve));
   if (!request.region.empty()) at = put_text(at, request.region);
   at = put_text(put_text(at, request.method), request.url);
   at = put<uint8_t>(at, request.headers.size());
   for (const Field& header : request.headers) at = put_text(put_text(at, header.name), header.value);
-  return request.cost ? put(at, *request.cost) : at;
+  return put_reserve(request.cost ? put(at, *request.cost) : at, request.reserve_percent);
 }
 
 // Fills `request`, whose headers are stored in `room`. Returns why the body is malformed, or "" if it is sound.
@@ -200,8 +209,10 @@ template <class Field>
   for (Field& header : headers) header = {reader.text(), reader.text()};
   request.headers = headers;
   if ((flags & kHasCost) != 0) request.cost = reader.get<uint64_t>();
+  if ((flags & kHasReserve) != 0) request.reserve_percent = reader.get<uint8_t>();
   if (!reader.finished() || count != 1) return "the request does not match the frame's count and length";
-  return (flags & ~(kHasRegion | kHasCost | kIsRefund)) != 0 ? "the request has unknown flags" : std::string_view{};
+  if ((flags & ~(kHasRegion | kHasCost | kIsRefund | kHasReserve)) != 0) return "the request has unknown flags";
+  return request.reserve_percent > kMaxReservePercent ? kReserveTooLarge : std::string_view{};
 }
 
 // Type::routed. The body is the answer to a Type::route, with the route and the names that the server found.
