@@ -13,6 +13,7 @@ target_link_libraries(sluice PRIVATE
   CLI11::CLI11
   sluice::arm
   sluice::client
+  sluice::emulator
   sluice::input
   sluice::report
   sluice::server

@@ -5,7 +5,7 @@
 namespace sluice {
 
 // Each is defined in the file or folder of its name, except that refund_command() and settle_command() are in
-// check/.
+// check/, and the commands for Azure in azure/.
 Command serve_command();
 Command check_command();
 Command refund_command();
@@ -19,5 +19,6 @@ Command policies_command();
 Command replay_command();
 Command load_command();
 Command pool_command();
+Command emulate_command();
 
 }  // namespace sluice

@@ -67,7 +67,10 @@ std::string normalise_whole_number(std::string& text) {
 }
 
 void add_command(CLI::App& parent, const Command& command, const Command*& chosen) {
-  CLI::App& app = *parent.add_subcommand(command.name, command.summary);
+  // What follows a blank line in the summary is only for the command's own help.
+  const size_t blank_line = command.summary.find("\n\n");
+  CLI::App& app = *parent.add_subcommand(command.name, command.summary.substr(0, blank_line));
+  if (blank_line != std::string::npos) app.footer(command.summary.substr(blank_line + 2));
   for (const Argument& argument : command.arguments) {
     CLI::Option* option = std::visit([&](auto* value) { return add_option(app, argument, *value); }, argument.target);
     option->required(argument.required);
@@ -97,7 +100,7 @@ int run(int argc, char** argv) {
   for (const auto make :
        {serve_command, has_rls ? rls_check_command : check_command, has_rls ? rls_refund_command : refund_command,
         settle_command, run_command, stats_command, reload_command, cluster_command, tenant_command, policies_command,
-        replay_command, load_command, pool_command}) {
+        replay_command, load_command, pool_command, emulate_command}) {
     add_command(app, commands.emplace_back(make()), chosen);
   }
   try {

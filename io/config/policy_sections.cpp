@@ -54,21 +54,6 @@ std::optional<Limit> read_limit(const TomlSection& owner, std::string_view level
   return limit;
 }
 
-// `range` is the message for a duration outside the bounds.
-std::optional<uint32_t> read_duration_ms(const TomlSection& section, std::string_view key, uint32_t least_ms,
-                                         uint32_t most_ms, std::string_view range) {
-  if (!section.has(key)) return std::nullopt;
-  if (!section.find(key)->is_string())
-    section.fail(key, fmt::format(R"({} needs quotes and a unit, as in "60s")", key));
-  try {
-    const uint64_t given_ms = parse_duration_ms(section.text(key).value());
-    if (given_ms < least_ms || given_ms > most_ms) section.fail(key, range);
-    return given_ms;
-  } catch (const std::invalid_argument& fault) {
-    section.fail(key, fault.what());
-  }
-}
-
 void require_one_kind(const TomlSection& section) {
   constexpr std::pair<std::string_view, std::string_view> kRivals[] = {
       {"period", "window"}, {"refill", "window"}, {"period", "hold"}, {"refill", "hold"}, {"hold", "window"}};
@@ -174,6 +159,20 @@ struct RespeltName {
 };
 
 }  // namespace
+
+std::optional<uint32_t> read_duration_ms(const TomlSection& section, std::string_view key, uint32_t least_ms,
+                                         uint32_t most_ms, std::string_view range) {
+  if (!section.has(key)) return std::nullopt;
+  if (!section.find(key)->is_string())
+    section.fail(key, fmt::format(R"({} needs quotes and a unit, as in "60s")", key));
+  try {
+    const uint64_t given_ms = parse_duration_ms(section.text(key).value());
+    if (given_ms < least_ms || given_ms > most_ms) section.fail(key, range);
+    return given_ms;
+  } catch (const std::invalid_argument& fault) {
+    section.fail(key, fault.what());
+  }
+}
 
 KnownPolicies::KnownPolicies(const TomlSection& file, std::vector<Policy>& policies, ConfigWarnings& warnings)
     : policies_(policies) {

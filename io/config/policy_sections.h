@@ -34,6 +34,10 @@ class KnownPolicies {
   std::unordered_map<std::string, Known> known_;  // by name in lower case
 };
 
+// `range` is the message for a duration outside the bounds.
+std::optional<uint32_t> read_duration_ms(const TomlSection& section, std::string_view key, uint32_t least_ms,
+                                         uint32_t most_ms, std::string_view range);
+
 std::vector<Plan> read_plans(const TomlSection& file, KnownPolicies& policies);
 
 // Adds each override to its policy. The configuration's routes and client rules must have been read.

@@ -15,14 +15,6 @@
 namespace sluice {
 namespace {
 
-// One word for a shell, whatever it holds.
-std::string shell_word(const std::string& text) {
-  if (lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/._-") == text.npos) return text;
-  std::string word = "'";
-  for (const char byte : printable_message(text)) word += byte == '\'' ? std::string("'\\''") : std::string(1, byte);
-  return word + "'";
-}
-
 void print_python_lines(const std::string& origin, const std::string& certificate, bool takes_any_token) {
   fmt::print("\nPython:\n");
   if (takes_any_token) {
@@ -50,6 +42,13 @@ void print_node_lines(const std::string& origin, const std::string& certificate,
 }
 
 }  // namespace
+
+std::string shell_word(const std::string& text) {
+  if (lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/._-") == text.npos) return text;
+  std::string word = "'";
+  for (const char byte : printable_message(text)) word += byte == '\'' ? std::string("'\\''") : std::string(1, byte);
+  return word + "'";
+}
 
 void EndpointOptions::add_to(std::vector<Argument>& arguments) {
   arguments.insert(

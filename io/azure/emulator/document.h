@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "io/pools/json_document.h"
+
+namespace sluice::emulator {
+
+// A JSON object, read and changed by paths such as "properties.storageProfile.dataDisks.0.name". A null counts as
+// absent. A value of the wrong type, at a path or on the way to it, throws the 400 that names it.
+class Document {
+ public:
+  // Throws unless the text is a JSON object, or blank.
+  explicit Document(std::string_view json = {}) : root_(json) {}
+
+  [[nodiscard]] bool has(std::string_view path) const;
+  // These give an empty text, false and 0 for what is absent.
+  [[nodiscard]] std::string text(std::string_view path) const;
+  [[nodiscard]] bool flag(std::string_view path) const;
+  [[nodiscard]] size_t array_size(std::string_view path) const;
+  // Throws if it is absent or empty.
+  [[nodiscard]] std::string required_text(std::string_view path) const;
+  // The value as JSON, or empty. An empty path gives the whole document.
+  [[nodiscard]] std::string json(std::string_view path = {}) const;
+
+  // These make the objects on the way.
+  void set(std::string_view path, std::string_view text);
+  void set_if_absent(std::string_view path, std::string_view text);
+  void set_json(std::string_view path, std::string_view valid_json);
+  void erase(std::string_view path);
+
+  // Applies a PATCH as Resource Manager does: a merge patch, except that `tags` are replaced as a whole.
+  void patch(Document changes);
+  // Throws unless `tags` is absent or within Azure's limits. Numbers and booleans among its values become text.
+  void normalise_tags();
+
+  [[nodiscard]] nlohmann::json& root() const { return *root_; }
+
+ private:
+  pools::JsonDocument root_;
+};
+
+}  // namespace sluice::emulator
