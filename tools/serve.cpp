@@ -17,6 +17,7 @@ struct ServeArguments {
   ServerSettings flags;
   bool shadow = false;
   bool simulate_machines = false;
+  bool azure_shapes = false;
   bool rls_headers = false;
   bool rls_merge_domains = false;
 };
@@ -106,6 +107,7 @@ void print_banner(Server& server) {
 int serve(ServeArguments& given) {
   if (given.shadow) given.flags.shadow = true;
   if (given.simulate_machines) given.flags.simulate_machines = true;
+  if (given.azure_shapes) given.flags.azure_shapes = true;
   if (given.rls_headers) given.flags.rls_headers = true;
   if (given.rls_merge_domains) given.flags.rls_merge_domains = true;
   Server server(given.config, given.flags, SLUICE_VERSION);
@@ -146,6 +148,7 @@ Command serve_command() {
       {"--shadow", &given->shadow, "Count what the policies would refuse, and admit it"},
       {"--time-scale", &flags.time_scale, "Run the clock this many times as fast, to test clients", "N"},
       {"--simulate-machines", &given->simulate_machines, "Let a stand-in carry out the pools' orders"},
+      {"--azure-shapes", &given->azure_shapes, "Answer the pool routes with Azure's statuses and shapes"},
       {"--allow", &flags.allow, "A network that may use the decision ports; needed beyond loopback", "CIDR"},
       {"--allowed-host", &flags.allowed_hosts, "A name by which callers reach the JSON and admin routes", "NAME"},
       {"--max-connections", &flags.max_connections, "On the decision ports together (default 16384)", "N"},

@@ -108,15 +108,29 @@ const ScaleSet& Fleet::pool(const ResourceId& pool_id) const {
   return *set;
 }
 
-const Machine& Fleet::instance(const ScaleSet& set, std::string_view name_or_id) {
+const Machine* Fleet::find_instance(const ScaleSet& set, std::string_view name_or_id) {
   const uint64_t id = number_in(name_or_id);
   const auto& index = id != 0 ? set.instances_by_id : set.instances;
   const auto found = index.find(id != 0 ? id : serial_in(set, name_or_id));
-  if (found == index.end()) {
+  return found == index.end() ? nullptr : found->second;
+}
+
+const Machine& Fleet::instance(const ScaleSet& set, std::string_view name_or_id) {
+  const Machine* machine = find_instance(set, name_or_id);
+  if (machine == nullptr) {
     throw Refusal("InstanceNotFound", "scale set " + set.spec.id.name + " has no instance " + std::string(name_or_id),
                   Refusal::Kind::not_found);
   }
-  return *found->second;
+  return *machine;
+}
+
+const Machine& Fleet::pooled_machine(const ScaleSet& set, std::string_view name) const {
+  const Machine* machine = state_.machine(serial_in(set, name));
+  if (machine == nullptr || machine->scale_set != set.serial || machine->role != Role::pooled) {
+    throw Refusal("MachineNotFound", "pool " + set.pool.id.name + " has no machine " + std::string(name),
+                  Refusal::Kind::not_found);
+  }
+  return *machine;
 }
 
 const ScaleSet& Fleet::put_scale_set(ScaleSetSpec spec, std::optional<uint64_t> capacity) {
@@ -200,12 +214,7 @@ void Fleet::delete_instance(const ScaleSet& set, std::string_view name_or_id) {
 }
 
 void Fleet::report_dead(const ScaleSet& set, std::string_view machine_name) {
-  const Machine* machine = state_.machine(serial_in(set, machine_name));
-  if (machine == nullptr || machine->scale_set != set.serial || machine->role != Role::pooled) {
-    throw Refusal("MachineNotFound", "pool " + set.pool.id.name + " has no machine " + std::string(machine_name),
-                  Refusal::Kind::not_found);
-  }
-  retire(editable(set), *machine);
+  retire(editable(set), pooled_machine(set, machine_name));
   keep_pool_at_target(editable(set));
 }
 

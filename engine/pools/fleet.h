@@ -91,6 +91,8 @@ class Fleet {
   [[nodiscard]] const ScaleSet& scale_set(const ResourceId& id) const;
   [[nodiscard]] const ScaleSet& pool(const ResourceId& pool_id) const;
   [[nodiscard]] static const Machine& instance(const ScaleSet& set, std::string_view name_or_id);
+  [[nodiscard]] const Machine& pooled_machine(const ScaleSet& set, std::string_view name) const;
+  [[nodiscard]] static const Machine* find_instance(const ScaleSet& set, std::string_view name_or_id);  // or null
 
   // These create the resource or change it. If no capacity is given, the number of instances stays as it is.
   const ScaleSet& put_scale_set(ScaleSetSpec spec, std::optional<uint64_t> capacity);
@@ -101,6 +103,8 @@ class Fleet {
   void scale(const ScaleSet& set, uint64_t capacity);
   const Machine& claim(const ScaleSet& set, const Claim& claim);
   void delete_instance(const ScaleSet& set, std::string_view name_or_id);
+  // Keeps scale-in from an instance, as a claim does, or lets it take the instance again.
+  void protect(const ScaleSet& set, const Machine& instance, bool is_protected);
   void report_dead(const ScaleSet& set, std::string_view machine_name);
 
   // Leases waiting orders. Those that bring up an instance come first, and otherwise the scale sets take turns.

@@ -84,6 +84,11 @@ const Machine& Fleet::claim(const ScaleSet& scale_set, const Claim& claim) {
   return machine;
 }
 
+void Fleet::protect(const ScaleSet& set, const Machine& instance, bool is_protected) {
+  assert(instance.role == Role::instance);
+  state_.edit(editable(set), instance, [&](Machine& edited) { edited.instance.claimed = is_protected; });
+}
+
 const Machine& Fleet::add_instance(ScaleSet& set, Zone& zone, Instance instance) {
   ScaleSetActivity& activity = state_.edit_activity(set);
   instance.id = ++activity.last_instance_id;

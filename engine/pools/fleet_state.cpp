@@ -265,7 +265,9 @@ void FleetState::index(ScaleSet& set, const Machine& machine, bool present) {
   if (machine.role == Role::deleted) return;
 
   index_queue(set, machine, present);
+  if (machine.role == Role::retired) count(set.retired_count, present);
   if (machine.role == Role::instance) {
+    if (set.state_of(machine) != State::running) count(set.pending_count, present);
     Zone& zone = zone_named(set, machine.zone);
     count(zone.instance_count, present);
     set_entry(set.instances, instance.name_serial, &machine, present);

@@ -82,6 +82,8 @@ struct ScaleSet : Definition {
   std::array<OrderQueue, static_cast<size_t>(OrderQueueKind::none)> queues = {};
   uint64_t machine_count = 0;  // in any role
   uint64_t claimed_count = 0;
+  uint64_t pending_count = 0;  // instances that do not run yet
+  uint64_t retired_count = 0;  // machines that wait to be deleted
   // These two count the machines that the pool pays for: those that exist and have never been instances.
   uint64_t running_count = 0;
   uint64_t stopped_count = 0;

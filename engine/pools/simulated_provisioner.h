@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "engine/pools/fleet.h"
 
@@ -28,11 +29,19 @@ class SimulatedProvisioner {
   void run_until(Fleet& fleet, uint64_t now_ms, const Throttle& throttle = {});
   [[nodiscard]] uint64_t next_due_ms() const { return due_.empty() ? UINT64_MAX : due_.begin()->first; }
 
+  // Takes over the orders that were under way when the fleet was saved. Call it before anything else.
+  void resume(const Fleet& fleet);
+  // From now on the create of every pooled machine fails, for this reason. Those of instances still succeed.
+  void refuse_to_fill_pools(std::string reason) { refusal_ = std::move(reason); }
+
  private:
+  // Returns the orders that are refused, which it has leased until after `now_ms`.
+  std::vector<OrderId> carry_out_until(Fleet& fleet, uint64_t now_ms, const Throttle& throttle);
   [[nodiscard]] uint64_t duration_ms(const Order& order) const;
 
   Durations durations_;
   std::string details_;
+  std::string refusal_;
   std::set<std::pair<uint64_t, OrderId>> due_;
 };
 

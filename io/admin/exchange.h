@@ -24,7 +24,8 @@ struct AdminResponse {
   unsigned status = 200;
   std::string body = {};
   std::string content_type = "application/json";
-  std::string allow = {};  // the Allow header of a 405
+  std::string allow = {};           // the Allow header of a 405
+  std::string operation_link = {};  // where to poll for the end of the change, as Azure's clients do
 };
 
 // Sends the response. Call it once, from any thread, now or later; it does nothing if the client has gone. If its last

@@ -157,6 +157,10 @@ std::string format_response_head(const AdminResponse& response, ReplyStyle style
   if (response.status == 204) return text + "\r\n";
   if (response.status == 401) text += "WWW-Authenticate: Bearer\r\n";
   if (!response.allow.empty()) text += fmt::format("Allow: {}\r\n", response.allow);
+  if (const std::string& link = response.operation_link; !link.empty()) {
+    text += fmt::format("Azure-AsyncOperation: {}\r\nRetry-After: 1\r\n", link);
+    if (response.status == 202) text += fmt::format("Location: {}&monitor=true\r\n", link);
+  }
   text += fmt::format(
       "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nContent-Type: {}\r\nContent-Length: {}\r\n\r\n",
       response.content_type, response.body.size());

@@ -22,6 +22,15 @@ AdminResponse leader_lost() {
                      "the leader was lost before it answered, so a change may or may not have been made");
 }
 
+void write_response(Buffer& frame, uint64_t number, const AdminResponse& response) {
+  const bool has_link = !response.operation_link.empty();
+  FrameWriter writer(frame, has_link ? FrameType::admin_response_with_link : FrameType::admin_response);
+  writer.put(number).put(static_cast<uint16_t>(response.status));
+  writer.put_text(response.content_type).put_text(response.allow);
+  if (has_link) writer.put_text(response.operation_link);
+  writer.put_bytes(response.body);
+}
+
 }  // namespace
 
 AdminRelay::AdminRelay(Context& context) : context_(context) { context.links.listen(Purpose::admin, *this); }
@@ -129,12 +138,7 @@ bool AdminRelay::read_request(LinkId link, std::string_view body) {
     if (caller == unanswered_by_caller_.end()) return;
     --caller->second;
     Buffer frame;
-    FrameWriter(frame, FrameType::admin_response)
-        .put(number)
-        .put(static_cast<uint16_t>(response.status))
-        .put_text(response.content_type)
-        .put_text(response.allow)
-        .put_bytes(response.body);
+    write_response(frame, number, response);
     context_.links.send(link, frame);
   };
   is_late ? respond({kMisdirected}) : context_.host.answer_as_leader(std::move(request), respond);
@@ -150,11 +154,14 @@ bool AdminRelay::on_frame(LinkId link, Frame frame) {
   AdminResponse response{.status = reader.get<uint16_t>()};
   response.content_type = reader.text();
   response.allow = reader.text();
+  const bool has_link = frame.type == FrameType::admin_response_with_link;
+  if (has_link) response.operation_link = reader.text();
   response.body = reader.rest();
-  // These two go into the head of an HTTP reply.
-  const bool is_one_line = (response.content_type + response.allow).find_first_of("\r\n") == std::string::npos;
-  reader.require(frame.type == FrameType::admin_response && response.status >= 200 && response.status < 600 &&
-                 is_one_line);
+  // These three go into the head of an HTTP reply.
+  const bool is_one_line =
+      (response.content_type + response.allow + response.operation_link).find_first_of("\r\n") == std::string::npos;
+  reader.require((has_link || frame.type == FrameType::admin_response) && response.status >= 200 &&
+                 response.status < 600 && is_one_line);
   if (reader.failed() || found == requests_.end() || found->second.link != link) return false;
   finish(found->first, std::move(response));
   return true;

@@ -38,6 +38,7 @@ enum class FrameType : uint8_t {
   table_end,
   admin_request,
   admin_response,
+  admin_response_with_link,  // only a leader that runs --azure-shapes sends it
 };
 
 // It points into a link's input, and lasts until the call that is given it returns.

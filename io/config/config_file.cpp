@@ -103,10 +103,26 @@ void warn_of_refused_settings(const TomlSection& server, ConfigWarnings& warning
 ServerSettings read_server(const TomlSection& file, const std::string& config_path, ConfigWarnings& warnings) {
   Words keys{"bind"};
   for (const Protocol& protocol : protocols()) keys.push_back(protocol.setting);
-  keys.insert(keys.end(),
-              {"admin_bind", "admin_port", "shards", "buckets", "max_connections", "state", "io", "shadow",
-               "time_scale", "simulate_machines", "allow", "allowed_hosts", "operator_token_file", "reader_token_file",
-               "provisioner_token_file", "socket_mode", "socket_group", "admin_socket_mode", "admin_socket_group"});
+  keys.insert(keys.end(), {"admin_bind",
+                           "admin_port",
+                           "shards",
+                           "buckets",
+                           "max_connections",
+                           "state",
+                           "io",
+                           "shadow",
+                           "time_scale",
+                           "simulate_machines",
+                           "allow",
+                           "allowed_hosts",
+                           "operator_token_file",
+                           "reader_token_file",
+                           "provisioner_token_file",
+                           "socket_mode",
+                           "socket_group",
+                           "admin_socket_mode",
+                           "admin_socket_group",
+                           "azure_shapes"});
   keys.insert(keys.end(),
               {"rls_config", "rls_refusals", "rls_headers", "rls_header_names", "rls_near_limit", "rls_merge_domains"});
   keys.insert(keys.end(), {"live_state", "etcd", "etcd_ca_file", "etcd_cert_file", "etcd_key_file", "cluster",
@@ -134,6 +150,7 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
           .io = word("io", {"auto", "uring", "epoll"}),
           .shadow = server->flag("shadow"),
           .simulate_machines = server->flag("simulate_machines"),
+          .azure_shapes = server->flag("azure_shapes"),
           .operator_token_file = path("operator_token_file"),
           .reader_token_file = path("reader_token_file"),
           .provisioner_token_file = path("provisioner_token_file"),

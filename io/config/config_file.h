@@ -31,6 +31,7 @@ struct ServerSettings {
   std::optional<std::string> io = {};  // "auto", "uring" or "epoll"
   std::optional<bool> shadow = {};
   std::optional<bool> simulate_machines = {};
+  std::optional<bool> azure_shapes = {};
   std::optional<std::string> operator_token_file = {};
   std::optional<std::string> reader_token_file = {};
   std::optional<std::string> provisioner_token_file = {};

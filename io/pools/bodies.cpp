@@ -8,6 +8,7 @@
 #include "io/pools/json_document.h"
 #include "io/pools/names.h"
 #include "io/pools/secrets.h"
+#include "io/pools/template_values.h"
 #include "tables/hash.h"
 
 namespace sluice::pools {
@@ -58,12 +59,15 @@ JsonDocument document_in(std::string_view body, std::string_view stored_text, Ed
 // A member of a body, which may be absent. Null counts as absent.
 class Field {
  public:
-  explicit Field(const Json& body) : value_(&body) {}
+  // Deployment templates write numbers and booleans as strings too, and Azure takes them.
+  enum class Typing : uint8_t { strict, as_template };
+
+  explicit Field(const Json& body, Typing typing = Typing::strict) : value_(&body), typing_(typing) {}
 
   Field operator[](const char* key) const {
     if (present() && !value_->is_object()) refuse("must be an object");
     const Json* member = present() && value_->contains(key) ? &value_->at(key) : nullptr;
-    return {member, path_.empty() ? key : path_ + '.' + key};
+    return {member, path_.empty() ? key : path_ + '.' + key, typing_};
   }
 
   [[nodiscard]] bool present() const { return value_ != nullptr && !value_->is_null(); }
@@ -78,13 +82,15 @@ class Field {
     std::vector<Field> fields;
     if (!present()) return fields;
     if (!value_->is_array()) refuse("must be an array");
-    for (const Json& item : *value_) fields.push_back({&item, fmt::format("{}[{}]", path_, fields.size())});
+    for (const Json& item : *value_) fields.push_back({&item, fmt::format("{}[{}]", path_, fields.size()), typing_});
     return fields;
   }
 
   [[nodiscard]] bool flag(bool otherwise = false) const {
-    if (present() && !value_->is_boolean()) refuse("must be true or false");
-    return present() ? value_->get<bool>() : otherwise;
+    if (!present()) return otherwise;
+    if (const std::optional<bool> written = boolean_in(template_text())) return *written;
+    if (!value_->is_boolean()) refuse("must be true or false");
+    return value_->get<bool>();
   }
 
   [[nodiscard]] std::optional<std::string> text() const {
@@ -100,7 +106,7 @@ class Field {
 
   [[nodiscard]] std::optional<uint64_t> count() const {
     if (!present()) return std::nullopt;
-    const double number = value_->is_number() ? value_->get<double>() : -1;
+    const double number = value_->is_number() ? value_->get<double>() : number_in(template_text()).value_or(-1);
     if (number < 0 || number != std::floor(number)) refuse("must be a whole number, 0 or more");
     // The cap is above every limit, so a huge count is still refused.
     return static_cast<uint64_t>(std::min<double>(number, UINT32_MAX));
@@ -131,10 +137,17 @@ class Field {
   }
 
  private:
-  Field(const Json* value, std::string path) : value_(value), path_(std::move(path)) {}
+  Field(const Json* value, std::string path, Typing typing) : value_(value), path_(std::move(path)), typing_(typing) {}
+
+  // Empty unless the field is a string that may stand for another type.
+  [[nodiscard]] std::string_view template_text() const {
+    if (typing_ == Typing::strict || !value_->is_string()) return {};
+    return value_->get_ref<const std::string&>();
+  }
 
   const Json* value_;
   std::string path_;
+  Typing typing_;
 };
 
 std::string location_in(const Field& body) {
@@ -162,7 +175,7 @@ std::string kept(const Json& document) {
 ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::string_view stored, Edit edit) {
   constexpr std::string_view kModes[] = {"Flexible", "Uniform"};
   const JsonDocument document = document_in(body, stored, edit);
-  const Field root(*document);
+  const Field root(*document, Field::Typing::as_template);
   const Field properties = root["properties"];
   const Field model = properties["virtualMachineProfile"];
   ScaleSetBody read{.spec = {.id = id, .location = location_in(root)}, .capacity = root["sku"]["capacity"].count()};
@@ -188,7 +201,7 @@ ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::st
 
 PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched) {
   const JsonDocument document = patched.empty() ? JsonDocument(body) : patched_document(patched, body);
-  const Field root(*document);
+  const Field root(*document, Field::Typing::as_template);
   const Field properties = root["properties"];
   const Field elasticity = properties["elasticityProfile"];
   PoolSpec spec{.id = id, .location = location_in(root), .document = kept(*document)};
@@ -205,6 +218,28 @@ PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view
   const std::optional<ResourceId> scale_set = scale_set_id_in(*attached.text());
   if (!scale_set) attached.refuse("must be like " + id_text({"{subscription}", "{group}", "{name}"}, kScaleSetType));
   return {std::move(spec), *scale_set};
+}
+
+void require_modelled_pool(std::string_view body) {
+  const JsonDocument document(body);
+  const Field properties = Field(*document, Field::Typing::as_template)["properties"];
+  if (equal_folded(properties["virtualMachineState"].text().value_or(""), "Mix") ||
+      properties["vmStateDistribution"].present()) {
+    throw Refusal("MixedStateNotSupported",
+                  "Sluice keeps all of a pool's machines in one state; set virtualMachineState to Running, Deallocated "
+                  "or Hibernated, and leave out vmStateDistribution");
+  }
+  if (properties["elasticityProfile"]["dynamicSizing"]["enabled"].flag()) {
+    throw Refusal("DynamicSizingNotSupported",
+                  "Sluice makes no predictions, and sizes a pool by maxReadyCapacity and minReadyCapacity alone; set "
+                  "dynamicSizing.enabled to false");
+  }
+}
+
+std::string without_tags_replaced_by(std::string_view document, std::string_view patch) {
+  const JsonDocument stored(document);
+  if (Field(*JsonDocument(patch))["tags"].present()) erase_member(*stored, "tags");
+  return stored->dump();
 }
 
 ClaimBody read_claim(std::string_view body, const std::string& idempotency_key) {

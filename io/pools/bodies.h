@@ -39,6 +39,10 @@ enum class Edit : uint8_t { put, patch, patch_replacing_model };
 ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::string_view stored, Edit edit);
 // `patched` is the document to which a PATCH applies; empty for a PUT.
 PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched);
+// Refuses what Azure's pools can do and Sluice's cannot, which `read_pool` takes for unknown properties.
+void require_modelled_pool(std::string_view body);
+// Azure's PATCH replaces the tags as a whole, so a patch that has any is merged into this.
+std::string without_tags_replaced_by(std::string_view document, std::string_view patch);
 ClaimBody read_claim(std::string_view body, const std::string& idempotency_key);
 LeaseBody read_lease(std::string_view body);
 uint64_t read_renewal(std::string_view body);  // returns the holder

@@ -58,6 +58,11 @@ ResourceId checked_id(std::string subscription, std::string group, std::string n
   return {std::move(subscription), std::move(group), std::move(name)};
 }
 
+std::string guid_text(uint64_t high, uint64_t low) {
+  return fmt::format("{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xffff, high & 0xffff, low >> 48,
+                     low & 0xffff'ffff'ffff);
+}
+
 std::string order_id_text(OrderId id) { return fmt::format("{}-{}", id.machine, id.number); }
 
 OrderId order_id_in(std::string_view text) {

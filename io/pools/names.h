@@ -23,6 +23,9 @@ std::optional<ResourceId> scale_set_id_in(std::string_view text);
 // Throws a Refusal if a part is too long or holds a slash or a control character.
 ResourceId checked_id(std::string subscription, std::string group, std::string name);
 
+// 128 bits as 8-4-4-4-12 hexadecimal digits.
+std::string guid_text(uint64_t high, uint64_t low);
+
 std::string order_id_text(OrderId id);
 OrderId order_id_in(std::string_view text);  // all zeros if the text is not an order's id
 

@@ -95,7 +95,9 @@ class PoolService::Parts {
     guard([&] {
       if (fleet_) change(request, respond);
     });
-    if (respond) send(respond, [&] { return is_pool_path(request.path) ? outage_ : no_such_route(request.path); });
+    if (respond)
+      send(respond,
+           [&] { return is_pool_path(request.path, options_.azure_shapes) ? outage_ : no_such_route(request.path); });
   }
 
   void answer_waiting_requests() {
@@ -136,7 +138,8 @@ class PoolService::Parts {
   [[nodiscard]] std::string ledger_path() const { return fmt::format("{}/{}", options_.state_dir, kLedgerFileName); }
   [[nodiscard]] bool is_ledger_busy() const { return ledger_ && ledger_->is_busy(); }
   RouteContext context() {
-    return {*fleet_, throttle_, options_.time_scale, options_.simulate_machines, ledger_trouble_};
+    return {
+        *fleet_, throttle_, options_.time_scale, options_.simulate_machines, ledger_trouble_, options_.azure_shapes};
   }
 
   // Everything that changes the fleet runs under this.

@@ -27,6 +27,7 @@ class PoolService {
     bool simulate_machines = false;  // a simulated provisioner carries out the orders
     double time_scale = 1;
     Prices prices = {};
+    bool azure_shapes = false;
   };
 
   // Runs a job on the control thread. Called from any thread, until the destructor returns. A job that runs after

@@ -4,14 +4,13 @@
 
 #include <algorithm>
 
-#include "io/admin/page.h"
-#include "io/admin/query.h"
 #include "io/base/json_writer.h"
+#include "io/pools/azure_routes.h"
 #include "io/pools/bodies.h"
 #include "io/pools/names.h"
+#include "io/pools/resource_routes.h"
 #include "io/pools/views.h"
 #include "tables/ascii_case.h"
-#include "tables/routes/path_matcher.h"
 
 namespace sluice::pools {
 namespace {
@@ -21,139 +20,6 @@ namespace {
 constexpr size_t kLeaseAnswerBytes = 16 << 20;
 constexpr uint64_t kLeaseStep = 64;
 constexpr size_t kLongestOrderBytes = 288 << 10;  // a model of 256 KiB, details of 16 KiB, and the rest
-
-// A request that matched a route. `parts` holds the path segments that matched the `*`s of the route's pattern.
-struct Call : RouteContext {
-  const AdminRequest& request;
-  std::vector<std::string> parts;
-
-  [[nodiscard]] ResourceId id() const { return checked_id(parts[0], parts[1], parts[2]); }
-  [[nodiscard]] const ScaleSet& scale_set() const { return fleet.scale_set(id()); }
-  [[nodiscard]] const ScaleSet& pool() const { return fleet.pool(id()); }
-};
-
-AdminResponse json(std::string body, unsigned status = 200) { return {status, std::move(body) + '\n'}; }
-RouteResult answer(std::string body, unsigned status = 200) { return {json(std::move(body), status)}; }
-
-AdminResponse error_for(const Refusal& refusal) {
-  constexpr unsigned kStatuses[] = {400, 404, 409};
-  return admin_error(kStatuses[static_cast<size_t>(refusal.kind)], refusal.code, refusal.what());
-}
-
-RouteResult register_subscription(const Call& call) {
-  call.fleet.register_subscription(checked_id(call.parts[0], {}, {}).subscription);
-  return answer(R"({"namespace":"Microsoft.StandbyPool","registrationState":"Registered"})");
-}
-
-// Lists the scale sets of `names` whose keys start with `prefix`.
-RouteResult list_by_name(const Call& call, const FleetState::Names& names, const std::string& prefix,
-                         const std::function<std::string(const ScaleSet&)>& view) {
-  Page page(call.request);
-  auto next = page.after() < prefix ? names.lower_bound(prefix) : names.upper_bound(page.after());
-  while (next != names.end() && next->first.starts_with(prefix) && page.add(next->first, view(*next->second))) ++next;
-  return answer(page.finish());
-}
-
-// Lists the pools, or else the scale sets, of a subscription or of one of its resource groups.
-template <bool kPools>
-RouteResult list_resources(const Call& call) {
-  std::string prefix;
-  for (const std::string& part : call.parts) {
-    if (part.find('/') != std::string::npos) return answer(Page(call.request).finish());  // no name has a slash
-    prefix += lower_case(part) + '/';
-  }
-  const FleetState& state = call.fleet.fleet_state();
-  return list_by_name(call, kPools ? state.pools_by_name() : state.scale_sets_by_name(), prefix,
-                      kPools ? pool_view : scale_set_view);
-}
-
-RouteResult list_every_pool(const Call& call) {
-  const FleetState& state = call.fleet.fleet_state();
-  return list_by_name(call, state.pools_by_name(), "", [&](const ScaleSet& set) {
-    return json_object([&](JsonWriter& entry) {
-      entry.member("pool", JsonRaw{pool_view(set)});
-      entry.member("runtimeView", JsonRaw{runtime_view(set, state, call.trouble_of(set))});
-    });
-  });
-}
-
-// Lets a client create a resource with no risk of replacing one that another client has just made.
-void require_new_if_asked(const Call& call, bool is_new) {
-  if (is_new || query_value(call.request.query, "createOnly") != "true") return;
-  throw Refusal("AlreadyExists", call.id().name + " exists already", Refusal::Kind::conflict);
-}
-
-Edit edit_of(const AdminRequest& request) {
-  if (request.method == "PUT") return Edit::put;
-  return query_value(request.query, "replaceModel") == "true" ? Edit::patch_replacing_model : Edit::patch;
-}
-
-RouteResult write_scale_set(const Call& call) {
-  const bool is_new = call.fleet.fleet_state().scale_set_named(call.id()) == nullptr;
-  require_new_if_asked(call, is_new);
-  const Edit edit = edit_of(call.request);
-  const std::string stored = is_new && edit == Edit::put ? "" : call.scale_set().spec.document;
-  ScaleSetBody body = read_scale_set(call.id(), call.request.body, stored, edit);
-  return answer(scale_set_view(call.fleet.put_scale_set(std::move(body.spec), body.capacity)), is_new ? 201 : 200);
-}
-
-RouteResult write_pool(const Call& call) {
-  const bool is_new = call.fleet.fleet_state().scale_set_with_pool(call.id()) == nullptr;
-  require_new_if_asked(call, is_new);
-  const std::string patched = call.request.method == "PATCH" ? call.pool().pool.document : "";
-  PoolBody body = read_pool(call.id(), call.request.body, patched);
-  return answer(pool_view(call.fleet.put_pool(std::move(body.spec), body.scale_set)), is_new ? 201 : 200);
-}
-
-RouteResult get_scale_set(const Call& call) { return answer(scale_set_view(call.scale_set())); }
-RouteResult get_pool(const Call& call) { return answer(pool_view(call.pool())); }
-RouteResult get_runtime_view(const Call& call) {
-  return answer(runtime_view(call.pool(), call.fleet.fleet_state(), call.trouble_of(call.pool())));
-}
-
-RouteResult get_instance(const Call& call) {
-  return answer(instance_view(call.scale_set(), Fleet::instance(call.scale_set(), call.parts[3])));
-}
-
-RouteResult list_instances(const Call& call) {
-  const ScaleSet& set = call.scale_set();
-  Page page(call.request);
-  for (auto next = set.instances_by_id.upper_bound(page.after_number()); next != set.instances_by_id.end(); ++next) {
-    if (!page.add(std::to_string(next->first), instance_view(set, *next->second))) break;
-  }
-  return answer(page.finish());
-}
-
-RouteResult list_pooled_machines(const Call& call) {
-  const ScaleSet& set = call.pool();
-  Page page(call.request);
-  const uint64_t after = page.after_number();
-  for (const Machine* machine : set.pooled_machines()) {
-    if (machine->serial <= after) continue;
-    if (!page.add(std::to_string(machine->serial), pooled_machine_view(set, *machine))) break;
-  }
-  return answer(page.finish());
-}
-
-RouteResult delete_scale_set(const Call& call) {
-  call.fleet.delete_scale_set(call.scale_set());
-  return answer("{}");
-}
-
-RouteResult delete_pool(const Call& call) {
-  call.fleet.delete_pool(call.pool());
-  return answer("{}");
-}
-
-RouteResult delete_instance(const Call& call) {
-  call.fleet.delete_instance(call.scale_set(), call.parts[3]);
-  return answer("{}");
-}
-
-RouteResult report_dead(const Call& call) {
-  call.fleet.report_dead(call.pool(), call.parts[3]);
-  return answer("{}");
-}
 
 RouteResult claim(const Call& call) {
   const ScaleSet& claimed_from = call.scale_set();
@@ -166,7 +32,7 @@ RouteResult claim(const Call& call) {
     }
     const Machine& machine = *set->second.instances.at(name_serial);
     const bool settled = time_is_up || set->second.state_of(machine) == State::running;
-    return settled ? std::optional(json(instance_view(set->second, machine))) : std::nullopt;
+    return settled ? std::optional(json_answer(views_for(context).instance(set->second, machine))) : std::nullopt;
   };
   return {poll(call, body.wait_ms == 0), body.wait_ms, poll, true};
 }
@@ -209,7 +75,7 @@ RouteResult lease(const Call& call) {
         bytes += views.emplace_back(order_view(order, kLeaseMs / 1000.0 / context.time_scale)).size();
       }
     }
-    return views.empty() && !time_is_up ? std::nullopt : std::optional(json(list_view("orders", views)));
+    return views.empty() && !time_is_up ? std::nullopt : std::optional(json_answer(list_view("orders", views)));
   };
   return {poll(call, body.wait_ms == 0), body.wait_ms, poll};
 }
@@ -227,15 +93,10 @@ RouteResult report(const Call& call) {
   return reply;
 }
 
-struct Route {
-  std::string pattern;
-  std::map<std::string_view, RouteResult (*)(const Call&)> methods;
-};
-
-const std::vector<Route>& routes() {
+const RouteTable& routes() {
   static const std::string set = id_text({"*", "*", "*"}, kScaleSetType);
   static const std::string pool = id_text({"*", "*", "*"}, kPoolType);
-  static const std::vector<Route> table = {
+  static const RouteTable table({
       {"/v1/orders/lease", {{"POST", lease}}},
       {"/v1/orders/*/renew", {{"POST", renew}}},
       {"/v1/orders/*/result", {{"POST", report}}},
@@ -249,49 +110,29 @@ const std::vector<Route>& routes() {
       {pool + "/runtimeViews/latest", {{"GET", get_runtime_view}}},
       {pool + "/standbyVirtualMachines", {{"GET", list_pooled_machines}}},
       {pool + "/standbyVirtualMachines/*", {{"DELETE", report_dead}}},
-      {fmt::format("/subscriptions/*/resourceGroups/*/providers/{}", kScaleSetType), {{"GET", list_resources<false>}}},
-      {fmt::format("/subscriptions/*/resourceGroups/*/providers/{}", kPoolType), {{"GET", list_resources<true>}}},
-      {fmt::format("/subscriptions/*/providers/{}", kScaleSetType), {{"GET", list_resources<false>}}},
-      {fmt::format("/subscriptions/*/providers/{}", kPoolType), {{"GET", list_resources<true>}}},
+      {fmt::format("/subscriptions/*/resourceGroups/*/providers/{}", kScaleSetType), {{"GET", list_scale_sets}}},
+      {fmt::format("/subscriptions/*/resourceGroups/*/providers/{}", kPoolType), {{"GET", list_pools}}},
+      {fmt::format("/subscriptions/*/providers/{}", kScaleSetType), {{"GET", list_scale_sets}}},
+      {fmt::format("/subscriptions/*/providers/{}", kPoolType), {{"GET", list_pools}}},
       {"/subscriptions/*/providers/Microsoft.StandbyPool/register", {{"POST", register_subscription}}},
-  };
+  });
   return table;
-}
-
-std::optional<PathMatcher::Match> find_route(std::string_view path) {
-  static const PathMatcher matcher([] {
-    std::vector<std::string> patterns;
-    for (const Route& known : routes()) patterns.push_back(known.pattern);
-    return patterns;
-  }());
-  return matcher.match(segments_of(path, true));
 }
 
 }  // namespace
 
-bool is_pool_path(std::string_view path) { return find_route(path).has_value(); }
+bool is_pool_path(std::string_view path, bool azure_shapes) {
+  return routes().has(path) || (azure_shapes && azure_routes().has(path));
+}
 
 AdminResponse no_such_route(std::string_view path) {
   return admin_error(404, "NotFound", fmt::format("the admin port has no route {}", path.substr(0, 300)));
 }
 
 RouteResult route(const RouteContext& context, const AdminRequest& request) {
-  std::optional<PathMatcher::Match> found = find_route(request.path);
-  if (!found) return {no_such_route(request.path)};
-  const Route& known = routes()[found->index];
-  if (!known.methods.contains(request.method)) {
-    std::vector<std::string_view> methods;
-    methods.reserve(known.methods.size());
-    for (const auto& method : known.methods) methods.push_back(method.first);
-    return {method_not_allowed(methods)};
-  }
-  try {
-    return known.methods.at(request.method)(Call{context, request, std::move(found->captured)});
-  } catch (const Refusal& refusal) {
-    return {error_for(refusal)};
-  } catch (const BadSkipToken& error) {
-    return {admin_error(400, "InvalidParameter", error.what())};
-  }
+  std::optional<RouteResult> result = context.azure_shapes ? azure_routes().answer(context, request) : std::nullopt;
+  if (!result) result = routes().answer(context, request);
+  return result ? std::move(*result) : RouteResult{no_such_route(request.path)};
 }
 
 }  // namespace sluice::pools

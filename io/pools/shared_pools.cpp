@@ -54,11 +54,12 @@ journal::Refusal refusal_of_kind(bool simulates_machines) {
 
 AdminResponse response_for(const journal::Refusal& refusal) { return admin_error(503, refusal.code, refusal.what()); }
 
-RouteContext reading_context(Fleet& fleet, const journal::Status& status) {
+RouteContext reading_context(Fleet& fleet, const journal::Status& status, bool azure_shapes) {
   static const Throttle kNoThrottle;
   return {.fleet = fleet,
           .throttle = kNoThrottle,
-          .ledger_trouble = status.has_trouble() ? status.cause : std::string_view()};
+          .ledger_trouble = status.has_trouble() ? status.cause : std::string_view(),
+          .azure_shapes = azure_shapes};
 }
 
 }  // namespace
@@ -126,13 +127,13 @@ Fleet* SharedPools::viewed_fleet(const journal::Status& status, uint64_t now_ms)
 void SharedPools::handle(const AdminRequest& request, const Respond& respond, uint64_t now_ms) {
   const journal::Status status = follow();
   if (service_) return service_->handle(request, respond, now_ms);
-  if (!is_pool_path(request.path)) return respond(no_such_route(request.path));
+  if (!is_pool_path(request.path, options_.azure_shapes)) return respond(no_such_route(request.path));
   if (fault_ && fault_->version == status.version) return respond(response_for(fault_->refusal));
   const bool is_change = request.method != "GET";
   if (is_change || !status.is_loaded) return respond(response_for(status.refusal(is_change)));
   Fleet* const fleet = viewed_fleet(status, now_ms);
   if (fleet == nullptr) return respond(response_for(fault_.value().refusal));
-  respond(route(reading_context(*fleet, status), request).response.value_or(AdminResponse{}));
+  respond(route(reading_context(*fleet, status, options_.azure_shapes), request).response.value_or(AdminResponse{}));
 }
 
 void SharedPools::tick(uint64_t now_ms) {
@@ -151,7 +152,7 @@ std::vector<PoolStatistics> SharedPools::statistics(uint64_t now_ms) {
   if (service_) return service_->statistics(now_ms);
   Fleet* const fleet = viewed_fleet(status, now_ms);
   if (fleet == nullptr) return {};
-  return statistics_of(reading_context(*fleet, status), options_.prices);
+  return statistics_of(reading_context(*fleet, status, options_.azure_shapes), options_.prices);
 }
 
 std::vector<std::string> SharedPools::warnings() const {

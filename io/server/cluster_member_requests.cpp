@@ -29,7 +29,8 @@ AdminResponse leader_page(const std::string& address) {
 }  // namespace
 
 bool ClusterMember::is_for_leader(const AdminRequest& request) {
-  return request.path == kHandoverPath || is_tenant_path(request.path) || pools::is_pool_path(request.path);
+  // Which shapes the pool routes have is for the leader to say.
+  return request.path == kHandoverPath || is_tenant_path(request.path) || pools::is_pool_path(request.path, true);
 }
 
 void ClusterMember::answer(const AdminRequest& request, const Respond& respond) {

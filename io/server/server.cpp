@@ -116,7 +116,8 @@ WorkerGroup Server::start_rules() {
 
 void Server::start_services() {
   const PoolService::Options pools{options_.state_dir, options_.simulate_machines,
-                                   static_cast<double>(options_.workers.time_scale), rules_.first_file().prices};
+                                   static_cast<double>(options_.workers.time_scale), rules_.first_file().prices,
+                                   options_.azure_shapes};
   const auto decide = [this](std::span<const Check> checks, std::span<Answer> answers) {
     workers_.decide(checks, answers);
   };

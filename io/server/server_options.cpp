@@ -83,6 +83,7 @@ ServerOptions::ServerOptions(const ServerSettings& flags, const ServerSettings& 
   }
   io = pick(&Settings::io, "auto");
   simulate_machines = pick(&Settings::simulate_machines, false);
+  azure_shapes = pick(&Settings::azure_shapes, false);
   rls = rls_options_of(flags, file);
   workers.time_scale = in_range("--time-scale", pick(&Settings::time_scale, 1), kMostTimeScale);
   workers.max_connections = fit_to_descriptors(

@@ -26,6 +26,7 @@ struct ServerOptions {
   std::string live_dir;
   std::string io;
   bool simulate_machines;
+  bool azure_shapes;
   std::optional<RlsOptions> rls;
   WorkerSettings workers;
   AdminAccess admin_access;

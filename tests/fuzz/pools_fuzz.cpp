@@ -1,5 +1,6 @@
 // Each line is a request to the pool routes, `METHOD PATH BODY`, or `+SECONDS` to let time pass. A leading S or P in a
-// path is short for the id of a fixed scale set or pool. The whole input is also read as a demand file.
+// path is short for the id of a fixed scale set or pool. The lines are run with each kind of shapes, and the whole
+// input is also read as a demand file.
 #include <algorithm>
 #include <cassert>
 #include <nlohmann/json.hpp>
@@ -37,11 +38,11 @@ bool check_state(const FleetState& fleet_state) {
   return machine_count <= kMostMachines;
 }
 
-void run_requests(const std::string& input) {
+void run_requests(const std::string& input, bool azure_shapes) {
   Fleet fleet({.note_changes = true}, {});
   fleet.advance(1);
   const Throttle unpaced;
-  const RouteContext context{fleet, unpaced};
+  const RouteContext context{.fleet = fleet, .throttle = unpaced, .azure_shapes = azure_shapes};
   std::istringstream lines(input);
   for (std::string line; std::getline(lines, line) && check_state(fleet.fleet_state());) {
     if (line.starts_with('+')) {
@@ -52,7 +53,8 @@ void run_requests(const std::string& input) {
     const AdminRequest request = request_in(line);
     const RouteResult reply = route(context, request);
     const std::optional<AdminResponse> response = reply.response ? reply.response : reply.poll(context, true);
-    assert(response && nlohmann::json::accept(response->body));
+    const bool has_no_body = azure_shapes && response && (response->status == 202 || response->status == 204);
+    assert(response && (has_no_body || nlohmann::json::accept(response->body)));
     if (response->status >= 400 || request.method == "GET") assert(!fleet.fleet_state().has_changes());
   }
 }
@@ -73,7 +75,7 @@ void read_as_demand(const std::string& input) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string input(data, data + size);
-  sluice::pools::run_requests(input);
+  for (const bool azure_shapes : {false, true}) sluice::pools::run_requests(input, azure_shapes);
   sluice::pools::read_as_demand(input);
   return 0;
 }

@@ -92,6 +92,12 @@ class Remote {
     }
   }
 
+  // Under --azure-shapes, deleting what does not exist succeeds. Reading it first keeps a typing error from passing.
+  void remove(const std::string& path) const {
+    call("GET", path);
+    client_.call({"DELETE", path});
+  }
+
   // Creates a resource. Returns false if it exists, even if another client made it only a moment ago.
   [[nodiscard]] bool create(const std::string& path, const Json& body) const {
     try {
@@ -311,14 +317,14 @@ int claim(Options& options) {
 int release(Options& options) {
   if (options.instance.empty()) throw std::runtime_error("the instance's name cannot be empty");
   const Remote remote(options);
-  remote.call("DELETE", remote.scale_set_path() + "/virtualMachines/" + percent_encoded(options.instance));
+  remote.remove(remote.scale_set_path() + "/virtualMachines/" + percent_encoded(options.instance));
   fmt::print("released {}\n", printable(options.instance));
   return kExitSuccess;
 }
 
 int delete_pool(Options& options) {
   const Remote remote(options);
-  remote.call("DELETE", options.with_scale_set ? remote.scale_set_path() : remote.pool_path());
+  remote.remove(options.with_scale_set ? remote.scale_set_path() : remote.pool_path());
   fmt::print("deleted {}{}\n", printable(options.id.name),
              options.with_scale_set ? ", its scale set and its instances" : "; its scale set and any instances stay");
   return kExitSuccess;

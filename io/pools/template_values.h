@@ -1,0 +1,16 @@
+// Deployment templates write numbers and booleans as strings, such as "1" and "false".
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string_view>
+
+namespace sluice::pools {
+
+std::optional<bool> boolean_in(std::string_view text);
+std::optional<double> number_in(std::string_view text);
+
+// Gives such strings the types that Azure's specification has for their members, as Azure does when it answers.
+void restore_types(nlohmann::json& document);
+
+}  // namespace sluice::pools
