@@ -16,6 +16,7 @@ function(sluice_describe_subcommands program)
     string(REGEX REPLACE "\n+(Positionals|Options):" "" help "${help}")
     # An argument's description follows it after a gap, on the same line or the next.
     string(REGEX REPLACE "\n  ([^ \n]+)(( [^ \n]+)*)(  +|\n   +| ?)" "\n.TP\n\\\\fB\\1\\\\fR\\2\n\\\\&" help "${help}")
+    string(REGEX REPLACE "\n\n+([A-Z])" "\n.PP\n\\1" help "${help}")
     string(REGEX REPLACE "\n+" "\n" help "${help}")
     string(REPLACE "-" "\\-" help "${help}")
     string(JOIN " " title ${ARGN})

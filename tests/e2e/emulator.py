@@ -52,13 +52,13 @@ def banner_lines(azure, language):
     return heading, textwrap.dedent(code)
 
 
-def run_python_sdk(azure, script, **environment):
+def run_python_sdk(azure, script, service="Compute", **environment):
     """Runs the banner's lines and then main(client) of a script in sdk/. Returns the JSON that it prints."""
     if not importlib.util.find_spec("azure") or not importlib.util.find_spec("azure.mgmt.compute"):
         pytest.skip("Debian's python3-azure is not installed")
     program = "\n".join([
-        "import azure.core.credentials, runpy", "from azure.mgmt.compute import ComputeManagementClient",
-        "subscription = 'sub'", banner_lines(azure, "Python")[1],
+        "import runpy", f"from azure.mgmt.{service.lower()} import {service}ManagementClient",
+        "subscription = 'sub'", banner_lines(azure, "Python")[1].replace("Compute", service),
         f"runpy.run_path({str(FOLDER / 'sdk' / script)!r})['main'](client)"])
     return json.loads(output_of(sys.executable, "-c", program, env={"PATH": os.environ["PATH"], **environment}))
 

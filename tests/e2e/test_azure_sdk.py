@@ -1,4 +1,4 @@
-"""The two recipes of docs/integrations.md for people who call Azure."""
+"""The server for people who call Azure: behind nginx in front of their own stub, and pacing a script."""
 
 import json
 import os

@@ -28,3 +28,8 @@ def test_the_python_lines_work_where_the_environment_names_other_certificates(en
     azure = with_group(endpoint("emulate", "--time-scale", 60, config=AT_ONCE))
     azure.call("PUT", f"{VMS}/a", WEST)
     assert run_python_sdk(azure, "throttled.py", REQUESTS_CA_BUNDLE=other, CURL_CA_BUNDLE=other)[-1] == 200
+
+
+def test_groups_and_providers(endpoint):
+    azure = endpoint("emulate", "--time-scale", 5, config="[emulate]\npage_size = 2\n")
+    assert run_python_sdk(azure, "groups.py", service="Resource") == ["b", "c(é)"]

@@ -19,9 +19,10 @@ void print_python_lines(const std::string& origin, const std::string& certificat
   fmt::print("\nPython:\n");
   if (takes_any_token) {
     fmt::print(
+        "  from azure.core.credentials import AccessToken\n"
         "  class Credential:\n"
         "      def get_token(self, *scopes, **options):\n"
-        "          return azure.core.credentials.AccessToken(\"dummy\", 2**31 - 1)\n"
+        "          return AccessToken(\"dummy\", 2**31 - 1)\n"
         "  credential = Credential()\n");
   }
   fmt::print(

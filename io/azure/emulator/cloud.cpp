@@ -32,10 +32,12 @@ std::string polling_path(const AsyncOperation& operation) {
 
 Cloud::Cloud(const EmulatorOptions& emulator_options)
     : options(emulator_options),
-      now_ms(options.start_ms),
       resources(options.config.emulator.max_resources),
       operations(options.config.emulator.max_operations),
-      buckets(options.config.configuration, options.has_arm_limits, options.time_scale) {
+      buckets(options) {
+  now_ms = std::max(options.start_ms, buckets.opening_ms());
+  // Saved buckets may be named by serials that nothing else has kept.
+  last_serial = now_ms * 1000;
   operations.define(kProvisionKind, [this](const AsyncOperation& operation) {
     settle(operation);
     return Outcome{};

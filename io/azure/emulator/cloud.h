@@ -47,7 +47,7 @@ struct Hooks {
   // changes are refused until it succeeds.
   std::function<void()> save = {};
   // The home of a top-level resource that is not in `resources`, or nothing. The id has the caller's letter case.
-  // Buckets are not saved, so any serial will do that the id has not had since the start, such as Call::serial.
+  // The serial must be one that no earlier resource of that id had, such as its creation's Call::serial.
   std::function<std::optional<Home>(const std::string& id)> locate = {};
   // Deletes what the type has in a group that is being deleted. Called until it returns true: nothing is left.
   std::function<bool(const std::string& subscription, const std::string& group)> empty_group = {};
@@ -60,7 +60,7 @@ class Cloud {
   // The folder of `options.state_dir` exists and is locked, and the saved resources are read, before any type is added.
   const EmulatorOptions options;
   // Azure's clock, in Unix milliseconds. While a type is added, it may move this on to the time of its saved state.
-  uint64_t now_ms;
+  uint64_t now_ms = 0;
   uint64_t last_serial = 0;
   ResourceStore resources;
   OperationTable operations;

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "engine/admission/bucket.h"
 #include "io/azure/emulator/dispatcher.h"
 #include "io/azure/emulator/resource_types.h"
 #include "io/azure/emulator/state_file.h"
 #include "io/base/log.h"
+#include "io/state/file_format.h"
 #include "io/state/state_folder.h"
 
 namespace sluice::emulator {
@@ -41,6 +43,11 @@ class Emulator::Parts {
   }
 
   void tick(uint64_t now_ms) {
+    if (cloud_.options.time_scale > 1 && now_ms > kLatestScaledNs / kNsPerMs) {
+      throw std::runtime_error(
+          "--time-scale has run the clock to the year 2230, which is as far as it can go; start again, without "
+          "--time-scale or without the saved state");
+    }
     advance(now_ms);
     cloud_.operations.retry_overdue(cloud_.now_ms);
     cloud_.buckets.sweep_if_due(cloud_.now_ms);

@@ -28,7 +28,7 @@ class Emulator {
 
   // Whatever an answer tells of has been saved, unless saving fails. Changes then get a 503.
   [[nodiscard]] https::Response handle(const https::Request& request, uint64_t now_ms);
-  // Lets time pass. Call it every 50 ms or so.
+  // Lets time pass. Call it every 50 ms or so. Throws once a scaled clock has run as far as it can.
   void tick(uint64_t now_ms);
 
   // At first the later of `start_ms` and the time of the saved state.

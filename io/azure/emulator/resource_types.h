@@ -23,8 +23,8 @@ void require_registered(const Cloud& cloud, const std::string& subscription, std
 
 // The VM in a call's path. Throws Azure's 404.
 const Resource& vm_in(const Cloud& cloud, const Call& call);
-// For work that the guest does. Throws Azure's 409 unless the VM runs, or soon will.
-void require_running(const Resource& vm);
+// Or soon will be.
+bool is_running(const Resource& vm);
 
 // What has extensions or run commands: a VM, a scale set or an instance. They are kept in the store, below its id, so
 // whoever deletes it calls `resources.erase(id)`.

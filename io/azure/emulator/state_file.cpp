@@ -58,9 +58,11 @@ StateFile::StateFile(const std::string& folder, Cloud& cloud) : cloud_(cloud), f
 void StateFile::read(const Database& database) {
   if (file_.checked_version(database) != 0) {
     uint64_t saved_ms = 0;
+    uint64_t saved_serial = 0;
     Statement counters(database, "SELECT commit_count, now_ms, last_serial FROM counters");
     if (!counters.step()) throw_damage("it has no counters");
-    reader_of(counters)(commit_count_, saved_ms, cloud_.last_serial);
+    reader_of(counters)(commit_count_, saved_ms, saved_serial);
+    cloud_.last_serial = std::max(cloud_.last_serial, saved_serial);
     cloud_.now_ms = std::max(cloud_.now_ms, saved_ms);
     for (Statement rows(database, "SELECT * FROM resources"); rows.step();) {
       Resource resource;

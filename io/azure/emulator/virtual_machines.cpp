@@ -47,7 +47,7 @@ void fill_in_storage(Document& vm, const std::string& id) {
 
 https::Response write_vm(Cloud& cloud, const Call& call) {
   Definition definition = read_definition(cloud, call);
-  if (definition.is_new) require_name(call.names[2], 64, "~!@#$%^&*()=+[]{}\\|;:'\",<>? ", "InvalidParameter");
+  if (definition.is_new) require_name(call.names[2], 64, "\\\"[]:|<>+=;,?*@& ", "InvalidParameter");
   Document& vm = definition.document;
   // A wrong type must be refused now, and not when the value is next read.
   for (const char* path :
@@ -106,7 +106,11 @@ void add_virtual_machines(Cloud& cloud) {
 
   const FindParent find_vm = [&](const Call& call) {
     const Resource& vm = vm_in(cloud, call);
-    if (call.request.method != "GET") require_running(vm);
+    if (call.request.method != "GET") require_not_deleting(vm);
+    if (call.request.method != "GET" && !is_running(vm)) {
+      // Azure's own words, which some tools look for.
+      throw ArmError(409, "OperationNotAllowed", "Cannot modify extensions in the VM when the VM is not running.");
+    }
     return Parent{vm.id, vm.location};
   };
   add_extensions(cloud, kVmPattern, find_vm);

@@ -36,6 +36,8 @@ void refuse_if(bool is_wrong, const Resource& vm, std::string_view reason) {
                  fmt::format("The operation is not allowed on VM '{}', since the VM is {}.", name_of(vm.id), reason));
 }
 
+void require_running(const Resource& vm) { refuse_if(!is_running(vm), vm, "not running"); }
+
 void require_allocated(const Resource& vm) {
   refuse_if(settled(vm.power) == Power::deallocated || settled(vm.power) == Power::hibernated, vm,
             "deallocated, or marked to be deallocated");
@@ -87,7 +89,7 @@ Effect restart(const Cloud&, const Call&, const Resource& vm) {
 
 // The VM boots again, if it was running.
 Effect move_or_reimage(const Cloud&, const Call&, const Resource& vm) {
-  return settled(vm.power) == Power::running ? Effect{Power::starting} : Effect{};
+  return is_running(vm) ? Effect{Power::starting} : Effect{};
 }
 
 Effect power_off(const Cloud&, const Call&, const Resource& vm) {
@@ -168,10 +170,7 @@ https::Response simulate_eviction(Cloud& cloud, const Call& call) {
 
 }  // namespace
 
-void require_running(const Resource& vm) {
-  require_not_deleting(vm);
-  refuse_if(settled(vm.power) != Power::running, vm, "not running");
-}
+bool is_running(const Resource& vm) { return settled(vm.power) == Power::running; }
 
 void add_vm_actions(Cloud& cloud) {
   cloud.operations.define(kActionKind, [&](const AsyncOperation& ended) { return finish_action(cloud, ended); });

@@ -1,0 +1,1 @@
+sluice_test(emulator sluice::emulator sluice::base)
