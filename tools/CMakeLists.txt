@@ -15,6 +15,7 @@ target_link_libraries(sluice PRIVATE
   sluice::client
   sluice::emulator
   sluice::input
+  sluice::pacer
   sluice::report
   sluice::server
   nlohmann_json::nlohmann_json

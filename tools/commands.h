@@ -20,5 +20,6 @@ Command replay_command();
 Command load_command();
 Command pool_command();
 Command emulate_command();
+Command proxy_command();
 
 }  // namespace sluice

@@ -9,6 +9,7 @@
 #include "io/base/text.h"
 #include "tools/admin_options.h"
 #include "tools/commands.h"
+#include "tools/stats/proxy_view.h"
 #include "tools/stats/screen.h"
 #include "tools/stats/sum.h"
 #include "tools/stats/view.h"
@@ -36,7 +37,12 @@ StatsSample take_sample(const Nodes& nodes) {
   std::vector<Status> answers;
   for (const AdminClient& node : nodes) {
     try {
-      std::optional<Status> status = read_stats_page(node.call({"GET", "/v1/stats"}, kTimeout));
+      const std::string page = node.call({"GET", "/v1/stats"}, kTimeout);
+      if (const std::optional<pacer::Statistics> proxy = pacer::read_stats_page(page)) {
+        add_to(sample.proxy ? *sample.proxy : sample.proxy.emplace(), *proxy);
+        continue;
+      }
+      std::optional<Status> status = read_stats_page(page);
       if (!status) throw std::runtime_error(printable(node.address()) + " did not answer with Sluice's statistics");
       for (size_t shard = 0; shard < status->server.shards.size(); ++shard) {
         sample.shard_names.push_back((nodes.size() > 1 ? node.address() + "/" : "") + std::to_string(shard));
@@ -63,8 +69,9 @@ int print(const StatsOptions& options, const StatsSample& sample, const StatsSam
   if (!sample.shard_names.empty()) {
     fmt::print("{}",
                options.json ? stats_page(sample.status.server, sample.status.pools) : stats_text(sample, earlier));
-    std::fflush(stdout);
   }
+  if (sample.proxy) fmt::print("{}", options.json ? pacer::stats_page(*sample.proxy) : proxy_stats_text(*sample.proxy));
+  std::fflush(stdout);
   for (const std::string& failure : sample.failures) fmt::print(stderr, "sluice: {}\n", failure);
   return sample.failures.empty() ? kExitSuccess : kExitError;
 }
@@ -86,6 +93,8 @@ int watch_on_screen(const StatsOptions& options, const Nodes& nodes, StatsSample
     for (const std::string& failure : sample.failures) text += failure + '\n';
     const size_t lines_left = Screen::line_count() - std::min(Screen::line_count(), sample.failures.size());
     if (!sample.shard_names.empty()) text += stats_text(sample, comparable(earlier, sample), lines_left);
+    const size_t lines_used = std::min<size_t>(Screen::line_count(), std::count(text.begin(), text.end(), '\n'));
+    if (sample.proxy) text += proxy_stats_text(*sample.proxy, Screen::line_count() - lines_used);
     Screen::show(text);
 
     const Screen::Event event = screen.wait(static_cast<int>(std::max(0.0, due_seconds - seconds_now()) * 1000));
@@ -102,7 +111,7 @@ int run_stats(const StatsOptions& options) {
   }
   const Nodes nodes = options.nodes.clients();
   StatsSample sample = take_sample(nodes);
-  if (!options.watch || sample.shard_names.empty()) return print(options, sample, nullptr);
+  if (!options.watch || !sample.has_answer()) return print(options, sample, nullptr);
   if (options.json || isatty(STDOUT_FILENO) == 0) print_for_ever(options, nodes, std::move(sample));
   return watch_on_screen(options, nodes, std::move(sample));
 }
@@ -111,7 +120,8 @@ int run_stats(const StatsOptions& options) {
 
 Command stats_command() {
   const auto options = std::make_shared<StatsOptions>();
-  Command command{"stats", "Show what a server has decided, by policy, shard and pool"};
+  Command command{"stats",
+                  "Show what a server has decided, by policy, shard and pool, or what a proxy's callers spent"};
   options->nodes.add_to(command.arguments, "several are summed");
   command.arguments.insert(command.arguments.end(),
                            {{"--json", &options->json, "Print /v1/stats"},

@@ -1,0 +1,3 @@
+if(SLUICE_SERVER)
+  sluice_library(pacing PUBLIC sluice::tables)
+endif()
