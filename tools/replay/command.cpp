@@ -2,10 +2,12 @@
 
 #include "io/base/text.h"
 #include "io/config/config_file.h"
+#include "tables/azure/resource_manager.h"
 #include "tools/commands.h"
 #include "tools/config_warnings.h"
 #include "tools/input/masked_url.h"
 #include "tools/input/tenant_file.h"
+#include "tools/replay/logged_identity.h"
 #include "tools/replay/logged_keys.h"
 #include "tools/replay/report.h"
 #include "tools/report/csv_cell.h"
@@ -23,6 +25,14 @@ struct ReplayOptions {
   std::string tenants;
   std::string decisions;
   std::string html;
+  std::string by;
+  bool arm_limits = false;
+  bool json = false;
+
+  // --decisions takes the summary's place, unless a flag asks for a summary and standard output is free for it.
+  [[nodiscard]] bool prints_summary() const {
+    return decisions != "-" && html != "-" && (decisions.empty() || json || !by.empty());
+  }
 };
 
 // The cells that a row of decisions repeats from the log.
@@ -79,6 +89,11 @@ void check_options(const ReplayOptions& options) {
   if (!options.html.empty() && options.html == options.decisions) {
     throw std::runtime_error("--decisions and --html name the same file; give each its own");
   }
+  if (!options.prints_summary() && (options.json || (!options.by.empty() && options.html.empty()))) {
+    throw std::runtime_error(fmt::format("{} and {} - both write to standard output; give the latter a file",
+                                         options.json ? "--json" : "--by",
+                                         options.html == "-" ? "--html" : "--decisions"));
+  }
   for (const std::string& output : {options.decisions, options.html}) {
     require_different_files(options.log, output);
     require_different_files(options.config, output);
@@ -112,26 +127,42 @@ int run_replay(const ReplayOptions& options) {
   ConfigFile file = load_config(options.config);
   print_config_warnings(file.warnings);
   if (!options.region.empty()) file.configuration.limits.region = options.region;
-  Replay replay(file.configuration);
+  if (options.arm_limits) add_arm_policies(file.configuration.limits);
+  Replay replay(file.configuration, options.arm_limits);
   if (!options.tenants.empty()) set_tenants(options.tenants, replay);
   LoggedKeys keys(file.configuration, options.host);
 
   LineReader lines(options.log);
   RequestLog log(lines);
+  const LoggedIdentity identity(log.table());
   std::deque<std::string> row_starts;
+  Origins origins;
   for (Progress progress("Reading", lines.total_bytes()); const auto request = log.next();) {
-    replay.add(keys.request_of(*request, log.table()), request->time_ns, request->region, request->line);
+    const RequestToRoute routed = keys.request_of(*request, log.table());
+    const RouteMatch match = replay.add(routed, request->time_ns, request->region, identity.principal(), request->line);
+    if (!options.by.empty()) {
+      replay.requests().back().outcome == ReplayedRequest::Outcome::judged
+          ? origins.add_judged(routed, match, identity.caller_of(*request), replay.rules())
+          : origins.add_other();
+    }
     if (!options.decisions.empty()) row_starts.push_back(copied_cells(*request));
     progress.update(lines.total_bytes() > 0 ? lines.bytes_read() : lines.line_number());
   }
   replay.decide();
 
-  if (!options.html.empty()) write_file(options.html, summary_html(replay, lines.name()));
-  if (!options.decisions.empty()) {
-    write_decisions(options.decisions, replay, row_starts);
+  std::unique_ptr<const Spending> spending;
+  if (!options.by.empty()) {
+    const auto by = static_cast<RankedBy>(std::ranges::find(kRankedByNames, options.by) - std::begin(kRankedByNames));
+    spending = std::make_unique<Spending>(spending_in(replay, origins, by));
+  }
+  const bool prints_text = options.prints_summary() && !options.json;
+  if (!options.html.empty()) write_file(options.html, summary_html(replay, spending.get(), lines.name()));
+  if (!options.decisions.empty()) write_decisions(options.decisions, replay, row_starts);
+  if (options.json) write_file("-", summary_json(replay, spending.get()));
+  if (prints_text) {
+    write_file("-", summary_text(replay, spending.get()));
+  } else if (options.json || !options.decisions.empty()) {
     fmt::print(stderr, "{}", unmatched_text(replay));
-  } else if (options.html != "-") {
-    write_file("-", summary_text(replay));
   }
   if (keys.missed_a_host()) {
     fmt::print(stderr,
@@ -139,7 +170,7 @@ int run_replay(const ReplayOptions& options) {
   }
   if (!replay.judged_any() && !replay.requests().empty()) {
     // A first try with no configuration is not a fault of the log, so the advice is part of the summary.
-    if (options.config.empty() && replay.first_error().empty() && options.decisions.empty() && options.html != "-") {
+    if (options.config.empty() && replay.first_error().empty() && prints_text) {
       fmt::print("\nNo route fits this log; name your own with --config.\n");
       return kExitError;
     }
@@ -160,9 +191,16 @@ Command replay_command() {
           {{"FILE", &options->log, "CSV with time, method and url, or an nginx or Apache log; - is standard input", "",
             true},
            {"--config", &options->config, "Policies and routes; without it, the Azure catalogue", "FILE"},
-           {"--region", &options->region, "The region of rows that name none", "R"},
+           {"--region", &options->region, "The region of requests that name none", "R"},
            {"--host", &options->host, "The host of requests that name none, for routes with hosts", "HOST"},
            {"--tenants", &options->tenants, "Tenants' plans and blocks, as `sluice tenant import` reads them", "FILE"},
+           {"--arm-limits", &options->arm_limits, "Put Azure Resource Manager's limits in front, for every provider"},
+           {.name = "--by",
+            .target = &options->by,
+            .help = "Rank by tokens spent, and say what callers can change",
+            .value_name = "WHAT",
+            .choices = {std::begin(kRankedByNames), std::end(kRankedByNames)}},
+           {"--json", &options->json, "Print the summary as one JSON object"},
            {"--decisions", &options->decisions, "Write a CSV row per request instead of the summary", "FILE|-"},
            {"--html", &options->html, "Also write the summary as a page, with plots", "FILE"}},
           [options] { return run_replay(*options); }};

@@ -238,22 +238,66 @@ Plot plot_over_time(const Replay& replay, const Totals& totals, const PolicyEntr
           .series = {{"admitted", std::move(admitted), true}, {"refused", std::move(refused), true}}};
 }
 
+void write_limit(const LimitName& name, const LimitTotals& limit, const PolicyEntry& policy, JsonWriter& json) {
+  json.begin_object();
+  json.member("level", name.is_subscription ? "subscription" : "resource");
+  if (!name.plan.empty()) json.member("plan", name.plan);
+  if (name.is_override) json.member("override", true);
+  if (policy.kind == PolicyKind::quota) {
+    json.member("window", name_of(policy.window));
+  } else {
+    json.member("refill", name.refill);
+    json.member("period_ms", policy.period_ms);
+  }
+  json.member("capacity", name.capacity);
+  json.member("least_left", limit.least_left);
+  json.member("capacity_needed", limit.needed_capacity);
+  json.end_object();
+}
+
+void write_offender(const ReplayedBucket& bucket, const Replay& replay, JsonWriter& json) {
+  const bool is_resource = bucket.parent != kNoBucket;
+  json.begin_object();
+  json.member("region", replay.regions()[bucket.region]);
+  json.member("subscription", is_resource ? replay.buckets()[bucket.parent].name : bucket.name);
+  if (is_resource) json.member("resource", bucket.name);
+  json.member("requests", bucket.requests);
+  json.member("refused", bucket.refused);
+  json.member("capacity_needed", bucket.needed_capacity);
+  json.end_object();
+}
+
+void write_policy(const PolicyTotals& of, const Replay& replay, JsonWriter& json) {
+  json.begin_object();
+  json.member("policy", of.policy->name);
+  json.member("shadow", replay.in_shadow(*of.policy));
+  json.member("requests", of.requests);
+  json.member("refused", of.refused);
+  json.begin_array("limits");
+  for (const auto& [name, limit] : of.limits) write_limit(name, limit, *of.policy, json);
+  json.end_array();
+  json.begin_array("offenders");
+  for (const ReplayedBucket* bucket : of.offenders) write_offender(*bucket, replay, json);
+  json.end_array();
+  json.end_object();
+}
+
 }  // namespace
 
 std::string unmatched_text(const Replay& replay) {
   return replay.unmatched_paths().empty() ? "" : "\nCommonest unmatched paths\n" + to_text(unmatched_table(replay));
 }
 
-std::string summary_text(const Replay& replay) {
+std::string summary_text(const Replay& replay, const Spending* spending) {
   const Totals totals = add_up(replay);
   std::string text = headline(replay, totals) + '\n';
   if (totals.policies.empty()) return text + unmatched_text(replay);
   text += '\n' + to_text(limit_table(replay, totals));
   if (has_offenders(totals)) text += "\nWorst offenders\n" + to_text(offender_table(replay, totals));
-  return text;
+  return spending != nullptr ? text + spending_text(*spending) : text;
 }
 
-std::string summary_html(const Replay& replay, const std::string& log_name) {
+std::string summary_html(const Replay& replay, const Spending* spending, const std::string& log_name) {
   const Totals totals = add_up(replay);
   HtmlReport report("Replay of " + log_name);
   report.add_paragraph(headline(replay, totals));
@@ -265,6 +309,7 @@ std::string summary_html(const Replay& replay, const std::string& log_name) {
   if (totals.policies.empty()) return report.page();
 
   report.add_plot(plot_over_time(replay, totals, nullptr));
+  if (spending != nullptr) add_spending(*spending, report);
   report.add_heading("Policies");
   report.add_table(limit_table(replay, totals));
   report.add_paragraph(kLegend);
@@ -276,6 +321,28 @@ std::string summary_html(const Replay& replay, const std::string& log_name) {
     if (totals.policies[at].refused > 0) report.add_plot(plot_over_time(replay, totals, totals.policies[at].policy));
   }
   return report.page();
+}
+
+std::string summary_json(const Replay& replay, const Spending* spending) {
+  Totals totals = add_up(replay);
+  const auto write_members = [&](JsonWriter& json) {
+    json.member("requests", replay.requests().size());
+    if (!replay.requests().empty()) {
+      json.member("from", format_time(totals.first_ns));
+      json.member("to", format_time(totals.last_ns));
+    }
+    json.member("admitted", totals.by_verdict[Verdict::admitted]);
+    json.member("throttled", totals.by_verdict[Verdict::throttled]);
+    json.member("too_costly", totals.by_verdict[Verdict::too_costly]);
+    json.member("blocked", totals.by_verdict[Verdict::blocked]);
+    json.member("errors", totals.by_verdict[Verdict::error]);
+    json.member("unmatched", totals.unmatched);
+    json.begin_array("policies");
+    for (const PolicyTotals& of : totals.policies) write_policy(of, replay, json);
+    json.end_array();
+    if (spending != nullptr) write_spending_members(*spending, json);
+  };
+  return json_object(write_members, JsonEscapes::ascii) + '\n';
 }
 
 }  // namespace sluice

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/admission/group.h"
+#include "tables/azure/resource_manager.h"
 #include "tables/buckets/table_memory.h"
 #include "tables/name_digest.h"
 #include "tools/input/masked_url.h"
@@ -20,28 +21,6 @@ using Status = RouteMatch::Status;
 PolicySet without_shadow_mode(PolicySet set) {
   for (Policy& policy : set.policies) policy.shadow = false;
   return set;
-}
-
-Balance unbounded_balance(ReplayedBucket& bucket, uint64_t now_ms) {
-  if (bucket.policy->kind == PolicyKind::quota) {
-    const uint64_t end_ms = window_end_s(bucket.policy->window, now_ms / 1000) * 1000;
-    const uint64_t used = std::exchange(bucket.unbounded_anchor_ms, end_ms) == end_ms ? bucket.unbounded_spent : 0;
-    Balance balance{};
-    balance.spent = balance.owed = used;
-    return balance;
-  }
-  const Balance balance = bucket.unbounded_spent == 0
-                              ? Balance{}
-                              : balance_of(*bucket.limits->timeline_at(bucket.level()),
-                                           {now_ms - bucket.unbounded_anchor_ms, bucket.unbounded_spent});
-  bucket.unbounded_anchor_ms = now_ms - balance.age_ms;
-  return balance;
-}
-
-void charge_unbounded(ReplayedBucket& bucket, uint64_t now_ms, uint64_t cost) {
-  const Balance balance = unbounded_balance(bucket, now_ms);
-  bucket.unbounded_spent = balance.spent + cost;
-  bucket.needed_capacity = std::max(bucket.needed_capacity, balance.owed + cost);
 }
 
 std::string method_and_path_of(const RequestToRoute& routed) {
@@ -67,8 +46,17 @@ bool has_less_left(const Answer& left, const Answer& right) {
 
 }  // namespace
 
-Replay::Replay(const Configuration& configuration)
+// What became of one request. Only its first `count` checks were tried.
+struct Replay::Decision {
+  size_t count = 0;
+  std::array<Answer, kMaxGroupSize + 1> answers;
+  std::array<bool, kMaxGroupSize + 1> passed;  // the check, and those that were decided together with it
+  GroupAnswer group;                           // its deciding check is the one to show
+};
+
+Replay::Replay(const Configuration& configuration, bool has_arm_limits)
     : default_region_(configuration.limits.region),
+      has_arm_limits_(has_arm_limits),
       rules_(configuration, LimitHistory::with_random_seed(), 0),
       policies_(without_shadow_mode(configuration.limits), LimitHistory::with_random_seed(), 0) {
   for (const std::string& plan : policies_.plan_names()) plan_by_hash_[policies_.hash_plan(plan)] = &plan;
@@ -79,45 +67,62 @@ void Replay::set_tenant(std::string_view name, const TenantSettings& settings) {
   tenants_.free_replaced_memory();
 }
 
-void Replay::add(RequestToRoute routed, int64_t time_ns, std::string_view region, size_t line) {
+RouteMatch Replay::add(RequestToRoute routed, int64_t time_ns, std::string_view region, std::string_view principal,
+                       size_t line) {
   routed.has_region = !region.empty();
   const RouteMatch match = routed.method.empty() ? RouteMatch{} : rules_.routes.match(routed, *scratch_);
+  const bool has_path =
+      match.status == Status::matched || (match.status == Status::unmatched && !routed.method.empty());
+  const std::optional<Check> front =
+      has_arm_limits_ && has_path ? arm_check(routed.method, scratch_->path, principal) : std::nullopt;
   ReplayedRequest& request = requests_.emplace_back(ReplayedRequest{.time_ns = time_ns});
-  if (match.status == Status::unmatched) {
+  if (match.status == Status::unmatched && !front) {
     request.outcome = Outcome::unmatched;
     if (!judged_any_ && !routed.method.empty()) ++unmatched_paths_[method_and_path_of(routed)];
   } else if (match.status == Status::free) {
     request.outcome = Outcome::free;
     request.verdict = Verdict::admitted;
     judged_any_ |= match.route != nullptr;
-  } else if (const std::string error = add_checks(match, region, request); error.empty()) {
+  } else if (const std::string error = add_checks(front, match, region, request); error.empty()) {
     request.outcome = Outcome::judged;
     judged_any_ = true;
   } else if (first_error_.empty()) {
     first_error_ = fmt::format("line {}: {}", line, error);
   }
+  return match;
 }
 
 // Adds the request's checks, and the buckets that are new. Returns an error message, which is empty on success.
-std::string Replay::add_checks(const RouteMatch& match, std::string_view region, ReplayedRequest& request) {
-  if (match.status != Status::matched) return fault_in(match);
+std::string Replay::add_checks(const std::optional<Check>& front, const RouteMatch& match, std::string_view region,
+                               ReplayedRequest& request) {
+  if (match.status != Status::matched && !front) return fault_in(match);
   const size_t first = checks_.size();
-  for (Check check : match.checks()) {
+  if (front) {
+    if (const Fault fault = add_check(*front); fault != Fault::none) return std::string(describe(fault));
+    checks_.back().is_in_front = true;
+  }
+  const size_t first_of_route = checks_.size();
+  for (Check check : match.status == Status::matched ? match.checks() : std::span<const Check>()) {
     if (!region.empty()) check.region = region;
-    Task task{};
-    TaskMaker(policies_).make(check, task);
-    if (task.fault != Fault::none) return std::string(describe(task.fault));
-    const uint32_t subscription = number_of_bucket(check, task, kNoBucket);
-    checks_.push_back({subscription, task.resource_key != 0 ? number_of_bucket(check, task, subscription) : kNoBucket,
-                       static_cast<uint32_t>(check.cost)});
+    if (const Fault fault = add_check(check); fault != Fault::none) return std::string(describe(fault));
   }
   request.first_check = first;
   request.check_count = checks_.size() - first;
-  if (request.check_count > 1) {
-    std::stable_partition(checks_.begin() + request.first_check, checks_.end(),
+  if (checks_.size() - first_of_route > 1) {
+    std::stable_partition(checks_.begin() + first_of_route, checks_.end(),
                           [&](const ReplayedCheck& check) { return !in_shadow(policy_of(check)); });
   }
   return {};
+}
+
+Fault Replay::add_check(const Check& check) {
+  Task task{};
+  TaskMaker(policies_).make(check, task);
+  if (task.fault != Fault::none) return task.fault;
+  const uint32_t subscription = number_of_bucket(check, task, kNoBucket);
+  checks_.push_back({subscription, task.resource_key != 0 ? number_of_bucket(check, task, subscription) : kNoBucket,
+                     static_cast<uint32_t>(check.cost)});
+  return Fault::none;
 }
 
 // Finds or adds the check's resource if `parent` is its subscription, and the subscription if that is kNoBucket.
@@ -126,12 +131,14 @@ uint32_t Replay::number_of_bucket(const Check& check, const Task& task, uint32_t
   const std::string_view name = parent == kNoBucket ? check.subscription : check.resource;
   const auto [found, is_new] = bucket_by_key_.try_emplace(key, buckets_.size());
   if (is_new) {
-    const uint64_t plan_hash = tenants_.find(task.subscription_hash, task.policy->ignore_case).plan_hash();
+    const Tenant tenant = tenants_.find(task.subscription_hash, task.policy->ignore_case);
+    const uint64_t plan_hash = tenant.plan_hash();
     const SubscriptionLimits& limits = task.policy->limits_for(task.subscription_hash, plan_hash);
     const bool is_planned = &limits != &task.policy->limits_for(task.subscription_hash);
     buckets_.push_back({masked_if_url(name), parent,
                         number_of_region(check.region.empty() ? default_region_ : check.region), task.policy, &limits,
-                        is_planned ? plan_by_hash_.at(plan_hash) : nullptr, key, task.subscription_hash});
+                        is_planned ? plan_by_hash_.at(plan_hash) : nullptr, key, task.subscription_hash,
+                        tenant.is_exempt()});
   }
   // One route may take as a credential what another took as a plain name.
   ReplayedBucket& bucket = buckets_[found->second];
@@ -156,59 +163,93 @@ Task Replay::task_for(const ReplayedCheck& check) const {
           .subscription_hash = subscription.subscription_hash};
 }
 
+std::vector<Sending> Replay::judged_log() const {
+  std::vector<Sending> log;
+  for (size_t at = 0; at < requests_.size(); ++at) {
+    if (requests_[at].outcome == Outcome::judged) log.push_back({requests_[at].time_ns, at});
+  }
+  std::sort(log.begin(), log.end());
+  return log;
+}
+
 void Replay::decide() {
   if (judged_any_) unmatched_paths_.clear();
-  std::vector<std::pair<int64_t, size_t>> order;  // equal times stay in file order
-  for (size_t at = 0; at < requests_.size(); ++at) {
-    if (requests_[at].outcome == Outcome::judged) order.emplace_back(requests_[at].time_ns, at);
-  }
-  std::sort(order.begin(), order.end());
+  decide_each(judged_log(), [&](const Sending& sending, const Decision& decision) {
+    ReplayedRequest& request = requests_[sending.request];
+    for (size_t at = 0; at < decision.count; ++at) {
+      ReplayedCheck& check = checks_[request.first_check + at];
+      record(check, decision.answers[at], sending.time_ns);
+      check.is_paid = decision.passed[at] && !buckets_[check.subscription].is_exempt;
+    }
+    request.verdict = decision.group.verdict;
+    request.retry_after_ms = decision.group.retry_after_ms;
+    request.shown_check = decision.group.deciding_check;
+    request.subscription_left = decision.answers[request.shown_check].subscription.remaining;
+    request.resource_left = decision.answers[request.shown_check].resource.remaining;
+  });
+}
 
+std::vector<size_t> Replay::throttled_in(std::span<const Sending> log) const {
+  std::vector<size_t> throttled;
+  decide_each(log, [&](const Sending& sending, const Decision& decision) {
+    if (decision.group.verdict == Verdict::throttled) throttled.push_back(sending.request);
+  });
+  return throttled;
+}
+
+void Replay::decide_each(std::span<const Sending> log,
+                         const std::function<void(const Sending&, const Decision&)>& take) const {
   // With room for every bucket of the log, none is reclaimed early and nothing is overloaded. The shard's clock is the
   // log's Unix time, so it is the quotas' calendar too.
   const uint64_t bucket_count = buckets_.size() + 1024;
   TableMemory memory(BucketTable::bytes_for(bucket_count));
   Shard shard(BucketTable::create(memory.bytes(), bucket_count), policies_);
   shard.use_tenants(tenants_);
-  Progress progress("Deciding", order.size());
-  for (size_t done = 0; done < order.size(); ++done) {
-    decide(requests_[order[done].second], shard);
+  Progress progress("Deciding", log.size());
+  Decision decision;
+  for (size_t done = 0; done < log.size(); ++done) {
+    decide(all_checks_of(requests_[log[done].request]), log[done].time_ns, shard, decision);
+    take(log[done], decision);
     progress.update(done);
   }
 }
 
-// As in a server, the checks in shadow refuse none of the others, and are tried only if those pass.
-void Replay::decide(ReplayedRequest& request, Shard& shard) {
-  const std::span<ReplayedCheck> checks = std::span(checks_).subspan(request.first_check, request.check_count);
-  const size_t enforced =
-      std::ranges::count_if(checks, [&](const ReplayedCheck& check) { return !in_shadow(policy_of(check)); });
-  std::array<Answer, kMaxGroupSize> room;
-  const std::span<Answer> answers = room;
-  GroupAnswer group = decide_together(checks.first(enforced), answers, request.time_ns, shard);
-  size_t shown = group.deciding_check;
-  if (group.admitted()) {
-    group = decide_together(checks.subspan(enforced), answers.subspan(enforced), request.time_ns, shard);
-    const std::span<Answer> candidates = answers.first(enforced > 0 ? enforced : checks.size());
-    shown = std::ranges::min_element(candidates, has_less_left) - candidates.begin();
-    if (!group.admitted()) shown = enforced + group.deciding_check;
-  }
-  request.verdict = group.verdict;
-  request.retry_after_ms = group.retry_after_ms;
-  request.shown_check = shown;
-  request.subscription_left = answers[shown].subscription.remaining;
-  request.resource_left = answers[shown].resource.remaining;
+// A check in front stays paid if the route's refuse. As in a server, the checks in shadow refuse none of the others,
+// and the route's are tried only if those pass.
+void Replay::decide(std::span<const ReplayedCheck> checks, int64_t time_ns, Shard& shard, Decision& decision) const {
+  const auto is_enforced = [&](const ReplayedCheck& check) { return !in_shadow(policy_of(check)); };
+  const size_t front_count = checks[0].is_in_front ? 1 : 0;
+  const std::span<const ReplayedCheck> of_route = checks.subspan(front_count);
+  const size_t enforced = std::ranges::count_if(of_route, is_enforced);
+  decision.count = 0;
+  const GroupAnswer front = decision.group = decide_next(checks.first(front_count), time_ns, shard, decision);
+  if (of_route.empty() || (!front.admitted() && is_enforced(checks[0]))) return;
+  decision.group = decide_next(of_route.first(enforced), time_ns, shard, decision);
+  if (!decision.group.admitted()) return;
+  decision.group = decide_next(of_route.subspan(enforced), time_ns, shard, decision);
+  if (!decision.group.admitted()) return;
+  decision.group = front;
+  if (!front.admitted()) return;
+  const auto candidates = std::span(decision.answers).subspan(front_count, enforced > 0 ? enforced : of_route.size());
+  decision.group.deciding_check =
+      front_count + (std::ranges::min_element(candidates, has_less_left) - candidates.begin());
 }
 
-GroupAnswer Replay::decide_together(std::span<ReplayedCheck> checks, std::span<Answer> answers, int64_t time_ns,
-                                    Shard& shard) {
+// Decides the checks together. They are those that follow the ones that `decision` has.
+GroupAnswer Replay::decide_next(std::span<const ReplayedCheck> checks, int64_t time_ns, Shard& shard,
+                                Decision& decision) const {
   if (checks.empty()) return {};
-  answers = answers.first(checks.size());
+  const size_t first = std::exchange(decision.count, decision.count + checks.size());
+  const std::span<Answer> answers = std::span(decision.answers).subspan(first, checks.size());
   std::array<Task, kMaxGroupSize> tasks;
   std::ranges::transform(checks, tasks.begin(), [&](const ReplayedCheck& check) { return task_for(check); });
   if (checks.size() > 1) tasks[0].group_size = checks.size();
+  std::ranges::fill(answers, Answer{});
   decide_with_groups(std::array{&shard}, std::span(tasks).first(checks.size()), answers, time_ns);
-  for (size_t at = 0; at < checks.size(); ++at) record(checks[at], answers[at], time_ns);
-  return group_answer(answers);
+  GroupAnswer group = group_answer(answers);
+  std::fill_n(decision.passed.begin() + first, checks.size(), group.admitted());
+  group.deciding_check += first;
+  return group;
 }
 
 void Replay::record(ReplayedCheck& check, const Answer& answer, int64_t time_ns) {
@@ -220,7 +261,9 @@ void Replay::record(ReplayedCheck& check, const Answer& answer, int64_t time_ns)
     ++bucket.requests;
     bucket.refused += (answer.refused_by & bucket.level()) != 0 ? 1 : 0;
     bucket.least_left = std::min(bucket.least_left, left);
-    if (check.cost > 0 && !is_blocked) charge_unbounded(bucket, time_ns / kNsPerMs, check.cost);
+    if (check.cost == 0 || is_blocked) return;
+    const uint64_t owed = bucket.unbounded.charge(*bucket.policy, bucket.terms(), time_ns / kNsPerMs, check.cost);
+    bucket.needed_capacity = std::max(bucket.needed_capacity, owed);
   };
   record_level(check.subscription, answer.subscription.remaining);
   record_level(check.resource, answer.resource.remaining);

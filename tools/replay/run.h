@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -11,6 +13,7 @@
 #include "engine/admission/task.h"
 #include "tables/limits/tenant_table.h"
 #include "tables/rules.h"
+#include "tools/replay/unbounded_bucket.h"
 
 namespace sluice {
 
@@ -28,26 +31,28 @@ struct ReplayedBucket {
   const std::string* plan;  // null unless the limits are a plan's
   uint64_t key;
   uint64_t subscription_hash;
+  bool is_exempt;
   bool is_secret = false;
 
   uint64_t requests = 0;  // stays 0 for an exempt tenant, and for a subscription whose policy limits only resources
   uint64_t refused = 0;   // requests that this bucket refused
   int64_t least_left = INT64_MAX;
 
-  // The state that this bucket would have if its capacity were unlimited. The most tokens that it ever owes in that
-  // state is the least capacity that would have refused nothing. A quota's anchor is the end of its window.
-  uint64_t unbounded_anchor_ms = 0;
-  uint64_t unbounded_spent = 0;
-  uint64_t needed_capacity = 0;
+  UnboundedBucket unbounded = {};
+  uint64_t needed_capacity = 0;  // the most that `unbounded` ever owes
 
   [[nodiscard]] uint8_t level() const { return parent == kNoBucket ? kSubscriptionLevel : kResourceLevel; }
+  [[nodiscard]] uint64_t capacity() const { return limits->most_at(level()); }
+  [[nodiscard]] const Terms* terms() const { return limits->timeline_at(level()); }  // null for a quota
 };
 
 struct ReplayedCheck {
   uint32_t subscription = kNoBucket;
   uint32_t resource = kNoBucket;
   uint32_t cost = 0;
-  bool refused = false;  // also in shadow
+  bool is_in_front = false;  // Resource Manager's, which is decided before the route's checks and apart from them
+  bool refused = false;      // also in shadow
+  bool is_paid = false;
 };
 
 struct ReplayedRequest {
@@ -58,30 +63,52 @@ struct ReplayedRequest {
   uint64_t retry_after_ms = 0;
   int64_t subscription_left = -1;
   int64_t resource_left = -1;
-  uint32_t first_check = 0;  // the checks in shadow come last
+  uint32_t first_check = 0;  // one in front comes first, and those in shadow come last
   uint8_t check_count = 0;
   uint8_t shown_check = 0;  // which one that is
   Outcome outcome = Outcome::error;
   Verdict verdict = Verdict::error;  // a refusal in shadow counts as one
 };
 
+// A request of the log, by its index, and a time at which it is sent. Equal times sort in the log's order.
+struct Sending {
+  int64_t time_ns;
+  size_t request;
+
+  bool operator<(const Sending& other) const {
+    return time_ns != other.time_ns ? time_ns < other.time_ns : request < other.request;
+  }
+};
+
 // Runs a request log through the engine, on the log's own clock: set the tenants, add each request, then decide.
 class Replay {
  public:
-  explicit Replay(const Configuration& configuration);
+  // With `has_arm_limits`, the configuration has Resource Manager's policies.
+  Replay(const Configuration& configuration, bool has_arm_limits);
 
   [[nodiscard]] std::span<const std::string> plan_names() const { return policies_.plan_names(); }
   void set_tenant(std::string_view name, const TenantSettings& settings);
-  // A request with no method counts as unmatched. `line` is for messages.
-  void add(RequestToRoute routed, int64_t time_ns, std::string_view region, size_t line);
+  // A request with no method counts as unmatched. `line` is for messages. The result is valid until the next call.
+  RouteMatch add(RequestToRoute routed, int64_t time_ns, std::string_view region, std::string_view principal,
+                 size_t line);
   void decide();
+
+  // The judged requests, in the order in which they are decided.
+  [[nodiscard]] std::vector<Sending> judged_log() const;
+  // Decides judged requests afresh, at other times and in order, and returns those that are throttled.
+  [[nodiscard]] std::vector<size_t> throttled_in(std::span<const Sending> log) const;
 
   [[nodiscard]] const Rules& rules() const { return rules_; }
   [[nodiscard]] const std::deque<ReplayedRequest>& requests() const { return requests_; }  // in the order added
   [[nodiscard]] const std::deque<ReplayedBucket>& buckets() const { return buckets_; }
   [[nodiscard]] const std::vector<std::string>& regions() const { return regions_; }
-  [[nodiscard]] std::span<const ReplayedCheck> checks_of(const ReplayedRequest& request) const {
+  [[nodiscard]] std::span<const ReplayedCheck> all_checks_of(const ReplayedRequest& request) const {
     return std::span(checks_).subspan(request.first_check, request.check_count);
+  }
+  // Without those that the request never reached, because it was refused in front.
+  [[nodiscard]] std::span<const ReplayedCheck> checks_of(const ReplayedRequest& request) const {
+    const std::span<const ReplayedCheck> all = all_checks_of(request);
+    return !all.empty() && all[0].is_in_front && all[0].refused && !in_shadow(policy_of(all[0])) ? all.first(1) : all;
   }
   [[nodiscard]] const PolicyEntry& policy_of(const ReplayedCheck& check) const {
     return *buckets_[check.subscription].policy;
@@ -97,16 +124,23 @@ class Replay {
   [[nodiscard]] const std::unordered_map<std::string, uint64_t>& unmatched_paths() const { return unmatched_paths_; }
 
  private:
-  std::string add_checks(const RouteMatch& match, std::string_view region, ReplayedRequest& request);
+  struct Decision;
+
+  std::string add_checks(const std::optional<Check>& front, const RouteMatch& match, std::string_view region,
+                         ReplayedRequest& request);
+  Fault add_check(const Check& check);
   uint32_t number_of_bucket(const Check& check, const Task& task, uint32_t parent);
   uint32_t number_of_region(std::string_view name);
   [[nodiscard]] Task task_for(const ReplayedCheck& check) const;
-  void decide(ReplayedRequest& request, Shard& shard);
-  GroupAnswer decide_together(std::span<ReplayedCheck> checks, std::span<Answer> answers, int64_t time_ns,
-                              Shard& shard);
+  void decide_each(std::span<const Sending> log,
+                   const std::function<void(const Sending&, const Decision&)>& take) const;
+  void decide(std::span<const ReplayedCheck> checks, int64_t time_ns, Shard& shard, Decision& decision) const;
+  GroupAnswer decide_next(std::span<const ReplayedCheck> checks, int64_t time_ns, Shard& shard,
+                          Decision& decision) const;
   void record(ReplayedCheck& check, const Answer& answer, int64_t time_ns);
 
   std::string default_region_;
+  bool has_arm_limits_;
   Rules rules_;
   // The same policies with shadow mode off, so that the engine reports what they would have refused.
   PolicyTable policies_;
