@@ -150,7 +150,6 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
           .io = word("io", {"auto", "uring", "epoll"}),
           .shadow = server->flag("shadow"),
           .simulate_machines = server->flag("simulate_machines"),
-          .azure_shapes = server->flag("azure_shapes"),
           .operator_token_file = path("operator_token_file"),
           .reader_token_file = path("reader_token_file"),
           .provisioner_token_file = path("provisioner_token_file"),
@@ -174,7 +173,8 @@ ServerSettings read_server(const TomlSection& file, const std::string& config_pa
           .cluster = server->text("cluster"),
           .peer_port = read_port(*server, "peer_port", config_path),
           .advertise = server->text("advertise"),
-          .peer_token_file = path("peer_token_file")};
+          .peer_token_file = path("peer_token_file"),
+          .azure_shapes = server->flag("azure_shapes")};
 }
 
 Prices read_prices(const TomlSection& file) {

@@ -31,7 +31,6 @@ struct ServerSettings {
   std::optional<std::string> io = {};  // "auto", "uring" or "epoll"
   std::optional<bool> shadow = {};
   std::optional<bool> simulate_machines = {};
-  std::optional<bool> azure_shapes = {};
   std::optional<std::string> operator_token_file = {};
   std::optional<std::string> reader_token_file = {};
   std::optional<std::string> provisioner_token_file = {};
@@ -56,6 +55,7 @@ struct ServerSettings {
   std::optional<std::string> peer_port = {};
   std::optional<std::string> advertise = {};
   std::optional<std::string> peer_token_file = {};
+  std::optional<bool> azure_shapes = {};
 
   bool operator==(const ServerSettings&) const = default;
 };
