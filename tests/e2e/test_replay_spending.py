@@ -6,7 +6,7 @@ from collections import namedtuple
 
 import pytest
 
-from harness import run, shared_file
+from harness import run, shared_file, wait_until
 from replays import table
 
 GROUP = "/subscriptions/s/resourceGroups/g/providers/"
@@ -235,3 +235,15 @@ def test_json_has_the_summary_and_shares_standard_output_with_nothing(replay, tm
         done = replay(rows, *flags)
         assert (done.returncode, done.stdout) == (2, "") and "standard output" in done.stderr
     assert "--by" in replay(rows, "--by", "colour").stderr
+
+
+def test_a_log_that_the_real_proxy_wrote_names_its_callers(endpoint, tmp_path):
+    azure = endpoint("emulate", "--no-tls")
+    proxy = endpoint("proxy", "--no-tls", "--upstream", azure.url, "--log", tmp_path / "calls.csv")
+    url = "/subscriptions/s/providers/Microsoft.Compute/locations/westus/virtualMachines?api-version=2024-07-01"
+    for caller in ("lister, the", "other", "lister, the"):
+        assert proxy.call("GET", url, headers={"X-Sluice-Caller": caller}).status == 200
+    wait_until(lambda: (tmp_path / "calls.csv").read_text().count("\n") == 4)
+    ranking = summary(run("replay", tmp_path / "calls.csv", "--arm-limits", "--by", "caller", "--json"))["ranking"]
+    assert [(each["name"], each["requests"], each["tokens"]) for each in ranking] == [
+        ("lister, the", 2, 4), ("other", 1, 2)]
