@@ -41,7 +41,7 @@ std::string text_of(const Policy& policy) {
 }
 
 std::string text_of(const Route& route) {
-  return fmt::format("{} {} {} {} {} {} {} {}", route.name, fmt::join(route.methods, ","), route.path, route.policy,
+  return fmt::format("{} {} {} {} {} {} {}{}", route.name, fmt::join(route.methods, ","), route.path, route.policy,
                      route.subscription, route.resource, route.cost, route.region);
 }
 
