@@ -57,6 +57,13 @@ class Azure:
 
         return cls("http://" + server.address["admin"], send)
 
+    @classmethod
+    def on_emulator(cls, emulator):
+        """Makes the group too."""
+        azure = cls(emulator.url, emulator.call)
+        azure.do("PUT", GROUP, {"location": "westus"})
+        return azure
+
     def call(self, method, target, body=None):
         """`target` is a path, or a link that the server gave."""
         if not target.startswith("/"):
@@ -97,6 +104,8 @@ class Azure:
         assert response.status < 300, response.body
         if response.getheader("Azure-AsyncOperation"):
             assert self.outcome_of(response)["status"] == "Succeeded"
+        elif response.status == 202:
+            wait_until(lambda: self.call("GET", response.getheader("Location")).status == 200)
         return response
 
     def runtime_view(self):

@@ -36,8 +36,10 @@ TEMPLATE = {"location": "eastus", "sku": {"name": "Standard_B2s", "capacity": 0}
     "virtualMachineProfile": {"storageProfile": {"osDisk": {"createOption": "fromImage"}}}}}
 
 
-@pytest.fixture(params=["admin port"])
-def azure(request):
+@pytest.fixture(params=["admin port", "emulator"])
+def azure(request, endpoint):
+    if request.param == "emulator":
+        return Azure.on_emulator(endpoint("emulate", "--time-scale", 100))
     server = Server("--azure-shapes", "--simulate-machines", "--time-scale", 100, io="epoll")
     request.addfinalizer(server.stop)
     return Azure.on_admin_port(server)

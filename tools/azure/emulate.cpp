@@ -15,11 +15,13 @@ constexpr std::chrono::milliseconds kTickTime{50};
 constexpr const char* kSummary =
     "Be a local Azure for its SDKs, with Azure's throttling\n"
     "\n"
-    "It keeps resource groups, provider registration, and VMs with their power states, extensions and\n"
-    "run commands. Every call pays Azure Compute's throttling.\n"
+    "It keeps resource groups, provider registration, VMs with their power states, extensions and run\n"
+    "commands, scale sets and their instances, standby pools, and autoscale settings. Every call pays\n"
+    "Azure Compute's throttling.\n"
     "\n"
     "Not modelled: sign-in and roles (any bearer token will do), networks, disks and images (references\n"
-    "to them go unchecked), quotas and prices, deployments, api-version, and whatever runs inside a VM.\n"
+    "to them go unchecked), quotas and prices, deployments, api-version, whatever runs inside a VM,\n"
+    "autoscale's rules, and a pool's mixed states, dynamic sizing and predictions.\n"
     "A call for anything else gets a 404 or a 501. See docs/emulator.md.";
 
 struct EmulateOptions {

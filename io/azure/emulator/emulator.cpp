@@ -20,6 +20,7 @@ Cloud& with_resource_types(Cloud& cloud) {
   add_operation_polling(cloud);
   add_virtual_machines(cloud);
   add_vm_actions(cloud);
+  add_scale_sets(cloud);
   return cloud;
 }
 

@@ -25,6 +25,10 @@ std::string token_of(std::string_view key) {
   return token;
 }
 
+[[noreturn]] void refuse_token() {
+  throw ArmError(400, "InvalidSkipToken", "The $skiptoken is not one that a nextLink gave.");
+}
+
 std::string key_in(std::string_view token) {
   std::string key;
   for (size_t at = 0; at + 1 < token.size(); at += 2) {
@@ -33,7 +37,7 @@ std::string key_in(std::string_view token) {
     key += static_cast<char>(byte);
   }
   if (token_of(key) == token) return key;
-  throw ArmError(400, "InvalidSkipToken", "The $skiptoken is not one that a nextLink gave.");
+  refuse_token();
 }
 
 }  // namespace
@@ -46,6 +50,12 @@ Page::Page(const Call& call, size_t most_items, bool applies_filter)
     if (!read_integer(top, count) || count == 0) throw ArmError(400, "InvalidParameter", "$top must be 1 or more.");
     room_ = std::min(room_, count);
   }
+}
+
+uint64_t Page::after_number() const {
+  uint64_t number = 0;
+  if (!after_.empty() && !read_integer(after_, number)) refuse_token();
+  return number;
 }
 
 bool Page::add(std::string_view key, std::string_view item_json) {

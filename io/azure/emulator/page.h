@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,8 @@ class Page {
 
   // The key of the last item of the page before; empty on the first page. Offer the items after it, in order.
   [[nodiscard]] const std::string& after() const { return after_; }
+  // The same for keys that are numbers; 0 on the first page.
+  [[nodiscard]] uint64_t after_number() const;
   // Returns false, and leaves the item for the next page, if this one is full.
   bool add(std::string_view key, std::string_view item_json);
 

@@ -17,6 +17,7 @@ void add_provider_registration(Cloud& cloud);
 void add_operation_polling(Cloud& cloud);
 void add_virtual_machines(Cloud& cloud);
 void add_vm_actions(Cloud& cloud);
+void add_scale_sets(Cloud& cloud);  // with standby pools and autoscale settings
 
 // Throws Azure's 409 if the provider is one of the cloud's, and the subscription has not registered it.
 void require_registered(const Cloud& cloud, const std::string& subscription, std::string_view provider);

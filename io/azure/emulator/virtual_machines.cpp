@@ -3,6 +3,7 @@
 #include "io/azure/emulator/definitions.h"
 #include "io/azure/emulator/ids.h"
 #include "io/azure/emulator/resource_types.h"
+#include "io/azure/emulator/vm_actions.h"
 #include "io/azure/emulator/vm_views.h"
 
 namespace sluice::emulator {
@@ -106,11 +107,7 @@ void add_virtual_machines(Cloud& cloud) {
 
   const FindParent find_vm = [&](const Call& call) {
     const Resource& vm = vm_in(cloud, call);
-    if (call.request.method != "GET") require_not_deleting(vm);
-    if (call.request.method != "GET" && !is_running(vm)) {
-      // Azure's own words, which some tools look for.
-      throw ArmError(409, "OperationNotAllowed", "Cannot modify extensions in the VM when the VM is not running.");
-    }
+    require_ready_for_children(call, vm);
     return Parent{vm.id, vm.location};
   };
   add_extensions(cloud, kVmPattern, find_vm);

@@ -1,5 +1,10 @@
 // The POSTs on a VM, and its power states.
+#include "io/azure/emulator/vm_actions.h"
+
 #include <fmt/format.h>
+
+#include <algorithm>
+#include <cassert>
 
 #include "io/azure/emulator/definitions.h"
 #include "io/azure/emulator/ids.h"
@@ -41,35 +46,6 @@ void require_running(const Resource& vm) { refuse_if(!is_running(vm), vm, "not r
 void require_allocated(const Resource& vm) {
   refuse_if(settled(vm.power) == Power::deallocated || settled(vm.power) == Power::hibernated, vm,
             "deallocated, or marked to be deallocated");
-}
-
-// What an action does to the VM.
-struct Effect {
-  std::optional<Power> power = {};  // while the operation runs
-  std::string output = {};
-};
-
-const AsyncOperation& start_action(Cloud& cloud, Resource vm, Effect effect) {
-  const AsyncOperation& operation = cloud.start({kActionKind, vm.id, vm.location, vm.serial, std::move(effect.output)});
-  vm.provisioning = Provisioning::updating;
-  vm.provisioning_operation = operation.serial;
-  if (effect.power) {
-    vm.power = *effect.power;
-    vm.power_operation = operation.serial;
-  }
-  cloud.resources.put(std::move(vm));
-  return operation;
-}
-
-Outcome finish_action(Cloud& cloud, const AsyncOperation& operation) {
-  const Resource* found = cloud.settle(operation);
-  if (found == nullptr) return {"", "OperationPreempted", "The VM was deleted before the operation ended."};
-  if (found->power_operation == operation.serial) {
-    Resource vm = *found;
-    vm.power = settled(vm.power);
-    cloud.resources.put(std::move(vm));
-  }
-  return {operation.argument};
 }
 
 using Plan = Effect (*)(const Cloud&, const Call&, const Resource& vm);
@@ -144,6 +120,20 @@ Effect install_patches(const Cloud& cloud, const Call& call, const Resource& vm)
           })};
 }
 
+constexpr std::pair<const char*, Plan> kActions[] = {{"/start", start},
+                                                     {"/restart", restart},
+                                                     {"/powerOff", power_off},
+                                                     {"/deallocate", deallocate},
+                                                     {"/redeploy", move_or_reimage},
+                                                     {"/reimage", move_or_reimage},
+                                                     {"/performMaintenance", move_or_reimage},
+                                                     {"/reapply", change_nothing},
+                                                     {"/convertToManagedDisks", change_nothing},
+                                                     {"/capture", capture},
+                                                     {"/runCommand", run_command},
+                                                     {"/assessPatches", assess_patches},
+                                                     {"/installPatches", install_patches}};
+
 const Resource& vm_to_change(const Cloud& cloud, const Call& call) {
   const Resource& vm = vm_in(cloud, call);
   require_not_deleting(vm);
@@ -170,23 +160,52 @@ https::Response simulate_eviction(Cloud& cloud, const Call& call) {
 
 }  // namespace
 
+Effect effect_of(std::string_view action, const Cloud& cloud, const Call& call, const Resource& vm) {
+  const auto found =
+      std::find_if(std::begin(kActions), std::end(kActions), [&](auto& known) { return known.first == action; });
+  assert(found != std::end(kActions));
+  return found->second(cloud, call, vm);
+}
+
+const AsyncOperation& start_action(Cloud& cloud, Resource vm, Effect effect) {
+  const AsyncOperation& operation = cloud.start({kActionKind, vm.id, vm.location, vm.serial, std::move(effect.output)});
+  begin_action(cloud, std::move(vm), effect.power, operation);
+  return operation;
+}
+
+void begin_action(Cloud& cloud, Resource vm, std::optional<Power> power, const AsyncOperation& operation) {
+  vm.provisioning = Provisioning::updating;
+  vm.provisioning_operation = operation.serial;
+  if (power) {
+    vm.power = *power;
+    vm.power_operation = operation.serial;
+  }
+  cloud.resources.put(std::move(vm));
+}
+
+Outcome finish_action(Cloud& cloud, const AsyncOperation& operation) {
+  const Resource* found = cloud.settle(operation);
+  if (found == nullptr) return {"", "OperationPreempted", "The VM was deleted before the operation ended."};
+  if (found->power_operation == operation.serial) {
+    Resource vm = *found;
+    vm.power = settled(vm.power);
+    cloud.resources.put(std::move(vm));
+  }
+  return {operation.argument};
+}
+
+void require_ready_for_children(const Call& call, const Resource& vm) {
+  if (call.request.method == "GET") return;
+  require_not_deleting(vm);
+  if (is_running(vm)) return;
+  // Azure's own words, which some tools look for.
+  throw ArmError(409, "OperationNotAllowed", "Cannot modify extensions in the VM when the VM is not running.");
+}
+
 bool is_running(const Resource& vm) { return settled(vm.power) == Power::running; }
 
 void add_vm_actions(Cloud& cloud) {
   cloud.operations.define(kActionKind, [&](const AsyncOperation& ended) { return finish_action(cloud, ended); });
-  constexpr std::pair<const char*, Plan> kActions[] = {{"/start", start},
-                                                       {"/restart", restart},
-                                                       {"/powerOff", power_off},
-                                                       {"/deallocate", deallocate},
-                                                       {"/redeploy", move_or_reimage},
-                                                       {"/reimage", move_or_reimage},
-                                                       {"/performMaintenance", move_or_reimage},
-                                                       {"/reapply", change_nothing},
-                                                       {"/convertToManagedDisks", change_nothing},
-                                                       {"/capture", capture},
-                                                       {"/runCommand", run_command},
-                                                       {"/assessPatches", assess_patches},
-                                                       {"/installPatches", install_patches}};
   for (const auto& action : kActions) {
     cloud.route("POST", kVmPattern + action.first, [&cloud, plan = action.second](const Call& call) {
       const Resource& vm = vm_to_change(cloud, call);

@@ -1,0 +1,323 @@
+#include "tests/emulator/rig.h"
+
+namespace sluice::emulator {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using Words = std::vector<std::string>;
+
+const std::string kSet = kGroup + "/providers/Microsoft.Compute/virtualMachineScaleSets/web";
+const std::string kInstances = kSet + "/virtualMachines";
+const std::string kPool = kGroup + "/providers/Microsoft.StandbyPool/standbyVirtualMachinePools/spare";
+const std::string kView = kPool + "/runtimeViews/latest";
+const std::string kSetting = kGroup + "/providers/Microsoft.Insights/autoscalesettings/auto";
+constexpr uint64_t kMachineMs = EmulatorSettings{}.machine_ms;
+constexpr uint64_t kMinuteMs = 60'000;
+
+std::string capacity(int count) { return R"({"location":"westus","sku":{"capacity":)" + std::to_string(count) + "}}"; }
+
+std::string pool_body(const std::string& state = "Running") {
+  return R"({"location":"westus","properties":{"elasticityProfile":{"maxReadyCapacity":2,"minReadyCapacity":2},)"
+         R"("virtualMachineState":")" +
+         state + R"(","attachedVirtualMachineScaleSetId":")" + kSet + "\"}}";
+}
+
+std::string setting_body(const std::string& target = kSet) {
+  return R"({"location":"westus","properties":{"enabled":true,"profiles":[{}],"targetResourceUri":")" + target + "\"}}";
+}
+
+class ScaleSetRig : public Rig {
+ public:
+  explicit ScaleSetRig(int instance_count, const std::string& toml = "") : Rig(toml) {
+    finish("POST", "/subscriptions/sub/providers/Microsoft.StandbyPool/register");
+    finish("PUT", kSet, capacity(instance_count));
+    pass(kMinuteMs);
+  }
+
+  std::string status_of(const Reply& started) { return call("GET", started.operation()).text("status"); }
+  Words each_instance(const char* member) {
+    return call("GET", kInstances + "?$expand=instanceView").each("value", member);
+  }
+  Words power() { return each_instance("properties.instanceView.statuses.1.displayStatus"); }
+  Words outdated() {
+    return call("GET", kInstances + "?$filter=properties/latestModelApplied%20eq%20false").each("value", "instanceId");
+  }
+};
+
+TEST(ScaleSets, AColdScaleOutEndsWhenItsInstancesRun) {
+  ScaleSetRig rig(1);
+  const Reply started = rig.call("PATCH", kSet, capacity(2));
+  EXPECT_EQ(started.header("Retry-After"), "6");
+  rig.pass(kMachineMs - 1);
+  EXPECT_EQ(rig.status_of(started), "InProgress");
+  EXPECT_THAT(rig.each_instance("properties.provisioningState"), ElementsAre("Succeeded", "Creating"));
+  EXPECT_EQ(rig.call("GET", kSet + "/instanceView").json("virtualMachine.statusesSummary.1"),
+            R"({"code":"ProvisioningState/creating","count":1})");
+  rig.pass(1);
+  EXPECT_EQ(rig.status_of(started), "Succeeded");
+  EXPECT_THAT(rig.power(), ElementsAre("VM running", "VM running"));
+  EXPECT_EQ(rig.call("GET", kSet).text("properties.provisioningState"), "Succeeded");
+}
+
+TEST(ScaleSets, AWarmScaleOutIsQuickerAndWaitsForAStoppedMachineToStart) {
+  for (const auto& [state, wait_ms] : {std::pair{"Running", kOperationMs}, {"Deallocated", kMinuteMs / 2}}) {
+    ScaleSetRig rig(0, "[emulate]\nmachine_time = \"1m\"");
+    rig.finish("PUT", kPool, pool_body(state));
+    rig.pass(2 * kMinuteMs);
+    const Reply started = rig.call("PATCH", kSet, capacity(2));
+    rig.pass(wait_ms - 1);
+    EXPECT_EQ(rig.status_of(started), "InProgress") << state;
+    rig.pass(1);
+    EXPECT_EQ(rig.status_of(started), "Succeeded") << state;
+    EXPECT_THAT(rig.each_instance("source"), ElementsAre("warm", "warm"));
+  }
+}
+
+TEST(ScaleSets, ADeletionOvertakesAScaleOutAndTheNextOfTheNameStartsAfresh) {
+  ScaleSetRig rig(1);
+  rig.finish("POST", kInstances + "/1/deallocate");
+  rig.finish("PUT", kPool, pool_body());
+  EXPECT_EQ(rig.admitted(13, "PATCH", kSet, capacity(3)), 12);
+  const Reply started = rig.call("PUT", kSet, capacity(4));
+  rig.call("DELETE", kSet);
+  EXPECT_EQ(rig.call("GET", kSet).text("properties.provisioningState"), "Deleting");
+  EXPECT_EQ(rig.call("POST", kSet + "/start").error(), "409 OperationNotAllowed");
+  rig.pass(kOperationMs);
+  EXPECT_EQ(rig.call("GET", kPool).status, 404);
+  EXPECT_EQ(rig.call("POST", kSet + "/start").error(), "404 ResourceNotFound");
+  EXPECT_EQ(rig.call("POST", kInstances + "/1/start").error(), "404 ParentResourceNotFound");
+  rig.finish("PUT", kSet, capacity(1));
+  EXPECT_EQ(rig.call("GET", started.operation()).text("error.code"), "OperationPreempted");
+  rig.pass(kMachineMs);
+  EXPECT_THAT(rig.power(), ElementsAre("VM running"));
+  EXPECT_EQ(rig.admitted(13, "PATCH", kSet), 12);
+}
+
+TEST(ScaleSets, PayInTheirOwnRegionAndTheirMachinesPayNothing) {
+  ScaleSetRig rig(50);
+  const auto create = [&](const std::string& id, const char* body) {
+    return std::string(rig.call("PUT", id, body).remaining());
+  };
+  const std::string first = create(kSet + "2", R"({"location":"East US"})");
+  EXPECT_EQ(create(kSet + "3", R"({"location":"northeurope"})"), first);
+  EXPECT_NE(create(kSet + "4", R"({"location":"eastus"})"), first);
+  rig.call("PATCH", kSet, capacity(100));
+  EXPECT_THAT(create(kVm, kWest.c_str()), HasSubstr("PutVMSubscriptionMaximum;1499"));
+}
+
+TEST(ScaleSets, ActionsReachTheInstancesThatAreNamedOrAllThatCanTakeThem) {
+  ScaleSetRig rig(3);
+  rig.call("POST", kSet + "/deallocate", R"({"instanceIds":["1"]})");
+  EXPECT_THAT(rig.power(), ElementsAre("VM deallocating", "VM running", "VM running"));
+  rig.finish("POST", kSet + "/poweroff");
+  EXPECT_THAT(rig.power(), ElementsAre("VM deallocated", "VM stopped", "VM stopped"));
+  EXPECT_EQ(rig.call("POST", kSet + "/restart", R"({"instanceIds":["2","1"]})").error(), "409 OperationNotAllowed");
+  EXPECT_EQ(rig.call("POST", kSet + "/start", R"({"instanceIds":["2","9"]})").error(), "400 InvalidParameter");
+  EXPECT_EQ(rig.call("PUT", kInstances + "/2/extensions/x", "{}").error(), "409 OperationNotAllowed");
+  rig.finish("POST", kInstances + "/web-3/start");
+  EXPECT_THAT(rig.power(), ElementsAre("VM deallocated", "VM stopped", "VM running"));
+  rig.call("POST", kSet + "/start", R"({"instanceIds":["*"]})");
+  rig.finish("POST", kInstances + "/2/simulateEviction");
+  EXPECT_THAT(rig.power(), ElementsAre("VM running", "VM deallocated", "VM running"));
+  EXPECT_THAT(rig.each_instance("properties.provisioningState"), testing::Each("Succeeded"));
+  EXPECT_EQ(rig.call("POST", kSet + "/delete", "{}").error(), "400 InvalidParameter");
+  rig.finish("POST", kSet + "/delete", R"({"instanceIds":["1","3","1"]})");
+  rig.finish("PATCH", kSet, R"({"properties":{"virtualMachineProfile":{"evictionPolicy":"Delete"}}})");
+  EXPECT_THAT(rig.each_instance("instanceId"), ElementsAre("2"));
+  rig.finish("POST", kInstances + "/2/simulateEviction");
+  EXPECT_EQ(rig.call("GET", kSet).json("sku.capacity"), "0");
+}
+
+TEST(ScaleSets, AProtectedInstanceIsSpared) {
+  ScaleSetRig rig(3);
+  rig.finish("PUT", kInstances + "/3", R"({"properties":{"protectionPolicy":{"protectFromScaleIn":true}}})");
+  rig.finish("PUT", kInstances + "/2",
+             R"({"tags":{"a":"b"},"properties":{"protectionPolicy":{"protectFromScaleSetActions":"true"}}})");
+  rig.finish("POST", kSet + "/poweroff");
+  rig.finish("PATCH", kSet, capacity(2));
+  EXPECT_THAT(rig.power(), ElementsAre("VM running", "VM stopped"));
+  EXPECT_THAT(rig.each_instance("tags.a"), ElementsAre("b", ""));
+  EXPECT_EQ(rig.call("PATCH", kSet, capacity(1)).error(), "409 CapacityBelowClaims");
+  rig.finish("PUT", kInstances + "/3", R"({"properties":{"protectionPolicy":{"protectFromScaleIn":false}}})");
+  rig.finish("PATCH", kSet, capacity(1));
+  EXPECT_THAT(rig.each_instance("instanceId"), ElementsAre("2"));
+}
+
+TEST(ScaleSets, InstancesFallBehindTheModelUntilTheyAreUpgraded) {
+  ScaleSetRig rig(3);
+  rig.finish("PUT", kSet, rig.call("GET", kSet).body);
+  EXPECT_THAT(rig.outdated(), IsEmpty());
+  rig.finish("PATCH", kSet, R"({"sku":{"name":"Standard_D4s_v3","capacity":4}})");
+  rig.finish("POST", kSet + "/manualupgrade", R"({"instanceIds":["1"]})");
+  rig.finish("POST", kInstances + "/2/reimage");
+  EXPECT_THAT(rig.outdated(), ElementsAre("3"));
+
+  const std::string latest = kSet + "/rollingUpgrades/latest";
+  EXPECT_EQ(rig.call("GET", latest).error(), "404 NotFound");
+  EXPECT_EQ(rig.call("POST", kSet + "/rollingUpgrades/cancel").error(), "409 OperationNotAllowed");
+  const Reply cancelled = rig.call("POST", kSet + "/osRollingUpgrade");
+  EXPECT_EQ(rig.call("POST", kSet + "/extensionRollingUpgrade").error(), "409 OperationNotAllowed");
+  rig.finish("POST", kSet + "/rollingUpgrades/cancel");
+  EXPECT_EQ(rig.status_of(cancelled), "Failed");
+  EXPECT_THAT(rig.outdated(), ElementsAre("3"));
+  rig.finish("POST", kSet + "/extensionRollingUpgrade");
+  EXPECT_THAT(rig.outdated(), IsEmpty());
+  EXPECT_EQ(rig.call("GET", latest).text("properties.runningStatus.code"), "Completed");
+  EXPECT_THAT(rig.call("GET", kSet + "/osUpgradeHistory").each("value", "properties.runningStatus.code"),
+              ElementsAre("Cancelled"));
+  rig.finish("PATCH", kSet, R"({"sku":{"name":"other"},"properties":{"upgradePolicy":{"mode":"Automatic"}}})");
+  EXPECT_THAT(rig.outdated(), IsEmpty());
+}
+
+TEST(ScaleSets, TheirExtensionsAreThoseOfTheModel) {
+  ScaleSetRig rig(1);
+  const std::string array = "properties.virtualMachineProfile.extensionProfile.extensions";
+  Document body;
+  body.set_json(array, R"([{"name":"Old","properties":{"publisher":"p"}}])");
+  rig.finish("PATCH", kSet, body.json());
+  const Reply made = rig.finish("PUT", kSet + "/extensions/new", R"({"properties":{"protectedSettings":"hunter2"}})");
+  EXPECT_EQ(made.status, 201);
+  EXPECT_THAT(made.body + rig.call("GET", kSet).body, Not(HasSubstr("hunter2")));
+  EXPECT_EQ(rig.finish("PATCH", kSet + "/extensions/old", R"({"properties":{"type":"t"}})").json("properties"),
+            R"({"provisioningState":"Updating","publisher":"p","type":"t"})");
+  EXPECT_THAT(rig.call("GET", kSet + "/extensions").each("value", "name"), ElementsAre("new", "Old"));
+  EXPECT_EQ(rig.finish("DELETE", kSet + "/extensions/OLD").status, 202);
+  EXPECT_EQ(rig.call("DELETE", kSet + "/extensions/old").status, 204);
+  EXPECT_EQ(rig.call("PATCH", kSet + "/extensions/old", "{}").error(), "404 NotFound");
+  EXPECT_THAT(rig.call("GET", kSet).each(array, "name"), ElementsAre("new"));
+  EXPECT_THAT(rig.outdated(), ElementsAre("1"));
+}
+
+TEST(ScaleSets, TheirInstancesArePagedInTheOrderOfTheirIds) {
+  ScaleSetRig rig(12, "[emulate]\npage_size = 5");
+  Words ids;
+  for (std::string link = kInstances; !link.empty();) {
+    const Reply page = rig.call("GET", link);
+    for (const std::string& id : page.each("value", "instanceId")) ids.push_back(id);
+    rig.call("DELETE", kInstances + '/' + ids.back());
+    link = page.text("nextLink");
+  }
+  EXPECT_THAT(ids, ElementsAre("1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12"));
+  EXPECT_EQ(rig.call("GET", kInstances + "?$skiptoken=7a").error(), "400 InvalidSkipToken");
+  EXPECT_EQ(rig.call("GET", kInstances + "?$filter=name%20eq%201").status, 501);
+}
+
+TEST(ScaleSets, WhatAnInstanceHadGoesWithIt) {
+  ScaleSetRig rig(0, "[emulate]\noperation_time = \"0s\"\nmax_resources = 5");
+  for (int id = 1; id <= 3000; ++id) {
+    const std::string instance = kInstances + '/' + std::to_string(id);
+    rig.finish("PATCH", kSet, capacity(1));
+    rig.finish("POST", instance + "/restart");
+    ASSERT_EQ(rig.finish("PUT", instance + "/runCommands/r", "{}").status, 201);
+    if (id % 3 == 0) rig.finish("PATCH", kSet, capacity(0));
+    if (id % 3 == 1) rig.finish("DELETE", instance);
+    if (id % 3 == 2) rig.finish("POST", kSet + "/delete", R"({"instanceIds":["*"]})");
+    rig.pass(kMinuteMs);
+  }
+  rig.finish("PATCH", kSet, capacity(3));
+  EXPECT_EQ(rig.call("POST", kSet + "/poweroff").error(), "409 QuotaExceeded");
+  EXPECT_THAT(rig.power(), testing::Each("VM running"));
+}
+
+// Whatever is taken must be readable afterwards, and whatever is refused must have changed nothing.
+TEST(ScaleSets, AWrongTypeAnywhereIsRefusedOrHarmless) {
+  ScaleSetRig rig(1);
+  const std::string model = "properties.virtualMachineProfile";
+  for (const std::string& path : Words{"sku",
+                                       "sku.name",
+                                       "tags",
+                                       "zones",
+                                       "plan",
+                                       "location",
+                                       "properties",
+                                       "properties.upgradePolicy",
+                                       "properties.upgradePolicy.mode",
+                                       "properties.upgradePolicy.rollingUpgradePolicy",
+                                       "properties.automaticRepairsPolicy.enabled",
+                                       "properties.protectionPolicy",
+                                       "properties.protectionPolicy.protectFromScaleIn",
+                                       "properties.storageProfile.dataDisks",
+                                       model,
+                                       model + ".osProfile",
+                                       model + ".osProfile.computerName",
+                                       model + ".osProfile.computerNamePrefix",
+                                       model + ".evictionPolicy",
+                                       model + ".storageProfile.osDisk",
+                                       model + ".storageProfile.dataDisks",
+                                       model + ".extensionProfile.extensions"}) {
+    for (const char* value :
+         {"7", "\"x\"", "[7]", "[null]", R"([{"name":7}])", R"([{"name":"x","properties":7}])", "{}"}) {
+      Document body;
+      body.set_json(path, value);
+      for (const auto& [method, id] : {std::pair{"PATCH", kSet}, {"PUT", kInstances + "/1"}}) {
+        const std::string before = rig.call("GET", id).body;
+        if (rig.call(method, id, body.json()).status >= 400) {
+          EXPECT_EQ(rig.call("GET", id).body, before) << body.json();
+        }
+        for (const std::string& read : {kSet, kSet + "/instanceView", kSet + "/extensions", kSet + "/skus",
+                                        kInstances + "?$expand=instanceView"}) {
+          ASSERT_EQ(rig.call("GET", read).status, 200) << method << ' ' << body.json() << ", then " << read;
+        }
+        rig.finish("POST", kSet + "/start");
+        rig.pass(kMinuteMs);
+      }
+    }
+  }
+}
+
+TEST(StandbyPools, ExcludeAutoscaleInBothOrders) {
+  ScaleSetRig rig(0);
+  EXPECT_EQ(rig.call("PUT", kSetting, setting_body()).status, 201);
+  EXPECT_EQ(rig.call("PUT", kSetting + "2", setting_body()).error(), "409 SettingAlreadyExists");
+  EXPECT_EQ(rig.call("PUT", kSetting + "2", setting_body(kSet + "2")).error(), "400 TargetResourceNotFound");
+  EXPECT_EQ(rig.call("PUT", kPool, pool_body()).error(), "400 AutoscaleNotSupported");
+  rig.finish("PATCH", kSetting, R"({"properties":{"enabled":false}})");
+  rig.finish("PUT", kPool, pool_body());
+  EXPECT_EQ(rig.call("PATCH", kSetting, R"({"properties":{"enabled":true}})").error(), "400 AutoscaleNotSupported");
+  EXPECT_THAT(rig.call("GET", "/subscriptions/sub/providers/microsoft.insights/autoscaleSettings").each("value", "id"),
+              ElementsAre(kSetting));
+  EXPECT_EQ(rig.call("DELETE", kSetting).status, 200);
+  EXPECT_EQ(rig.call("DELETE", kSetting).status, 204);
+  EXPECT_EQ(rig.call("PUT", kSetting, setting_body()).error(), "400 AutoscaleNotSupported");
+  rig.finish("DELETE", kPool);
+  EXPECT_EQ(rig.call("PUT", kSetting, setting_body()).status, 201);
+}
+
+TEST(StandbyPools, WithoutPermissionsAreMadeButStayEmptyAndDegraded) {
+  ScaleSetRig rig(0, "[emulate]\npool_permissions = false");
+  EXPECT_EQ(rig.status_of(rig.finish("PUT", kPool, pool_body())), "Succeeded");
+  const Reply started = rig.call("PATCH", kSet, capacity(1));
+  for (int second = 0; second < 100; ++second) {
+    const Reply view = rig.call("GET", kView);
+    ASSERT_EQ(view.text("properties.status.code"), "HealthState/degraded") << second;
+    ASSERT_THAT(view.text("properties.status.message"), HasSubstr("Virtual Machine Contributor"));
+    ASSERT_EQ(view.json("properties.ready"), "0");
+    rig.pass(1000);
+  }
+  EXPECT_EQ(rig.status_of(started), "Succeeded");
+  EXPECT_THAT(rig.each_instance("source"), ElementsAre("cold"));
+}
+
+TEST(StandbyPools, GoWithTheirGroupAsScaleSetsDo) {
+  ScaleSetRig rig(2);
+  const std::string other_pool = kGroup + "2/providers/Microsoft.StandbyPool/standbyVirtualMachinePools/spare";
+  const auto remake = [&](const std::string& group) {
+    rig.finish("DELETE", group);
+    rig.finish("PUT", group, kWest);
+  };
+  rig.finish("PUT", kGroup + "2", kWest);
+  rig.finish("PUT", other_pool, pool_body());
+  remake(kGroup + "2");
+  EXPECT_EQ(rig.call("GET", other_pool).error(), "404 ResourceNotFound");
+  EXPECT_THAT(rig.each_instance("instanceId"), ElementsAre("1", "2"));
+  rig.finish("PUT", kPool, pool_body());
+  remake(kGroup);
+  for (const std::string& id : {kSet, kPool}) EXPECT_EQ(rig.call("GET", id).error(), "404 ResourceNotFound");
+  EXPECT_EQ(rig.finish("PUT", kSet, kWest).json("sku.capacity"), "0");
+}
+
+}  // namespace
+}  // namespace sluice::emulator
