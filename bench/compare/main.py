@@ -14,6 +14,7 @@ import cluster
 import in_process
 import over_grpc
 import over_sockets
+import pacer
 import publish
 import servers
 import tenants
@@ -46,6 +47,7 @@ EXPERIMENTS: dict[tuple[str, ...], Callable[[Rig, set[str], Results], None]] = {
     ("forwarding",): cluster.forwarding,
     ("joining",): cluster.joining,
     ("failover",): cluster.changing_leaders,
+    ("proxy",): pacer.added_time_and_memory,
     ("suites",): in_process.suites,
 }
 ROWS = [row for rows in EXPERIMENTS for row in rows]

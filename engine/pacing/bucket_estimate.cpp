@@ -45,18 +45,19 @@ int64_t BucketEstimate::unseen_per_period() const {
   return unseen_tokens_ >> std::min<uint64_t>(63, (now_us_ - unseen_at_us_) / (kUnseenHalfLifePeriods * period_us_));
 }
 
-// What unseen callers may take between the service's last count and the arrival of a call that is sent now.
+// What unseen callers may take between the service's last count and the arrival of a call that is sent now: what
+// they take on average, and up to one token more for chance.
 int64_t BucketEstimate::expected_unseen() const {
   const int64_t per_period = unseen_per_period();
   if (per_period == 0) return 0;
   const uint64_t blind_us = std::min(period_us_, now_us_ - last_answer_us_ + 2 * round_trip_us_);
-  return divide_up(per_period * divide_up(blind_us * 1000, period_us_), 1000);
+  const uint64_t thousandths = per_period * divide_up(blind_us * 1000, period_us_);
+  return divide_up(thousandths + std::min<uint64_t>(4 * thousandths, 1000), 1000);
 }
 
 // The margin never takes all, or a greedy unseen caller would starve ours.
 int64_t BucketEstimate::spendable() const {
-  const int64_t unseen = expected_unseen();
-  const int64_t margin = unseen == 0 ? 0 : std::min(unseen + 1, highest_tokens_ * 2 / 3);
+  const int64_t margin = std::min(expected_unseen(), highest_tokens_ * 2 / 3);
   return tokens() - tokens_in_flight_ - margin;
 }
 
@@ -144,7 +145,7 @@ void BucketEstimate::take_count(const Flight& flight, int64_t left, Reading::Kin
   // Whether the count is too low to hold a further refill on top of these tokens.
   const auto lacks_refill_after = [&](int64_t credited) {
     const int64_t gain = std::min(refill_, capacity_ - flight.tokens - credited);
-    return gain > 0 && 2 * (left - least_left - credited + flight.expected_unseen) < gain;
+    return gain > 0 && 2 * (left - least_left - credited + flight.expected_unseen / 2) < gain;
   };
   const int64_t credited_since = total_credited_ - flight.total_credited;
   if (!is_refused && lacks_refill_after(0)) {

@@ -18,11 +18,11 @@ std::list<FairQueue::Lane>::iterator FairQueue::end_of_priority(uint8_t priority
   return std::find_if(lanes_.begin(), lanes_.end(), [&](const Lane& lane) { return lane.caller.priority < priority; });
 }
 
-// Until a caller has shown what it needs, that is taken to be half the refill.
+// Until a caller has shown what it needs, that is taken to be a third of the refill.
 void FairQueue::add(const Caller& caller, int64_t refill) {
   auto lane = find_lane(lanes_, caller);
   if (lane == lanes_.end())
-    lane = lanes_.insert(end_of_priority(caller.priority), {.caller = caller, .usual_tokens = (refill + 1) / 2});
+    lane = lanes_.insert(end_of_priority(caller.priority), {.caller = caller, .usual_tokens = refill / 3});
   ++lane->unsent_calls;
 }
 

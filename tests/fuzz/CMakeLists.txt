@@ -6,7 +6,7 @@ endif()
 
 # Only the libraries that read outside input report their coverage, so the same build still runs the tests at speed.
 set(fuzzed sluice_tables sluice_protocol sluice_base sluice_input sluice_config sluice_state sluice_client
-  sluice_admin sluice_pool_service sluice_stats sluice_cluster)
+  sluice_admin sluice_pool_service sluice_stats sluice_cluster sluice_pacer)
 foreach(library IN LISTS fuzzed)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
