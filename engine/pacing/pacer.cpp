@@ -239,7 +239,7 @@ void Pacer::send(Call& call) {
   unsent_.erase(call.id);
   for (Need& need : call.needs) {
     need.bucket->queue.send(call.caller, need.cost);
-    if (need.bucket->estimate) need.flight = need.bucket->estimate->send(need.cost);
+    if (need.bucket->estimate) call.flights.push_back(need.bucket->estimate->send(need.cost));
   }
   announce(call, {.kind = Decision::Kind::send});
 }
@@ -260,10 +260,11 @@ void Pacer::record(Call& call, std::span<const Reading> readings, uint64_t retry
   for (size_t at = 0; at < call.needs.size(); ++at) {
     Bucket& bucket = *call.needs[at].bucket;
     update(bucket);
-    if (bucket.estimate) bucket.estimate->record(call.needs[at].flight, readings[at], retry_after_us);
+    if (bucket.estimate) bucket.estimate->record(call.flights[at], readings[at], retry_after_us);
     bucket.queue.answer(call.caller, now_us_);
     mark_changed(bucket);
   }
+  call.flights.clear();
 }
 
 void Pacer::announce(Call& call, Decision decision) {

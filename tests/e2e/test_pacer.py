@@ -79,16 +79,17 @@ def test_a_call_passes_through_whole(pacer, upstream):
 
 def test_polling_and_paging_links_lead_back(pacer, upstream):
     elsewhere = upstream.url + "0/x"
-    page = f'{{"value":[{{"nextLink":"{upstream.url}/kept"}}], "nextLink" : "{upstream.url}\\/p?a=1\\u0026b=\\"", "z":1}}'
+    page = r'{"value":[{"nextLink":"URL/kept"}], "nextLink" : "URL\/p?a=1\u0026b=\"", "z":1}'
     upstream.script = lambda request: (202, {
         "Azure-AsyncOperation": upstream.url + "/operations/1?t=2", "location": upstream.url.upper() + "/Result",
-        "Operation-Location": elsewhere}, page.encode())
+        "Operation-Location": elsewhere}, page.replace("URL", upstream.url).encode())
     proxy = pacer()
     response = proxy.call("POST", vm() + "/start")
     assert response.getheader("Azure-AsyncOperation") == proxy.url + "/operations/1?t=2"
     assert response.getheader("Location") == proxy.url + "/Result"
     assert response.getheader("Operation-Location") == elsewhere
-    assert response.json == {"value": [{"nextLink": upstream.url + "/kept"}], "nextLink": proxy.url + '/p?a=1&b="', "z": 1}
+    assert response.json == {"value": [{"nextLink": upstream.url + "/kept"}],
+                             "nextLink": proxy.url + '/p?a=1&b="', "z": 1}
 
 
 def test_no_other_host_is_called(pacer, upstream):
@@ -104,7 +105,8 @@ def test_no_other_host_is_called(pacer, upstream):
 
 def test_the_upstreams_certificate_is_verified(endpoint, pacer, upstream):
     inner, stranger = pacer(), pacer()
-    assert endpoint("proxy", "--upstream", inner.url, "--upstream-ca", inner.certificate).call("GET", vm()).status == 200
+    trusting = endpoint("proxy", "--upstream", inner.url, "--upstream-ca", inner.certificate)
+    assert trusting.call("GET", vm()).status == 200
     for flags in ([], ["--upstream-ca", stranger.certificate]):
         response = endpoint("proxy", "--upstream", inner.url, *flags).call("GET", vm())
         assert response.status == 502 and "not trusted" in response.json["error"]["message"]
@@ -122,13 +124,15 @@ def test_an_empty_bucket_holds_only_its_own_calls(pacer, upstream):
     assert stats(proxy)["waiting"] == 0 and len(upstream.requests) == 3
 
 
-def test_a_call_whose_caller_left_is_never_sent(pacer, upstream):
-    upstream.script = lambda request: (200, counts(0), {})
+def test_calls_that_waited_keep_their_tokens_and_one_whose_caller_left_is_never_sent(pacer, upstream):
+    upstream.script = lambda request: (200, counts(0 if request.target.endswith("/start") else 3), {})
     proxy = pacer("--time-scale", 20)
     proxy.call("POST", vm() + "/start")
     start_waiting(proxy, vm() + "/restart").close()
-    assert proxy.call("POST", vm() + "/powerOff").status == 200
-    assert [request.target.split("/")[-1] for request in upstream.requests] == ["start", "powerOff"]
+    calls = [start_waiting(proxy, vm() + "/powerOff", headers={"Authorization": each}) for each in "aab"]
+    assert [call.getresponse().status for call in calls] == [200] * 3
+    assert sorted(request.headers["Authorization"] for request in upstream.requests[1:]) == list("aab")
+    assert [request.target.split("/")[-1] for request in upstream.requests] == ["start"] + ["powerOff"] * 3
 
 
 def test_regions_have_their_own_buckets(pacer, upstream):

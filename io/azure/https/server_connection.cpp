@@ -122,7 +122,7 @@ void ServerConnection::parse_input() {
   const ServerLimits& limits = port_.options.limits;
   if (phase_ == Phase::idle) {
     enter(Phase::reading);
-    reader_.emplace(HttpLimits{limits.head_bytes, limits.body_bytes});
+    reader_ = std::make_unique<MessageReader<HttpKind::request>>(HttpLimits{limits.head_bytes, limits.body_bytes});
     has_sent_continue_ = is_head_only_ = false;
   }
   const size_t offered_bytes = input_.size();
@@ -165,6 +165,7 @@ void ServerConnection::hand_over(const HttpStep& step) {
   request.origin = (*is_tls_ ? "https://" : "http://") + (is_authority(host) ? std::string(host) : port_.address);
   request.remove_header("Host");
   request.remove_header("Expect");
+  request.body.shrink_to_fit();
   enter(Phase::awaiting_handler);
   exchange_ = exchange;
   try {

@@ -65,7 +65,7 @@ class ServerConnection : public std::enable_shared_from_this<ServerConnection> {
   bool is_advancing_ = false;
 
   std::string input_;
-  std::optional<MessageReader<HttpKind::request>> reader_;
+  std::unique_ptr<MessageReader<HttpKind::request>> reader_;  // only while a request is read
   bool has_sent_continue_ = false;
   size_t request_bytes_ = 0;
   std::shared_ptr<Exchange> exchange_;

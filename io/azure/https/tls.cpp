@@ -39,6 +39,17 @@ void add_extension(X509* certificate, int kind, const char* value) {
   require(extension != nullptr && X509_add_ext(certificate, extension.get(), -1) == 1);
 }
 
+// OpenSSL would keep the two keys of the key exchange, up to 4 KiB, for as long as the connection. Nothing needs them,
+// since there is no renegotiation. Giving a key a type clears it.
+void clear_handshake_keys(const SSL* session, int event, int) {
+  if ((event & SSL_CB_HANDSHAKE_DONE) == 0) return;
+  for (const int which : {SSL_CTRL_GET_TMP_KEY, SSL_CTRL_GET_PEER_TMP_KEY}) {
+    EVP_PKEY* key = nullptr;
+    if (SSL_ctrl(const_cast<SSL*>(session), which, 0, &key) == 1) EVP_PKEY_set_type(key, EVP_PKEY_EC);
+    EVP_PKEY_free(key);
+  }
+}
+
 }  // namespace
 
 TlsContext make_server_context() {
@@ -66,6 +77,7 @@ TlsContext make_server_context() {
 
   TlsContext context = make_context(TLS_server_method());
   SSL_CTX_set_num_tickets(context.get(), 0);
+  SSL_CTX_set_info_callback(context.get(), clear_handshake_keys);
   require(SSL_CTX_use_certificate(context.get(), certificate) == 1 &&
           SSL_CTX_use_PrivateKey(context.get(), key.get()) == 1);
   return context;

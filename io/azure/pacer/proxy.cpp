@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "io/azure/arm/throttling.h"
 #include "io/azure/pacer/links.h"
 #include "io/azure/pacer/readings.h"
@@ -70,6 +73,22 @@ void Proxy::handle(const std::shared_ptr<https::Exchange>& exchange) {
   calls_.emplace(id, Call{exchange, &caller, std::move(identity.principal), std::move(bill), now_us, now_us});
   exchange->on_client_gone = [this, id] { on_client_gone(id); };
   advance(now_us);
+  if (const auto call = calls_.find(id); call != calls_.end() && call->second.is_waiting)
+    share_credential(call->second);
+}
+
+// A token is most of a request, and the thousands of calls that one caller has waiting mostly carry the same one.
+void Proxy::share_credential(Call& call) {
+  std::vector<https::Header>& headers = call.exchange->request.headers;
+  const auto header = std::find_if(headers.begin(), headers.end(),
+                                   [](const https::Header& each) { return equal_folded(each.name, "Authorization"); });
+  if (header == headers.end()) return;
+  std::weak_ptr<const std::string>& latest = latest_credentials_[call.caller];
+  call.credential = latest.lock();
+  if (!call.credential || *call.credential != header->value) {
+    latest = call.credential = std::make_shared<const std::string>(header->value);
+  }
+  headers.erase(header);
 }
 
 void Proxy::stop_waiting() {
@@ -98,6 +117,8 @@ void Proxy::carry_out(const Decision& decision, uint64_t now_us) {
   count_waits(call, decision);
   if (decision.kind == Decision::Kind::send) {
     ++call.attempts;
+    if (call.credential)
+      call.exchange->request.headers.push_back({"Authorization", *std::exchange(call.credential, {})});
     client_.send(call.exchange->request, [this, id](https::Outcome outcome) { on_outcome(id, std::move(outcome)); });
   } else if (call.is_abandoned) {
     ++statistics_.dropped;

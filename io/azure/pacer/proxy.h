@@ -60,12 +60,14 @@ class Proxy {
     uint64_t arrived_us;
     uint64_t waiting_since_us;
     uint64_t waited_us = 0;
+    std::shared_ptr<const std::string> credential = {};  // its Authorization header, while it first waits
     unsigned attempts = 0;
     bool is_waiting = true;  // as far as the pacer has said
     bool is_abandoned = false;
   };
 
   void advance(uint64_t now_us);
+  void share_credential(Call& call);
   void carry_out(const pacing::Decision& decision, uint64_t now_us);
   void on_client_gone(pacing::CallId id);
   void on_outcome(pacing::CallId id, https::Outcome outcome);
@@ -87,6 +89,7 @@ class Proxy {
   pacing::Pacer pacer_;
   Statistics statistics_;
   std::unordered_map<pacing::CallId, Call> calls_;
+  std::unordered_map<const Callers::Entry*, std::weak_ptr<const std::string>> latest_credentials_;
   bool is_stopping_ = false;
   uint64_t next_warning_us_ = 0;
   uint64_t wake_us_ = pacing::kNever;
