@@ -34,7 +34,7 @@ def test_every_example_in_the_manual_and_the_samples_commented_keys_are_valid(tm
 def test_the_manual_has_every_key(tmp_path):
     manual = (ROOT / "docs/configuration.md").read_text()
     for table in ["", "[policy.p]", "[policy.p.resource]", "[[route]]", "[[override]]", "[server]", "[pools.prices]",
-                  "[emulate]"]:
+                  "[emulate]", "[proxy]", "[[caller]]"]:
         (tmp_path / "a.toml").write_text(f"{table}\nunknown = 1\n")
         keys = run("policies", "--config", tmp_path / "a.toml").stderr.split(" takes ")[1].strip().split(", ")
         assert [key for key in keys if not re.search(rf"`\[*{key}\b", manual)] == []
