@@ -61,12 +61,13 @@ const std::map<std::string, TenantSettings> kTenants{
 
 Configuration with_routes() {
   return {.limits = kPolicies,
-          .routes = {{.path = "/t/{t}/{r}", .policy = "p", .subscription = "{t}", .resource = "{r}"},
-                     {.path = "/in/{place}/{t}", .policy = "p", .subscription = "{t}", .region = "{place}"},
-                     {.path = "/all/{t}",
-                      .limits = {{"p", {"{t}"}, {"{bearer}"}},
-                                 {"daily", {"{header:X-Absent}", "{client}"}, {}, 0},
-                                 {"daily", {"{t}/{host}/{method}/{query:key}/{cookie:id}"}}}}},
+          .routes =
+              {{.path = "/t/{t}/{r}", .policy = "p", .subscription = "{t}", .resource = "{r}"},
+               {.path = "/in/{place}/{t}", .policy = "p", .subscription = "{t}", .resource = "r", .region = "{place}"},
+               {.path = "/all/{t}",
+                .limits = {{"p", {"{t}"}, {"{bearer}"}},
+                           {"daily", {"{header:X-Absent}", "{client}"}, {}, 0},
+                           {"daily", {"{t}/{host}/{method}/{query:key}/{cookie:id}"}}}}},
           .headers = LimitHeaders::both,
           .x_ratelimit_headers = true};
 }
