@@ -60,6 +60,7 @@ TEST(ScaleSets, AColdScaleOutEndsWhenItsInstancesRun) {
   EXPECT_EQ(rig.status_of(started), "Succeeded");
   EXPECT_THAT(rig.power(), ElementsAre("VM running", "VM running"));
   EXPECT_EQ(rig.call("GET", kSet).text("properties.provisioningState"), "Succeeded");
+  EXPECT_THAT(rig.call("GET", kInstances).body, Not(HasSubstr("null")));
 }
 
 TEST(ScaleSets, AWarmScaleOutIsQuickerAndWaitsForAStoppedMachineToStart) {

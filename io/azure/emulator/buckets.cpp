@@ -87,12 +87,6 @@ std::optional<https::Response> Buckets::pay_provider(const https::Request& reque
   return refusal_of(checks[group.deciding_check], answers[group.deciding_check], false);
 }
 
-Answer Buckets::decide(Check check, uint64_t serial, uint64_t now_ms) {
-  const std::string name = bucket_name(check.resource, serial);
-  check.resource = name;
-  return decide_one(check, now_ms);
-}
-
 void Buckets::sweep_if_due(uint64_t now_ms) {
   if (now_ms < next_sweep_ms_) return;
   shard_->run_pass(now_ms * kNsPerMs);

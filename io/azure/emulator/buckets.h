@@ -41,9 +41,6 @@ class Buckets {
   [[nodiscard]] std::optional<https::Response> pay_provider(const https::Request& request, const Home& home,
                                                             uint64_t now_ms, https::Response& receipt);
 
-  // For work that Azure does by itself, and charges for. `serial` is as in Home.
-  [[nodiscard]] Answer decide(Check check, uint64_t serial, uint64_t now_ms);
-
   // Call it often. It seldom does anything.
   void sweep_if_due(uint64_t now_ms);
 

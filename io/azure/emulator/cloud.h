@@ -5,7 +5,7 @@
 //   - route() each method and path. The handler checks everything, then changes things, then answers;
 //   - operations.define() each kind of asynchronous work, which a handler then start()s;
 //   - keep resources in `resources`, which gives them their buckets, saves them and deletes them with their group.
-//     A type that keeps its own state does those things through add_hooks().
+//     A type that keeps its own state saves and deletes it through add_hooks().
 //
 // definitions.h does most of a PUT, PATCH, DELETE or list, and virtual_machines.cpp is the one to copy from. One thread
 // does everything, and no handler waits.
@@ -46,9 +46,6 @@ struct Hooks {
   // Under --state, called before each answer and at each tick, ahead of the emulator's own commit. If it throws,
   // changes are refused until it succeeds.
   std::function<void()> save = {};
-  // The home of a top-level resource that is not in `resources`, or nothing. The id has the caller's letter case.
-  // The serial must be one that no earlier resource of that id had, such as its creation's Call::serial.
-  std::function<std::optional<Home>(const std::string& id)> locate = {};
   // Deletes what the type has in a group that is being deleted. Called until it returns true: nothing is left.
   std::function<bool(const std::string& subscription, const std::string& group)> empty_group = {};
 };

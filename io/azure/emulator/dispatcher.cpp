@@ -122,9 +122,6 @@ Home Dispatcher::home_of(const https::Request& request, const Segments& segments
   if (segments.size() >= kResourceDepth) {
     const std::string id = id_of(segments, kResourceDepth);
     if (const Resource* resource = cloud_.resources.find(id)) return {resource->location, resource->serial};
-    for (const Hooks& hooks : cloud_.hooks) {
-      if (auto found = hooks.locate ? hooks.locate(id) : std::nullopt) return std::move(*found);
-    }
   }
   if (request.method == "PUT" && segments.size() == kResourceDepth) {
     home = {location_in(request.body), cloud_.new_serial()};

@@ -43,11 +43,8 @@ Resource as_vm(const Compute& compute, const ScaleSet& set, const Document& defi
   view.set_json("properties.latestModelApplied", has_latest_model(set, machine, vm) ? "true" : "false");
   view.patch(Document(Document(vm.document).json("changes")));
   // Of the server's own members only `source` stays. Its `state` knows nothing of a client's power actions.
-  for (const char* path :
-       {"machine", "zone", "state", "claimed", "sku.capacity", "properties.osProfile.computerNamePrefix"}) {
-    view.erase(path);
-  }
-  view.erase("details");
+  view.patch(Document(R"({"machine":null,"zone":null,"state":null,"claimed":null,"details":null})"));
+  for (const char* path : {"sku.capacity", "properties.osProfile.computerNamePrefix"}) view.erase(path);
   vm.document = view.json();
   return vm;
 }
