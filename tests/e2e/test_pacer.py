@@ -151,6 +151,16 @@ def test_a_region_is_learned_from_a_list(pacer, upstream):
     assert [proxy.call("POST", vm(name) + "/start").status for name in ("west", "east", "east")] == [200, 200, 429]
 
 
+def test_a_list_counts_in_its_groups_region(pacer, upstream):
+    upstream.script = lambda request: (200, {REMAINING: "Microsoft.Compute/HighCostGetSubscriptionMaximum;0"}, {})
+    proxy = pacer("--max-wait", "1s")
+    groups = {f"/subscriptions/s/resourceGroups/{name}": name[:4] for name in ("west-1", "east", "west-2")}
+    for group, location in groups.items():
+        proxy.call("PUT", group, {"location": location})
+    lists = [f"{scope}/providers/Microsoft.Compute/virtualMachines" for scope in ["/subscriptions/s", *groups]]
+    assert [proxy.call("GET", target).status for target in lists] == [200, 200, 200, 429]
+
+
 @pytest.mark.parametrize("target, headers, least_seconds", [
     (vm() + "/start", lambda: {"Retry-After": "1"}, 1),
     (vm() + "/start", lambda: {"x-ms-retry-after-ms": "300"}, 0.3),

@@ -26,7 +26,7 @@ Biller::Biller(Configuration configuration, bool has_arm_limits)
       has_arm_limits_(has_arm_limits) {}
 
 Bill Biller::bill_for(const https::Request& request, std::string_view principal, const Regions& regions) const {
-  Bill bill{.region = std::string(regions.of_resource(request.path()))};
+  Bill bill{.region = std::string(regions.of(request.path()))};
   std::vector<Header> headers;
   headers.reserve(request.headers.size());
   for (const https::Header& header : request.headers) headers.push_back({header.name, header.value});
@@ -34,8 +34,8 @@ Bill Biller::bill_for(const https::Request& request, std::string_view principal,
   if (match.status == RouteMatch::Status::matched) {
     for (const Check& check : match.checks()) {
       if (!check.region.empty()) bill.region = plain_location(check.region);
-      // A list that names no region is answered by regions that the proxy cannot tell, so those share a bucket.
-      const bool is_anywhere = bill.region.empty() && !Regions::names_resource(request.path());
+      // The proxy cannot tell which regions answer a list of the whole subscription, so those have a bucket apart.
+      const bool is_anywhere = bill.region.empty() && !Regions::is_in_group(request.path());
       const bool is_usual = bill.region == regions.usual_for(check.subscription);
       add_check(bill, check, is_anywhere ? "*" : is_usual ? "" : std::string_view(bill.region), nullptr);
     }

@@ -172,8 +172,7 @@ void Proxy::on_response(CallId id, https::Response response, uint64_t now_us) {
   count_spending(call, readings);
 
   regions_.learn_from(request, response, fields);
-  if (const std::string_view region = regions_.of_resource(request.path());
-      !region.empty() && region != call.bill.region) {
+  if (const std::string_view region = regions_.of(request.path()); !region.empty() && region != call.bill.region) {
     // The counts are those of the region that has now come to light, and must not correct another's buckets.
     const Bill true_bill = biller_.bill_for(request, call.principal, regions_);
     for (size_t at = 0; at < std::min(readings.size(), true_bill.items.size()); ++at) {

@@ -1,5 +1,5 @@
 // Compute keeps a subscription's buckets in each region, and most URLs do not name theirs. So the proxy remembers where
-// it has seen each resource to be.
+// it has seen each resource and each resource group to be.
 #pragma once
 
 #include <string>
@@ -13,25 +13,24 @@ namespace sluice::pacer {
 
 class Regions {
  public:
-  // Whether the path is that of one of Compute's resources, or of something under one.
-  static bool names_resource(std::string_view path);
+  static bool is_in_group(std::string_view path);
 
-  // The region of that resource, or empty if it is not known.
-  [[nodiscard]] std::string_view of_resource(std::string_view path) const;
+  // The region of the Compute resource that the path names or lies under, or else of its group if it is a list there.
+  // Empty if that is not known.
+  [[nodiscard]] std::string_view of(std::string_view path) const;
 
-  // The first region in which a resource of the subscription was seen, or empty. Resources whose region is not known
-  // are taken to be there, which is right for whoever uses only one.
+  // The first region that was seen in the subscription, or empty. Whatever has no known region is taken to be there,
+  // which is right for whoever uses only one.
   [[nodiscard]] std::string_view usual_for(std::string_view subscription) const;
 
   void learn_from(const https::Request& request);
   void learn_from(const https::Request& request, const https::Response& response, const BodyFields& fields);
 
  private:
-  void remember(std::string_view path, std::string_view location);
+  [[nodiscard]] std::string_view find(uint64_t hash) const;
+  void remember(std::string_view id, std::string_view location);
 
-  // By hashes of the names.
-  std::unordered_map<uint64_t, std::string> by_resource_;
-  std::unordered_map<uint64_t, std::string> by_subscription_;
+  std::unordered_map<uint64_t, std::string> by_hash_;  // of the names of a subscription, a group or a resource
 };
 
 }  // namespace sluice::pacer
