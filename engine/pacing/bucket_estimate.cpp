@@ -61,12 +61,17 @@ int64_t BucketEstimate::spendable() const {
   return tokens() - tokens_in_flight_ - margin;
 }
 
-bool BucketEstimate::is_probing() const {
-  return !has_fresh_answer_ && now_us_ < probe_ends_us_ && (first_answer_us_ == kNever || unseen_per_period() > 0);
+bool BucketEstimate::is_probing() const { return !has_fresh_answer_ && now_us_ < probe_ends_us_; }
+
+// Until an answer confirms them, credited tokens are a guess: the true refill may be smaller, or others may take it.
+int64_t BucketEstimate::most_probe_tokens() const {
+  const int64_t unseen = unseen_per_period();
+  if (2 * unseen > refill_) return 1;
+  return std::max(std::min(kMostProbeTokens, tokens() / 4), unseen == 0 ? confirmed_tokens_ / 2 : 0);
 }
 
 bool BucketEstimate::has_room_in_flight(int64_t cost) const {
-  const int64_t most = is_probing() ? std::min(kMostProbeTokens, tokens() / 4) : (tokens() + 1) / 2;
+  const int64_t most = is_probing() ? most_probe_tokens() : (tokens() + 1) / 2;
   return tokens_in_flight_ == 0 || tokens_in_flight_ + cost <= most;
 }
 
@@ -112,6 +117,7 @@ void BucketEstimate::record(const Flight& flight, const Reading& reading, uint64
   first_answer_us_ = std::min(first_answer_us_, now_us_);
   last_answer_us_ = now_us_;
   has_fresh_answer_ = true;
+  confirmed_tokens_ = tokens();
 }
 
 void BucketEstimate::subtract_uncounted(int64_t cost) {

@@ -78,6 +78,7 @@ class BucketEstimate {
   [[nodiscard]] int64_t tokens() const { return counts_.front().tokens; }
   [[nodiscard]] int64_t expected_unseen() const;
   [[nodiscard]] bool is_probing() const;
+  [[nodiscard]] int64_t most_probe_tokens() const;
   void credit(int64_t gained_tokens);
   void subtract_uncounted(int64_t cost);
   void note_unseen_spending(const Flight& flight, int64_t missing_tokens);
@@ -103,6 +104,7 @@ class BucketEstimate {
   uint64_t last_answer_us_ = 0;
   uint64_t round_trip_us_ = 0;     // the longest of late
   bool has_fresh_answer_ = false;  // one has come since the last refill was credited
+  int64_t confirmed_tokens_ = 0;   // at the last answer
   uint64_t probe_ends_us_ = 0;
   int64_t highest_tokens_ = 0;  // since that refill
 

@@ -67,7 +67,7 @@ std::vector<Decision> Pacer::advance(uint64_t now_us) {
     } else if (!unsent_.empty() && calls_.at(*unsent_.begin()).deadline_us <= now_us) {
       expire(calls_.at(*unsent_.begin()));
     } else if (unsent_.size() > limits_.waiting_calls) {
-      withdraw(calls_.at(*unsent_.rbegin()), {.kind = Decision::Kind::too_many});
+      withdraw(call_to_shed(), {.kind = Decision::Kind::too_many});
     } else {
       return std::exchange(decisions_, {});
     }
@@ -214,6 +214,15 @@ Pacer::Need* Pacer::obstacle_to(Call& call, const Bucket& served) {
     if (need.bucket->breadth > served.breadth && need.bucket->queue.has_waiting_calls()) return &need;
   }
   return nullptr;
+}
+
+// The newest call of the caller that has the most waiting, so that one which floods the queue keeps nobody else out.
+Pacer::Call& Pacer::call_to_shed() {
+  const std::list<FairQueue::Lane>& lanes = places_in_flight_.queue.lanes();
+  const auto has_fewer = [](const auto& left, const auto& right) { return left.unsent_calls < right.unsent_calls; };
+  const uint32_t caller = std::max_element(lanes.begin(), lanes.end(), has_fewer)->caller.id;
+  return calls_.at(
+      *std::find_if(unsent_.rbegin(), unsent_.rend(), [&](CallId id) { return calls_.at(id).caller.id == caller; }));
 }
 
 // Caution about the calls in flight is no reason to refuse one.

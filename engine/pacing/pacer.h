@@ -38,7 +38,7 @@ struct Decision {
     send,
     too_long,    // it would wait past the limit
     too_costly,  // it costs more than the capacity
-    too_many,    // as many calls wait as may
+    too_many,    // as many calls wait as may, and most are this caller's
     cancelled,
   };
   CallId call = 0;
@@ -122,6 +122,7 @@ class Pacer {
   void stop_waiting(Call& call);
   void serve(Bucket& bucket);
   [[nodiscard]] Need* obstacle_to(Call& call, const Bucket& served);
+  [[nodiscard]] Call& call_to_shed();
   void expire(Call& call);
   void send(Call& call);
   void withdraw(Call& call, Decision decision);

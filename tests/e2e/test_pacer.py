@@ -179,13 +179,15 @@ def test_a_429_is_waited_out_and_not_passed_on(pacer, upstream, target, headers,
     ({"error": {"details": [{"target": "UpdateVMResource"}]}}, {}, {"a"}),
     ({"error": {"details": [{"target": "UpdateVMSubscriptionMaximum"}]}}, {}, {"a", "b"}),
     ({}, counts(5, 0), {"a", "b"}),
-    (b"<html>", {}, {"a"}),
+    (b"<html>", {"Content-Type": "text/html"}, {"a"}),
+    ({"error": {"code": "RetryableErrorDueToAnotherOperation"}}, counts(11), set()),
     ({"error": {"code": "SubscriptionRequestsThrottled"}}, {}, {"a", "b", "network"})])
 def test_a_429_closes_the_bucket_that_refused(pacer, upstream, body, headers, closed):
     upstream.script = lambda request: (429, {"Retry-After": "90", **headers}, body)
     proxy = pacer("--max-wait", "30s")
     refusal = proxy.call("POST", vm() + "/start")
     assert (refusal.status, refusal.getheader("Retry-After")) == (429, "90")
+    assert refusal.body == (body if isinstance(body, bytes) else json.dumps(body).encode())
     upstream.script = lambda request: (200, {}, {})
     targets = {"a": vm("a") + "/start", "b": vm("b") + "/start", "network": NETWORK}
     assert {name for name, target in targets.items() if proxy.call("POST", target).status == 429} == closed
@@ -198,6 +200,16 @@ def test_a_call_that_would_wait_too_long_gets_azures_429(pacer, upstream):
     assert refusal.status == 429 and 30 < int(refusal.getheader("Retry-After")) <= 60
     error = refusal.json["error"]
     assert (error["code"], error["details"][0]["target"]) == ("OperationNotAllowed", "UpdateVMResource")
+
+
+def test_a_resource_that_is_made_again_has_full_buckets(pacer, upstream):
+    upstream.script = lambda request: (int(request.body or 200), counts(0), {})
+    proxy = pacer("--max-wait", "1s")
+    statuses = []
+    for put_status in ("200", "200", "201"):
+        proxy.call("PUT", vm(), put_status)
+        statuses.append(proxy.call("POST", vm() + "/start").status)
+    assert statuses == [200, 429, 200]
 
 
 def test_calls_that_azure_did_not_authorise_cost_nothing(pacer, upstream):

@@ -25,11 +25,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   request.body = response.body = rest;
   request.headers = {{"Authorization", "Bearer " + request.body}};
 
-  pacer::Regions regions;
-  regions.learn_from(request);
-  const pacer::Bill bill = kBiller.bill_for(request, arm::identity_of(request).principal, regions);
+  pacer::KnownResources resources;
+  resources.learn_from(request);
+  const pacer::Bill bill = kBiller.bill_for(request, arm::identity_of(request).principal, resources);
   const pacer::BodyFields fields = pacer::read_body_fields(response.body);
-  regions.learn_from(request, response, fields);
+  resources.learn_from(request, response, fields);
   assert(pacer::readings_of(bill, response, fields).size() == bill.items.size());
   assert(pacer::retry_after_of(response, 1).value_or(std::chrono::hours(0)) <= std::chrono::hours(24));
   pacer::point_links_at("http://proxy", {true, "azure", 443}, fields, response);

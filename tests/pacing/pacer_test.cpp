@@ -89,6 +89,26 @@ TEST(Pacer, TheServiceIsBelievedOverTheLimits) {
   }
 }
 
+TEST(Pacer, LimitsFarBelowThePublishedOnesCostFewRefusals) {
+  for (const Limit limit : {Limit{2, 6}, Limit{10, 30}, Limit{100, 300}}) {
+    World world({.policy = kLists,
+                 .true_policy = Policy{.name = "p", .subscription = limit},
+                 .limits = {.max_wait_us = 1000 * kMinute}});
+    const CallId last = call_times(world, 1000, {}, "").back();
+    world.run();
+    EXPECT_LE(world.throttled, 8U) << limit.refill;
+    EXPECT_NEAR(seconds_waited(world, last) / 60, (1000 - limit.capacity) / limit.refill, 3);
+  }
+}
+
+TEST(Pacer, AFullQueueShedsTheCallerThatFilledIt) {
+  World world({.limits = {.waiting_calls = 20}});
+  call_times(world, 40, {.id = 0}, "vm");
+  const std::vector<CallId> others = call_times(world, 12, {.id = 1}, "other");
+  world.run();
+  for (const CallId id : others) EXPECT_FALSE(world.calls.at(id).refusal);
+}
+
 TEST(Pacer, ARefusalClosesTheBucketAndTheCallKeepsItsPlace) {
   World world({});
   world.call_directly("vm", 12);

@@ -140,7 +140,7 @@ class Client::Connection : public std::enable_shared_from_this<Connection> {
       fail("its answer is larger than " + std::to_string(pool_.options.body_bytes >> 20) +
            " MiB, or its headers than 64 KiB");
     } else if (step.outcome != HttpOutcome::needs_more) {
-      fail(pool_.tls ? "its answer is not HTTP" : "its answer is not HTTP; does it expect https?");
+      fail(pool_.tls ? "its answer is not HTTP" : "its answer is not HTTP, so it may expect https");
     } else if (pool_.unfinished_bytes > pool_.options.unfinished_bytes) {
       fail("too many large answers are arriving at once");
     }

@@ -25,8 +25,9 @@ Biller::Biller(Configuration configuration, bool has_arm_limits)
     : rules_(for_pacing(std::move(configuration), has_arm_limits), LimitHistory::with_random_seed(), 0),
       has_arm_limits_(has_arm_limits) {}
 
-Bill Biller::bill_for(const https::Request& request, std::string_view principal, const Regions& regions) const {
-  Bill bill{.region = std::string(regions.of(request.path()))};
+Bill Biller::bill_for(const https::Request& request, std::string_view principal,
+                      const KnownResources& resources) const {
+  Bill bill{.region = std::string(resources.region_of(request.path()))};
   std::vector<Header> headers;
   headers.reserve(request.headers.size());
   for (const https::Header& header : request.headers) headers.push_back({header.name, header.value});
@@ -35,14 +36,18 @@ Bill Biller::bill_for(const https::Request& request, std::string_view principal,
     for (const Check& check : match.checks()) {
       if (!check.region.empty()) bill.region = plain_location(check.region);
       // The proxy cannot tell which regions answer a list of the whole subscription, so those have a bucket apart.
-      const bool is_anywhere = bill.region.empty() && !Regions::is_in_group(request.path());
-      const bool is_usual = bill.region == regions.usual_for(check.subscription);
-      add_check(bill, check, is_anywhere ? "*" : is_usual ? "" : std::string_view(bill.region), nullptr);
+      const bool is_anywhere = bill.region.empty() && !KnownResources::is_in_group(request.path());
+      const bool is_usual = bill.region == resources.usual_region_for(check.subscription);
+      add_check(bill, check,
+                is_anywhere ? "*"
+                : is_usual  ? ""
+                            : std::string_view(bill.region),
+                resources.creations_of(request.path()), nullptr);
     }
   }
   if (has_arm_limits_ && scratch_->path.assign(request.target)) {
     if (const std::optional<Check> check = arm_check(request.method, scratch_->path, principal)) {
-      add_check(bill, *check, "", &arm_policy_for(request.method));
+      add_check(bill, *check, "", 0, &arm_policy_for(request.method));
     }
   }
   std::stable_sort(bill.items.begin(), bill.items.end(), [](const BillItem& left, const BillItem& right) {
@@ -51,7 +56,8 @@ Bill Biller::bill_for(const https::Request& request, std::string_view principal,
   return bill;
 }
 
-void Biller::add_check(Bill& bill, const Check& check, std::string_view region_key, const ArmPolicyNames* arm) const {
+void Biller::add_check(Bill& bill, const Check& check, std::string_view region_key, uint32_t creations,
+                       const ArmPolicyNames* arm) const {
   const PolicyEntry* const policy = rules_.policies.find(check.policy);
   if (policy == nullptr || policy->shadow || check.cost == 0 || check.subscription.size() > kMaxNameBytes) return;
   const SubscriptionLimits& limits = rules_.policies.limits_for(*policy, check.subscription);
@@ -60,9 +66,10 @@ void Biller::add_check(Bill& bill, const Check& check, std::string_view region_k
     const Timeline* const limit = limits.timeline_at(level);
     if (limit == nullptr || (is_resource && check.resource.empty())) continue;
     // A resource is in one region, so its bucket keeps its key when that is learned.
-    const uint64_t key =
-        is_resource ? hash_names({policy->name, check.subscription, check.region, check.resource}, policy->ignore_case)
-                    : hash_names({policy->name, check.subscription, region_key}, policy->ignore_case);
+    const uint64_t key = is_resource ? hash_names({policy->name, check.subscription, check.region, check.resource},
+                                                  policy->ignore_case) +
+                                           creations
+                                     : hash_names({policy->name, check.subscription, region_key}, policy->ignore_case);
     const uint8_t breadth = (arm != nullptr ? 2 : 0) + (is_resource ? 0 : 1);
     auto item = std::find_if(bill.items.begin(), bill.items.end(),
                              [&](const BillItem& each) { return each.charge.bucket_key == key; });

@@ -8,7 +8,7 @@
 
 #include "engine/pacing/pacer.h"
 #include "io/azure/https/message.h"
-#include "io/azure/pacer/regions.h"
+#include "io/azure/pacer/known_resources.h"
 #include "tables/azure/resource_manager.h"
 #include "tables/rules.h"
 
@@ -31,10 +31,12 @@ class Biller {
   // Throws std::invalid_argument for a configuration that cannot be paced by.
   Biller(Configuration configuration, bool has_arm_limits);
 
-  [[nodiscard]] Bill bill_for(const https::Request& request, std::string_view principal, const Regions& regions) const;
+  [[nodiscard]] Bill bill_for(const https::Request& request, std::string_view principal,
+                              const KnownResources& resources) const;
 
  private:
-  void add_check(Bill& bill, const Check& check, std::string_view region_key, const ArmPolicyNames* arm) const;
+  void add_check(Bill& bill, const Check& check, std::string_view region_key, uint32_t creations,
+                 const ArmPolicyNames* arm) const;
 
   Rules rules_;
   bool has_arm_limits_;

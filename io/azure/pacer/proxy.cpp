@@ -18,6 +18,7 @@ using pacing::Decision;
 using pacing::Reading;
 
 constexpr unsigned kClientLeftStatus = 499;  // as nginx logs it
+constexpr size_t kMostKeptRefusalBytes = 8 << 10;
 constexpr uint64_t kSecondUs = 1'000'000;
 
 https::Response busy_response(unsigned status, std::string_view code, std::string_view message,
@@ -61,8 +62,8 @@ void Proxy::handle(const std::shared_ptr<https::Exchange>& exchange) {
   if (is_stopping_) return exchange->respond(stopping_response());
 
   arm::TokenIdentity identity = arm::identity_of(request);
-  regions_.learn_from(request);
-  Bill bill = biller_.bill_for(request, identity.principal, regions_);
+  resources_.learn_from(request);
+  Bill bill = biller_.bill_for(request, identity.principal, resources_);
   const Callers::Entry& caller = callers_.identify(request, identity);
   request.remove_header("Accept-Encoding");  // the links in a compressed body could not be changed
 
@@ -171,10 +172,11 @@ void Proxy::on_response(CallId id, https::Response response, uint64_t now_us) {
   std::vector<Reading> readings = readings_of(call.bill, response, fields);
   count_spending(call, readings);
 
-  regions_.learn_from(request, response, fields);
-  if (const std::string_view region = regions_.of(request.path()); !region.empty() && region != call.bill.region) {
+  resources_.learn_from(request, response, fields);
+  if (const std::string_view region = resources_.region_of(request.path());
+      !region.empty() && region != call.bill.region) {
     // The counts are those of the region that has now come to light, and must not correct another's buckets.
-    const Bill true_bill = biller_.bill_for(request, call.principal, regions_);
+    const Bill true_bill = biller_.bill_for(request, call.principal, resources_);
     for (size_t at = 0; at < std::min(readings.size(), true_bill.items.size()); ++at) {
       if (true_bill.items[at].charge.bucket_key == call.bill.items[at].charge.bucket_key) continue;
       readings[at] = {Reading::Kind::not_charged};
@@ -186,6 +188,8 @@ void Proxy::on_response(CallId id, https::Response response, uint64_t now_us) {
   const uint64_t wait_us = is_throttled ? retry_wait_us(response, call.attempts) : 0;
   statistics_.throttled += is_throttled ? 1 : 0;
   if (is_throttled && !call.is_abandoned && !is_stopping_) {
+    const bool is_small = response.body.size() <= kMostKeptRefusalBytes;
+    call.last_refusal = is_small ? std::make_unique<https::Response>(std::move(response)) : nullptr;
     call.is_waiting = true;
     call.waiting_since_us = now_us;
     return pacer_.retry(id, readings, wait_us, now_us);
@@ -207,6 +211,13 @@ uint64_t Proxy::retry_wait_us(const https::Response& response, unsigned attempts
 https::Response Proxy::refusal_for(const Call& call, const Decision& decision) const {
   if (decision.kind == Decision::Kind::cancelled) return stopping_response();
   const uint64_t retry_after_s = clock_.retry_after_s(decision.retry_after_us);
+  if (call.last_refusal) {
+    https::Response response = *call.last_refusal;
+    for (const char* const name : {"Retry-After", "retry-after-ms", "x-ms-retry-after-ms"})
+      response.remove_header(name);
+    response.headers.push_back({"Retry-After", std::to_string(retry_after_s)});
+    return response;
+  }
   if (decision.kind == Decision::Kind::too_many) {
     return busy_response(429, "TooManyRequests",
                          fmt::format("{} requests wait in the proxy already.", pacing::PacerLimits().waiting_calls), 5);

@@ -61,6 +61,7 @@ class Proxy {
     uint64_t waiting_since_us;
     uint64_t waited_us = 0;
     std::shared_ptr<const std::string> credential = {};  // its Authorization header, while it first waits
+    std::unique_ptr<https::Response> last_refusal = {};  // the upstream's
     unsigned attempts = 0;
     bool is_waiting = true;  // as far as the pacer has said
     bool is_abandoned = false;
@@ -85,7 +86,7 @@ class Proxy {
   uint64_t started_us_ = clock_.now_us();
   Biller biller_;
   Callers callers_;
-  Regions regions_;
+  KnownResources resources_;
   pacing::Pacer pacer_;
   Statistics statistics_;
   std::unordered_map<pacing::CallId, Call> calls_;

@@ -42,7 +42,8 @@ std::optional<uint64_t> tokens_left_in(const https::Response& response, const Bi
   return std::nullopt;
 }
 
-// Among the items of the one that refused: the bucket that the body names, or one that is empty, or the narrowest.
+// Among the items of the one that refused: the bucket that the body names, or one that is empty, or the narrowest
+// that has no count. One that still has tokens did not refuse.
 size_t refusing_item(const Bill& bill, const std::vector<Reading>& readings, const BodyFields& fields, bool is_by_arm) {
   size_t likeliest = bill.items.size();
   int best_evidence = 0;
@@ -50,7 +51,10 @@ size_t refusing_item(const Bill& bill, const std::vector<Reading>& readings, con
     const BillItem& item = bill.items[at];
     if ((item.arm != nullptr) != is_by_arm) continue;
     const bool is_empty = readings[at].tokens_left.value_or(UINT64_MAX) < item.charge.cost;
-    const int evidence = equal_folded(fields.error_target, bucket_name(item)) ? 3 : is_empty ? 2 : 1;
+    const int evidence = equal_folded(fields.error_target, bucket_name(item)) ? 3
+                         : is_empty                                           ? 2
+                         : readings[at].tokens_left                           ? 0
+                                                                              : 1;
     if (evidence > std::exchange(best_evidence, std::max(best_evidence, evidence))) likeliest = at;
   }
   return likeliest;
