@@ -77,7 +77,7 @@ def test_a_poller_is_told_the_shortest_interval_that_is_never_throttled(replay):
 
 @pytest.mark.parametrize("calls, sentences", [
     ([Call(0, "PATCH", number, "deploy") for number in range(300)],
-     ["deploy calls VirtualMachines_Update on 300 resources (such as g/0) 300 times at once; one call every 100 ms in "
+     ["deploy calls VirtualMachines_Update on 300 resources (such as g/0) 300 times at once; one call every 120 ms in "
       "all would never be throttled."]),
     ([Call(200 * number, "PATCH", "vm", "tagger") for number in range(16)],
      ["tagger calls VirtualMachines_Update on g/vm 16 times in 3 s; one call every 15 s would never be throttled."]),
@@ -92,6 +92,39 @@ def test_the_advice_fits_the_habit_and_following_it_ends_the_throttling(replay, 
     assert before["throttled"] > 0 and [change["text"] for change in before["advice"]] == sentences
     after = replay(rows_of(following(before["advice"], calls)), "--arm-limits", header=CALLERS)
     assert " 0 throttled" in after.stdout
+
+
+def burst(count, caller="deploy", start_ms=0):
+    return [Call(start_ms + 10 * number, "PATCH", f"{caller}{number}", caller) for number in range(count)]
+
+
+# UpdateVM refills 500 a minute, and Resource Manager 600 writes. LowCostGet refills 8,000 a minute.
+@pytest.mark.parametrize("calls, intervals_ms", [
+    (burst(2500), [120]),
+    (burst(400, "a") + burst(400, "b"), [300, 300]),  # 240, rounded up
+    (burst(400, "a") + burst(400, "b", start_ms=3_600_000), [120, 120]),
+], ids=["alone", "together", "apart"])
+def test_a_pace_can_be_kept_up_under_a_bucket_that_the_log_does_not_drain(replay, calls, intervals_ms):
+    advice = summary(replay(rows_of(calls), "--arm-limits", "--by", "caller", "--json", header=CALLERS))["advice"]
+    assert [change["interval_ms"] for change in advice] == intervals_ms
+
+
+def test_the_advised_pace_lasts_and_a_faster_one_does_not(replay):
+    for interval_ms, lasts in (120, True), (110, False):
+        calls = [Call(interval_ms * number, "PATCH", number % 2500, "deploy") for number in range(20_000)]
+        assert (" 0 throttled" in replay(rows_of(calls), "--arm-limits", header=CALLERS).stdout) == lasts
+
+
+def test_the_paces_of_many_resources_together_fit_their_subscription(replay):
+    config = ("[policy.LowCostGet]\nresource = { refill = 12, capacity = 12 }\n"
+              "subscription = { refill = 60, capacity = 1000 }\n")
+
+    def report(interval_ms, seconds):
+        calls = [call for vm in range(10) for call in polls(vm, interval_ms, seconds, start_ms=vm)]
+        return summary(replay(rows_of(calls), "--by", "caller", "--json", header=CALLERS, config=config))
+
+    assert [change["interval_ms"] for change in report(2000, 60)["advice"]] == [10_000]
+    assert report(10_000, 7200)["throttled"] == 0 < report(5000, 7200)["throttled"]
 
 
 def random_limits(seeded, policy):

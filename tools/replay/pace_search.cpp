@@ -7,12 +7,14 @@
 #include <span>
 #include <unordered_map>
 
+#include "tools/replay/lasting_shares.h"
 #include "tools/report/progress.h"
 
 namespace sluice {
 namespace {
 
 constexpr int kMostRounds = 16;
+constexpr int kClosingRounds = 4;  // the last ones, which make the paces last even if some bucket is still overdrawn
 constexpr int kMostNudges = 5;
 constexpr uint64_t kLongestIntervalMs = 366 * kDayMs;
 
@@ -29,6 +31,17 @@ struct Party {
   uint64_t tokens = 0;
   uint64_t requests = 0;
   uint64_t cost = 0;  // the largest
+};
+
+// When some requests ask something of a bucket, and the most that one asks.
+struct Use {
+  uint64_t first_ms = UINT64_MAX;
+  uint64_t last_ms = 0;
+  uint64_t cost = 0;
+
+  void add(const Use& other) {
+    *this = {std::min(first_ms, other.first_ms), std::max(last_ms, other.last_ms), std::max(cost, other.cost)};
+  }
 };
 
 // What a bucket can pay for ever.
@@ -85,7 +98,7 @@ class PaceSearch {
   PaceSearch(const Replay& replay, Habits& habits) : replay_(replay), habits_(habits) {}
 
   // Returns whether any pace was changed.
-  bool run_round() {
+  bool run_round(bool is_closing) {
     gather_charges();
     // A resource's own limit comes first, since keeping to that may be all that its subscription needs.
     for (const uint8_t level : {kResourceLevel, kSubscriptionLevel}) {
@@ -94,6 +107,7 @@ class PaceSearch {
       }
       if (!std::exchange(has_relieved_resources_, true) && !wanted_ms_.empty()) break;
     }
+    if (wanted_ms_.empty() || is_closing) make_paces_last();
     for (const auto& [pace, interval_ms] : wanted_ms_) pace->interval_ms = interval_ms;
     return !std::exchange(wanted_ms_, {}).empty();
   }
@@ -206,6 +220,53 @@ class PaceSearch {
     return is_slower;
   }
 
+  // A bucket that the log is too short to drain would still run dry if the paces were kept up.
+  void make_paces_last() {
+    std::vector<uint32_t> stream_counts(habits_.habits.size());
+    for (const Stream& stream : habits_.streams) ++stream_counts[stream.habit];
+    for (uint32_t bucket = 0; bucket < replay_.buckets().size(); ++bucket) make_paces_last(bucket, stream_counts);
+  }
+
+  void make_paces_last(uint32_t bucket, std::span<const uint32_t> stream_counts) {
+    std::map<uint32_t, Use> by_stream;
+    for (size_t at = first_charges_[bucket]; at < first_charges_[bucket + 1]; ++at) {
+      const Charge& charge = charges_[at];
+      const Stream& stream = habits_.streams[charge.stream];
+      if (stream.pace.interval_ms == 0 && habits_.habits[stream.habit].pace.interval_ms == 0) continue;
+      by_stream[charge.stream].add({charge.time_ms, charge.time_ms, charge.cost});
+    }
+    if (by_stream.empty()) return;
+    std::map<uint32_t, std::vector<uint32_t>> streams_by_habit;
+    for (const auto& entry : by_stream) streams_by_habit[habits_.streams[entry.first].habit].push_back(entry.first);
+
+    const Supply supply(replay_.buckets()[bucket], charges_[first_charges_[bucket]].time_ms);
+    std::vector<Draw> draws;
+    std::vector<Pace*> paces;  // by draw
+    const auto add_draw = [&](Pace& pace, const Use& use, double part_of_calls) {
+      const double share = part_of_calls * supply.lone_interval_ms(use.cost) / static_cast<double>(pace.interval_ms);
+      draws.push_back({use.first_ms, use.last_ms, share});
+      paces.push_back(&pace);
+    };
+    for (const auto& [habit, streams] : streams_by_habit) {
+      Pace& of_all = habits_.habits[habit].pace;
+      const bool is_own_pace = streams.size() == 1 && habits_.streams[streams[0]].pace.interval_ms > of_all.interval_ms;
+      Use all;
+      for (const uint32_t stream : streams) {
+        Pace& own = habits_.streams[stream].pace;
+        if (of_all.interval_ms == 0 || is_own_pace) add_draw(own, by_stream[stream], 1);
+        all.add(by_stream[stream]);
+      }
+      if (of_all.interval_ms == 0 || is_own_pace) continue;
+      // Such a pace goes round the habit's resources, of which only some may pay this bucket.
+      add_draw(of_all, all, static_cast<double>(streams.size()) / stream_counts[habit]);
+    }
+    const std::vector<double> shares = lasting_shares(draws);
+    for (size_t at = 0; at < draws.size(); ++at) {
+      if (shares[at] == draws[at].share) continue;
+      want(*paces[at], static_cast<double>(paces[at]->interval_ms) * draws[at].share / shares[at]);
+    }
+  }
+
   bool want(Pace& pace, double exact_ms) {
     const uint64_t interval_ms = round_interval_ms(exact_ms);
     if (interval_ms <= pace.interval_ms) return false;
@@ -228,7 +289,8 @@ class PaceSearch {
 void find_paces(const Replay& replay, Habits& habits) {
   PaceSearch search(replay, habits);
   Progress progress("Looking for advice", kMostRounds);
-  for (int round = 1; round <= kMostRounds && search.run_round(); ++round) progress.update(round);
+  for (int round = 1; round <= kMostRounds && search.run_round(round > kMostRounds - kClosingRounds); ++round)
+    progress.update(round);
   for (Stream& stream : habits.streams) {
     const bool is_implied = stream.pace.interval_ms <= habits.habits[stream.habit].pace.interval_ms;
     if (is_implied && !stream.polls_less()) stream.pace = {};
