@@ -61,7 +61,11 @@ int take_words_after_dashes(const std::list<Command>& commands, int argc, char**
 // CLI11 alone would read "-1" as 2^64 - 1, and "010" as 8.
 std::string normalise_whole_number(std::string& text) {
   uint64_t number = 0;
-  if (!read_integer(text, number)) return "needs a whole number from 0 to 2^64 - 1";
+  if (!read_integer(text, number)) {
+    // Each flag has a range of its own, which its command checks.
+    const bool is_digits = !text.empty() && text.find_first_not_of("0123456789") == text.npos;
+    return in_quotes(text) + (is_digits ? " is too large" : " is not a whole number, written in digits alone");
+  }
   text = std::to_string(number);
   return {};
 }

@@ -34,6 +34,22 @@ def test_check_leaves_a_reserve_that_others_can_spend(serve, words):
     assert check(server, "ten", "s", "--cost", 3).stdout == "admitted; tokens left: subscription 0\n"
 
 
+def test_a_refusal_names_the_reserve_which_may_have_a_percent_sign(serve):
+    server = serve(config=TEN)
+    assert check(server, "ten", "s", "--cost", 8, "--reserve", "20%").returncode == 0
+    for words in ["ten", "s"], ["--url", "GET", "/ten/s"], ["UpdateVM", "s", "--and", "ten", "s"]:
+        assert "so as to leave a reserve of 20%" in check(server, *words, "--reserve", "20%").stdout.splitlines()[0]
+    assert "reserve" not in check(server, "ten", "s", "--cost", 3).stdout
+    assert "from 0 to 100, such as 20 or 20%" in check(server, "ten", "s", "--reserve", 0.2).stderr
+
+
+@pytest.mark.parametrize("command", [["emulate"], ["proxy", "--upstream", "http://127.0.0.1:1"]], ids=lambda it: it[0])
+def test_a_bad_time_scale_is_told_no_range_but_its_own(command):
+    for value, words in ("0.5", "is not a whole number"), ("9" * 30, "is too large"), ("0", "from 1 to"):
+        done = run(*command, "--time-scale", value)
+        assert done.returncode == 2 and "--time-scale" in done.stderr and words in done.stderr
+
+
 def test_admit_leaves_a_reserve_and_waits_until_it_can(serve):
     server = serve(config=TEN)
     ten = {"policy": "ten", "subscription": "s"}

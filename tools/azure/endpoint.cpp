@@ -57,7 +57,8 @@ void EndpointOptions::add_to(std::vector<Argument>& arguments) {
       {{"--port", &port, "Port on 127.0.0.1; 0 takes a free one", "PORT"},
        {"--cert-out", &certificate_path, "Write the certificate for clients here, and not to a temporary file", "FILE"},
        {"--no-tls", &is_plain, "Speak plain HTTP, to which Azure's SDKs send no token"},
-       {"--time-scale", &time_scale, "Run Azure's clock this many times as fast", "N"},
+       {"--time-scale", &time_scale,
+        "Run Azure's clock this many times as fast, from 1 to " + with_commas(kMostTimeScale), "N"},
        {"--config", &config_path, "TOML file with other limits, and this command's settings", "FILE"}});
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "io/base/text.h"
+#include "tables/read_integer.h"
 #include "tools/asking.h"
 #include "tools/check/report.h"
 #include "tools/check/rls_command.h"
@@ -20,7 +21,7 @@ struct CheckOptions {
   std::vector<std::string> headers;
   std::string client;
   std::optional<uint64_t> cost;
-  uint64_t reserve_percent = 0;
+  std::string reserve = "0";
   AskingOptions server;
   double wait_seconds = 0;
   double margin_seconds = 1;
@@ -39,8 +40,13 @@ HttpHeader header_in(std::string_view line) {
   return {line.substr(0, colon), value};
 }
 
-RoutedAnswer ask(Client& client, const CheckOptions& options) {
-  const auto reserve_percent = static_cast<uint8_t>(options.reserve_percent);
+uint8_t reserve_percent_in(std::string_view text) {
+  if (text.ends_with('%')) text.remove_suffix(1);
+  if (uint64_t percent = 0; read_integer(text, percent) && percent <= 100) return static_cast<uint8_t>(percent);
+  throw std::invalid_argument("--reserve is a whole percentage from 0 to 100, such as 20 or 20% for a fifth");
+}
+
+RoutedAnswer ask(Client& client, const CheckOptions& options, uint8_t reserve_percent) {
   if (!options.routed()) {
     std::vector<Check> checks = options.named.checks(options.operation, options.cost.value_or(1));
     for (Check& check : checks) check.reserve_percent = reserve_percent;
@@ -76,13 +82,14 @@ void require_one_form(const CheckOptions& options) {
 
 int run(const CheckOptions& options) {
   require_one_form(options);
-  if (options.reserve_percent > 100) throw std::invalid_argument("--reserve is a percentage, from 0 to 100");
+  const uint8_t reserve_percent = reserve_percent_in(options.reserve);
   Client client = options.server.make_client();
   const Waiting waiting(options.wait_seconds, options.margin_seconds);
-  RoutedAnswer routed = ask(client, options);
-  while (waiting.sleep_out(routed.answer.verdict, routed.answer.retry_after_ms)) routed = ask(client, options);
+  RoutedAnswer routed = ask(client, options, reserve_percent);
+  while (waiting.sleep_out(routed.answer.verdict, routed.answer.retry_after_ms))
+    routed = ask(client, options, reserve_percent);
   if (!client.last_error().empty()) fmt::print(stderr, "sluice: no answer from {}\n", printable(client.last_error()));
-  const Asked asked{options.operation, options.cost, options.routed()};
+  const Asked asked{options.operation, options.cost, options.routed(), reserve_percent};
   options.json ? print_json(routed, asked) : print_text(routed, asked);
   return routed.answer.admitted() ? kExitSuccess : kExitNotAdmitted;
 }
@@ -113,7 +120,7 @@ Command command_for(Operation operation, std::string name, std::string summary) 
   options->server.add_arguments(arguments);
   arguments.push_back({"--json", &options->json, "Print one JSON object"});
   if (operation == Operation::charge) {
-    arguments.push_back({"--reserve", &options->reserve_percent,
+    arguments.push_back({"--reserve", &options->reserve,
                          "Leave this share of the subscription's capacity to other callers", "PERCENT"});
     arguments.push_back({"--wait", &options->wait_seconds, "Sleep out refusals for up to this long", "SECONDS"});
     arguments.push_back({"--margin", &options->margin_seconds,

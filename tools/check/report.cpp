@@ -33,8 +33,15 @@ void write_checks_member(JsonWriter& json, const RoutedAnswer& routed, const Ask
   json.end_array();
 }
 
+// Without a word on the reserve, a refusal with tokens left would make no sense.
+std::string refusal_of(const Answer& answer, const Asked& asked) {
+  const bool is_short = answer.verdict == Verdict::throttled && (answer.refused_by & kSubscriptionLevel) != 0;
+  if (!is_short || asked.reserve_percent == 0) return verdict_in_words(answer);
+  return fmt::format("{}, so as to leave a reserve of {}%", verdict_in_words(answer), asked.reserve_percent);
+}
+
 std::string outcome_of(const Answer& answer, const Asked& asked) {
-  if (!answer.admitted()) return verdict_in_words(answer);
+  if (!answer.admitted()) return refusal_of(answer, asked);
   if (asked.cost == 0) return "nothing changed";
   if (asked.operation == Operation::charge) return "admitted";
   return asked.operation == Operation::refund ? "refunded" : "settled";
@@ -58,7 +65,7 @@ std::string sentence_for(const RoutedAnswer& routed, const Asked& asked) {
   if (routed.checks.empty()) return "admitted: no limit applies to this request";
   if (routed.checks.size() == 1) return outcome_of(answer, asked) + what_is_left(answer);
   if (answer.admitted()) return outcome_of(answer, asked);
-  return fmt::format("{}; {} refused, and nothing was charged", verdict_in_words(answer), printable(routed.policy));
+  return fmt::format("{}; {} refused, and nothing was charged", refusal_of(answer, asked), printable(routed.policy));
 }
 
 void print_group(const RoutedAnswer& routed, const Asked& asked) {

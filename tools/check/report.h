@@ -13,6 +13,7 @@ struct Asked {
   Operation operation;
   std::optional<uint64_t> cost;
   bool by_route;
+  uint8_t reserve_percent;
 };
 
 void print_text(const RoutedAnswer& routed, const Asked& asked);
