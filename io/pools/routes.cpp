@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "io/admin/query.h"
 #include "io/base/json_writer.h"
 #include "io/pools/azure_routes.h"
 #include "io/pools/bodies.h"
@@ -130,6 +131,10 @@ AdminResponse no_such_route(std::string_view path) {
 }
 
 RouteResult route(const RouteContext& context, const AdminRequest& request) {
+  if (context.azure_shapes && !query_value(request.query, "$filter").value_or("").empty()) {
+    return {
+        admin_error(400, "FilterNotSupported", "this port applies no $filter; list everything, and choose from that")};
+  }
   std::optional<RouteResult> result = context.azure_shapes ? azure_routes().answer(context, request) : std::nullopt;
   if (!result) result = routes().answer(context, request);
   return result ? std::move(*result) : RouteResult{no_such_route(request.path)};

@@ -14,18 +14,22 @@ using Json = nlohmann::json;
 
 // clang-format off
 constexpr std::string_view kNumbers[] = {
+    "keyIncarnationId", "platformFaultDomain", "threshold", "timeoutInSeconds",
     "baseRegularPriorityCount", "diskIOPSReadWrite", "diskMBpsReadWrite", "diskSizeGB", "idleTimeoutInMinutes", "lun",
     "maxBatchInstancePercent", "maxPrice", "maxReadyCapacity", "maxUnhealthyInstancePercent",
     "maxUnhealthyUpgradedInstancePercent", "minReadyCapacity", "order", "platformFaultDomainCount",
     "regularPriorityPercentageAboveBase", "vCPUsAvailable", "vCPUsPerCore"};
 constexpr std::string_view kBooleanPrefixes[] = {"allow", "disable", "enable", "use"};
 constexpr std::string_view kBooleans[] = {
+    "asyncExecution", "automaticallyApprove", "bypassPlatformSafetyChecksOnUserSchedule", "dividePerInstance",
+    "protectFromScaleIn", "protectFromScaleSetActions", "rollbackFailedInstancesOnPolicyBreach", "toBeDetached",
     "autoUpgradeMinorVersion", "doNotRunExtensionsOnOverprovisionedVMs", "encryptionAtHost", "forceDeletion",
     "maxSurge", "overprovision", "primary", "prioritizeUnhealthyInstances", "provisionVMAgent", "singlePlacementGroup",
     "suppressFailures", "treatFailureAsDeploymentFailure", "zoneBalance"};
 // clang-format on
 // What these hold is the user's own, whatever its names are.
-constexpr std::string_view kFreeForm[] = {"tags", "settings", "protectedSettings"};
+constexpr std::string_view kFreeForm[] = {"tags", "settings", "protectedSettings", "userAssignedIdentities",
+                                          "webhooks"};
 constexpr double kLargestWholeNumber = 1e15;
 
 bool is_among(const auto& names, std::string_view name) {
@@ -64,6 +68,12 @@ std::optional<double> number_in(std::string_view text) {
   const char* const end = text.data() + text.size();
   const auto read = std::from_chars(text.data(), end, number, std::chars_format::fixed);
   return read.ec == std::errc{} && read.ptr == end && std::isfinite(number) ? std::optional(number) : std::nullopt;
+}
+
+MemberType type_of_member(std::string_view name) {
+  if (is_among(kFreeForm, name)) return MemberType::free_form;
+  if (is_among(kNumbers, name)) return MemberType::number;
+  return is_boolean_name(name) ? MemberType::boolean : MemberType::unknown;
 }
 
 void restore_types(Json& document) {

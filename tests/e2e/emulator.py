@@ -52,15 +52,20 @@ def banner_lines(azure, language):
     return heading, textwrap.dedent(code)
 
 
-def run_python_sdk(azure, script, service="Compute", **environment):
-    """Runs the banner's lines and then main(client) of a script in sdk/. Returns the JSON that it prints."""
+def run_python_program(lines, **environment):
+    """Runs lines that need Azure's SDK. Returns the JSON that they print."""
     if not importlib.util.find_spec("azure") or not importlib.util.find_spec("azure.mgmt.compute"):
         pytest.skip("Debian's python3-azure is not installed")
-    program = "\n".join([
+    program = "\n".join(lines)
+    return json.loads(output_of(sys.executable, "-c", program, env={"PATH": os.environ["PATH"], **environment}))
+
+
+def run_python_sdk(azure, script, service="Compute", **environment):
+    """Runs the banner's lines and then main(client) of a script in sdk/."""
+    return run_python_program([
         "import runpy", f"from azure.mgmt.{service.lower()} import {service}ManagementClient",
         "subscription = 'sub'", banner_lines(azure, "Python")[1].replace("Compute", service),
-        f"runpy.run_path({str(FOLDER / 'sdk' / script)!r})['main'](client)"])
-    return json.loads(output_of(sys.executable, "-c", program, env={"PATH": os.environ["PATH"], **environment}))
+        f"runpy.run_path({str(FOLDER / 'sdk' / script)!r})['main'](client)"], **environment)
 
 
 def run_node_sdk(azure, script):

@@ -5,12 +5,14 @@ out `systemData` and `prediction`, which are optional there.
 """
 
 import json
+import re
 
 import pytest
 
 from azure_pools import (GROUP, POOL, POOL_PROVIDER, POOL_TYPE, SET, SET_TYPE, SUBSCRIPTION, Azure, assert_shape,
                          pool_body, set_body)
-from harness import Server, wait_until
+from emulator import run_python_program
+from harness import ROOT, Server, wait_until
 from pools import attempt, lease, pool, succeed
 
 STATES = {"Creating", "Running", "Deallocating", "Deallocated", "Starting", "Deleting", "Hibernating", "Hibernated"}
@@ -231,3 +233,27 @@ def test_a_follower_passes_an_operation_on_and_any_node_can_be_polled(cluster):
     assert leader.get(link.replace(follower.origin, ""))["status"] == "Succeeded"
     assert follower.call("GET", follower.do("DELETE", SET).getheader("Location")).status == 204
     assert follower.call("DELETE", SET).status == 204
+
+
+def test_the_admin_port_refuses_a_filter_only_in_azures_shapes(serve):
+    shaped, released = (Azure.on_admin_port(serve("--simulate-machines", *flags)) for flags in (["--azure-shapes"], []))
+    for azure in shaped, released:
+        assert azure.call("PUT", SET, set_body()).status == 201
+    for target in SET + "/virtualMachines", SET.removesuffix("/web"), f"{GROUP}/providers/{POOL_TYPE}":
+        assert shaped.refusal("GET", target + "?%24filter=name%20eq%201") == (400, "FilterNotSupported")
+        assert released.items(target + "?%24filter=name%20eq%201") == released.items(target)
+        assert shaped.items(target + "?$filter=") == shaped.items(target)
+
+
+def test_the_manuals_lines_point_the_python_sdk_at_the_admin_port(serve):
+    server = serve("--azure-shapes", "--simulate-machines", "--time-scale", 100)
+    section = (ROOT / "docs/pools.md").read_text().split("### Azure's shapes")[1]
+    lines = re.search(r"```python\n(.*?)```", section, re.S)[1]
+    assert run_python_program([
+        "import json", "from azure.mgmt.compute import ComputeManagementClient",
+        f"subscription, admin_address = 'sub', {server.address['admin']!r}", lines,
+        "sets = client.virtual_machine_scale_sets",
+        f"sets.begin_create_or_update('group', 'web', {set_body(2)}, polling_interval=0.1).result()",
+        "ids = [vm.instance_id for vm in client.virtual_machine_scale_set_vms.list('group', 'web')]",
+        "sets.begin_delete('group', 'web', polling_interval=0.1).result()",
+        "print(json.dumps([ids, list(sets.list('group'))]))"]) == [["1", "2"], []]

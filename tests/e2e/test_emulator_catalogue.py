@@ -71,7 +71,7 @@ def make_resources(azure, name):
     vm, scale_set = f"{COMPUTE}/virtualMachines/{name}", f"{COMPUTE}/virtualMachineScaleSets/{name}"
     made = azure.do("PUT", vm, WEST)
     azure.do("PUT", scale_set, set_body(2))
-    azure.do("PUT", scale_set + "/extensions/child", {})
+    azure.do("PUT", scale_set + "/extensions/shared", {})
     azure.do("POST", scale_set + "/osRollingUpgrade")
     for parent in vm, scale_set + "/virtualMachines/1":
         for kind in "extensions", "runCommands":
@@ -81,7 +81,8 @@ def make_resources(azure, name):
 
 def check(azure, route, name, operation):
     (method,), (family, verb) = route["methods"], route["name"].split("_")
-    path = route["path"].format(subscription="sub", group="group", vm=name, set=name, instance=1, extension="child",
+    extension = "shared" if family == "VirtualMachineScaleSetExtensions" else "child"
+    path = route["path"].format(subscription="sub", group="group", vm=name, set=name, instance=1, extension=extension,
                                 command="child", location="westus", operation=operation)
     body, result = ACTIONS.get(verb, (WEST if method in ("PUT", "PATCH") else None, None))
     answer = azure.call(method, path + ("?platformUpdateDomain=0" if "DomainWalk" in verb else ""), body)

@@ -153,3 +153,11 @@ def test_thousands_of_scale_sets_and_pools_leave_nothing_behind(endpoint, permis
             with open(f"/proc/{emulator.process.pid}/status") as status:
                 sizes_kb.append(int(re.search(r"RssAnon:\s+(\d+)", status.read())[1]))
     assert sizes_kb[1] - sizes_kb[0] < 300
+
+
+def test_a_501_points_to_headings_of_the_manual(endpoint):
+    azure = Azure.on_emulator(endpoint("emulate"))
+    message = azure.call("GET", GROUP + "/providers/Microsoft.Compute/disks").json["error"]["message"]
+    manual = (ROOT / re.search(r"docs/\w+\.md", message)[0]).read_text()
+    headings = re.findall(r'"(.+?)"', message)
+    assert headings and all(f"\n## {heading}\n" in manual for heading in headings)

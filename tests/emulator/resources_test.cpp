@@ -105,6 +105,15 @@ TEST(Providers, ComputeStartsRegistered) {
   EXPECT_EQ(rig.call("POST", "/subscriptions/sub/providers/No.Such/register").error(), "404 InvalidResourceNamespace");
 }
 
+TEST(Vms, LoseADiskThatIsMarkedToBeDetached) {
+  Rig rig;
+  rig.finish("PUT", kVm, kWest);
+  rig.finish("PATCH", kVm,
+             R"({"properties":{"storageProfile":{"dataDisks":)"
+             R"([{"lun":0,"toBeDetached":true},{"lun":1,"toBeDetached":false}]}}})");
+  EXPECT_THAT(rig.call("GET", kVm).each("properties.storageProfile.dataDisks", "name"), ElementsAre("vm_disk_1"));
+}
+
 TEST(Vms, APatchMergesButReplacesTags) {
   Rig rig;
   const Reply created = rig.finish("PUT", kVm, R"({"location":"westus","tags":{"a":"1"},"properties":{
@@ -250,6 +259,8 @@ TEST(BadInput, GetsAnErrorAndChangesNothing) {
       {"GET", kVms + "?$filter=x", "", "501 NotImplemented"},
       {"PATCH", kVm + "2", "{}", "404 ResourceNotFound"},
       {"DELETE", kVm + "2/extensions/x", "", "404 ResourceNotFound"},
+      {"PATCH", kVm, with(R"({"virtualMachineScaleSet":{"id":"/web"}})"), "501 NotImplemented"},
+      {"PATCH", kVm, with(R"({"userData":5})"), "400 InvalidRequestContent"},
       {"POST", kVm, "", "501 NotImplemented"},
       {"POST", kVm + "/attachDetachDataDisks", "", "501 NotImplemented"},
       {"GET", kGroup + "/providers/Microsoft.Compute/disks", "", "501 NotImplemented"},

@@ -192,6 +192,168 @@ TEST(ScaleSets, TheirExtensionsAreThoseOfTheModel) {
   EXPECT_THAT(rig.outdated(), ElementsAre("1"));
 }
 
+std::string with_at(std::string_view path, std::string_view json, const std::string& document = "") {
+  Document body(document);
+  body.set_json(path, json);
+  return body.json();
+}
+
+const std::string kModelDisks = "properties.virtualMachineProfile.storageProfile.dataDisks";
+const std::string kDisks = "properties.storageProfile.dataDisks";
+const std::string kFirst = kInstances + "/1";
+
+TEST(ScaleSets, AnInstanceThatIsWrittenBackStillFollowsTheModel) {
+  ScaleSetRig rig(1);
+  const auto define = [&](const char* disks, const std::string& word) {
+    const std::string license = with_at("properties.virtualMachineProfile.licenseType", '"' + word + '"');
+    rig.finish("PATCH", kSet, with_at("tags.stage", '"' + word + '"', with_at(kModelDisks, disks, license)));
+  };
+  define(R"([{"lun":0},{"lun":1}])", "old");
+  const std::string read = rig.call("GET", kFirst + "?$expand=instanceView").body;
+  rig.finish("PUT", kFirst, with_at("properties.protectionPolicy.protectFromScaleIn", "true", read));
+  define(R"([{"lun":0,"diskSizeGB":8},{"lun":2}])", "new");
+  rig.finish("POST", kSet + "/manualupgrade", R"({"instanceIds":["1"]})");
+  const Reply instance = rig.call("GET", kFirst);
+  const std::string name = instance.text("name");
+  EXPECT_THAT(instance.each(kDisks, "name"), ElementsAre(name + "_disk_0", name + "_disk_2"));
+  EXPECT_EQ(instance.json(kDisks + ".0.diskSizeGB"), "8");
+  EXPECT_EQ(instance.text("tags.stage") + instance.text("properties.licenseType"), "newnew");
+  EXPECT_EQ(instance.json("properties.protectionPolicy"), R"({"protectFromScaleIn":true})");
+  EXPECT_THAT(rig.call("GET", kFirst + "/instanceView").each("disks", "name"),
+              ElementsAre(name + "_OsDisk_1", name + "_disk_0", name + "_disk_2"));
+}
+
+TEST(ScaleSets, AnInstanceKeepsItsOwnDisksBesideThoseOfTheModel) {
+  ScaleSetRig rig(1);
+  const auto disks = [&] { return rig.call("GET", kFirst).each(kDisks, "name"); };
+  rig.finish("PATCH", kSet, with_at(kModelDisks, R"([{"lun":0,"name":"a"}])"));
+  rig.finish("PUT", kFirst, with_at(kDisks, R"([{"lun":0,"name":"a"},{"lun":10,"name":"own"}])"));
+  rig.finish("PATCH", kSet, with_at(kModelDisks, R"([{"lun":0,"name":"a"},{"lun":2,"name":"b"}])"));
+  EXPECT_THAT(disks(), ElementsAre("a", "b", "own"));
+  rig.finish("PUT", kFirst, with_at(kDisks + ".0.toBeDetached", "true", rig.call("GET", kFirst).body));
+  EXPECT_THAT(disks(), ElementsAre("b", "own"));
+  rig.finish("POST", kSet + "/manualupgrade", R"({"instanceIds":["1"]})");
+  EXPECT_THAT(disks(), ElementsAre("a", "b", "own"));
+  rig.finish("PUT", kFirst, with_at(kDisks, "[]"));
+  EXPECT_THAT(disks(), IsEmpty());
+}
+
+TEST(ScaleSets, AChangeThatAnInstanceCannotHaveIsRefused) {
+  ScaleSetRig rig(1);
+  const std::string before = rig.call("GET", kFirst).body;
+  const std::string rows[][3] = {
+      {"properties.hardwareProfile.vmSize", R"("D8")", "409 PropertyChangeNotAllowed"},
+      {"sku.name", R"("D8")", "409 PropertyChangeNotAllowed"},
+      {"zones", R"(["2"])", "409 PropertyChangeNotAllowed"},
+      {"location", R"("eastus")", "409 PropertyChangeNotAllowed"},
+      {"properties.storageProfile.osDisk.diskSizeGB", "64", "501 NotImplemented"},
+      {"properties.diagnosticsProfile.bootDiagnostics.enabled", "true", "501 NotImplemented"}};
+  for (const auto& [path, value, error] : rows) {
+    const Reply refusal = rig.call("PUT", kFirst, with_at(path, value, with_at("tags.a", R"("b")", before)));
+    EXPECT_EQ(refusal.error(), error);
+    EXPECT_THAT(refusal.text("error.message"), HasSubstr(path));
+  }
+  EXPECT_EQ(rig.call("GET", kFirst).body, before);
+  rig.finish("PUT", kFirst, with_at("location", R"("West US")", before));
+}
+
+TEST(ScaleSets, TheirModeAndZonesOutlastABodyThatLeavesThemOut) {
+  ScaleSetRig rig(0);
+  constexpr const char* kMode = "properties.orchestrationMode";
+  EXPECT_EQ(rig.call("PATCH", kSet, with_at(kMode, R"("uniform")")).error(), "409 PropertyChangeNotAllowed");
+  rig.finish("DELETE", kSet);
+  rig.finish("PUT", kSet,
+             R"({"location":"westus","zones":["2"],)"
+             R"("properties":{"orchestrationMode":"Uniform","platformFaultDomainCount":5}})");
+  rig.finish("PUT", kSet, capacity(1));
+  const Reply set = rig.finish("PATCH", kSet, with_at(kMode, "null"));
+  EXPECT_EQ(set.text(kMode) + set.json("zones") + set.json("properties.platformFaultDomainCount"), R"(Uniform["2"]5)");
+  EXPECT_EQ(rig.call("GET", kFirst).json("zones"), R"(["2"])");
+  EXPECT_EQ(rig.call("PUT", kPool, pool_body()).status, 400);
+  EXPECT_EQ(rig.call("PUT", kSet, with_at(kMode, R"("Flexible")", kWest)).error(), "409 PropertyChangeNotAllowed");
+}
+
+TEST(ScaleSets, TheirExtensionsAreOnTheirInstances) {
+  ScaleSetRig rig(1, "[emulate]\npage_size = 1");
+  rig.finish("PUT", kSet + "/extensions/Shared", R"({"properties":{"publisher":"p","type":"t"}})");
+  rig.finish("PUT", kFirst + "/extensions/own", "{}");
+  const Reply shared = rig.call("GET", kFirst + "/extensions/shared?$expand=instanceView");
+  EXPECT_EQ(shared.text("id"), kFirst + "/extensions/Shared");
+  EXPECT_EQ(shared.text("properties.instanceView.type"), "p.t");
+  EXPECT_THAT(rig.call("GET", kFirst).each("resources", "name"), ElementsAre("own", "Shared"));
+  EXPECT_THAT(rig.call("GET", kFirst + "/instanceView").each("extensions", "name"), ElementsAre("own", "Shared"));
+  const Reply page = rig.call("GET", kFirst + "/extensions");
+  EXPECT_THAT(page.each("value", "name"), ElementsAre("own"));
+  EXPECT_THAT(rig.call("GET", page.text("nextLink")).each("value", "name"), ElementsAre("Shared"));
+  for (const char* method : {"PUT", "PATCH", "DELETE"}) {
+    EXPECT_EQ(rig.call(method, kFirst + "/extensions/shared", "{}").error(), "409 OperationNotAllowed");
+  }
+  EXPECT_EQ(rig.call("GET", kFirst + "/runCommands/shared").status, 404);
+  rig.finish("DELETE", kSet + "/extensions/shared");
+  EXPECT_EQ(rig.call("GET", kFirst + "/extensions/shared").status, 404);
+}
+
+TEST(ScaleSets, TheyAndVmsGetIdsForTheirIdentities) {
+  ScaleSetRig rig(0);
+  rig.finish("PUT", kVm, kWest);
+  Words principals;
+  for (const std::string& id : {kSet, kVm}) {
+    const Reply made = rig.finish("PATCH", id,
+                                  R"({"identity":{"type":"SystemAssigned, UserAssigned",)"
+                                  R"("userAssignedIdentities":{"/mine":{}}}})");
+    for (const char* member : {"principalId", "tenantId", "userAssignedIdentities./mine.clientId"}) {
+      EXPECT_EQ(made.text(std::string("identity.") + member).size(), 36) << member;
+    }
+    EXPECT_EQ(rig.finish("PUT", id, made.body).json("identity"), made.json("identity"));
+    principals.push_back(made.text("identity.principalId"));
+    EXPECT_EQ(rig.finish("PATCH", id, R"({"identity":{"type":"UserAssigned"}})").text("identity.principalId"), "");
+    EXPECT_EQ(rig.call("PATCH", id, R"({"identity":7})").status, 400);
+  }
+  EXPECT_NE(principals[0], principals[1]);
+}
+
+TEST(ScaleSets, NothingInAGroupThatIsBeingDeletedCanChange) {
+  ScaleSetRig rig(1);
+  const std::string other_pool = kGroup + "2" + kPool.substr(kGroup.size());
+  for (const std::string& id : {kVm, kGroup + "2"}) rig.finish("PUT", id, kWest);
+  rig.finish("PUT", kPool, pool_body());
+  rig.call("DELETE", kGroup);
+  for (const auto& [method, id] : {std::pair{"PATCH", kPool},
+                                   {"PATCH", kSet},
+                                   {"PATCH", kVm},
+                                   {"POST", kFirst + "/start"},
+                                   {"POST", kVm + "/start"}}) {
+    EXPECT_EQ(rig.call(method, id, "{}").error(), "409 ResourceGroupBeingDeleted") << id;
+  }
+  EXPECT_EQ(rig.call("PUT", other_pool, pool_body()).error(), "409 ResourceGroupBeingDeleted");
+  EXPECT_EQ(rig.call("GET", kFirst).status, 200);
+  EXPECT_EQ(rig.call("DELETE", kVm).status, 202);
+}
+
+TEST(ScaleSets, ANumberOrBooleanOfAnotherTypeIsRefusedWhereverItIs) {
+  ScaleSetRig rig(1);
+  rig.finish("PUT", kVm, kWest);
+  const std::string rows[][3] = {{"PATCH", kVm, "properties.storageProfile.osDisk.diskSizeGB"},
+                                 {"PATCH", kVm, "properties.osProfile.linuxConfiguration.provisionVMAgent"},
+                                 {"PUT", kVm + "/extensions/e", "properties.autoUpgradeMinorVersion"},
+                                 {"PUT", kVm + "/runCommands/r", "properties.timeoutInSeconds"},
+                                 {"PATCH", kSet, "properties.virtualMachineProfile.storageProfile.osDisk.diskSizeGB"},
+                                 {"PUT", kSet + "/extensions/e", "properties.enableAutomaticUpgrade"},
+                                 {"PUT", kFirst, "properties.protectionPolicy.protectFromScaleIn"}};
+  for (const auto& [method, id, path] : rows) {
+    for (const char* value : {R"("big")", "1.5", "[]", "{}"}) {
+      const Reply refusal = rig.call(method, id, with_at(path, value));
+      EXPECT_EQ(refusal.error(), "400 InvalidRequestContent") << path << ' ' << value;
+      EXPECT_THAT(refusal.text("error.message"), HasSubstr(path.substr(path.rfind('.'))));
+    }
+    rig.pass(3 * kMinuteMs);
+  }
+  const Reply vm = rig.finish("PATCH", kVm,
+                              R"({"tags":{"lun":"x"},"properties":{"billingProfile":{"maxPrice":"0.5"},)"
+                              R"("storageProfile":{"dataDisks":[{"lun":"3"}]}}})");
+  EXPECT_EQ(vm.json("properties.billingProfile.maxPrice") + ' ' + vm.json(kDisks + ".0.lun"), "0.5 3");
+}
+
 TEST(ScaleSets, TheirInstancesArePagedInTheOrderOfTheirIds) {
   ScaleSetRig rig(12, "[emulate]\npage_size = 5");
   Words ids;

@@ -18,7 +18,9 @@ struct ArmError : std::runtime_error {
 // For something that Azure does, and the emulator does not.
 inline ArmError not_modelled(const std::string& what) {
   return {501, "NotImplemented",
-          "The emulator does not model " + what + ". `sluice emulate --help` says what it does."};
+          "The emulator does not model " + what +
+              ". Sluice's docs/emulator.md lists the calls that it answers under \"What it keeps\", and the others "
+              "under \"What is not modelled\"."};
 }
 
 }  // namespace sluice::emulator

@@ -34,6 +34,7 @@ Definition read_definition(Cloud& cloud, const Call& call, std::string_view pare
        {"id", "name", "type", "location", "etag", "properties.provisioningState", "properties.instanceView"}) {
     body.erase(path);
   }
+  body.normalise_types();
   const bool is_top_level = !is_group && parent_location.empty();
   Definition definition{
       old != nullptr

@@ -150,10 +150,8 @@ https::Response Dispatcher::route(const https::Request& request, Segments segmen
 
   if (leads_to_group(segments) && segments.size() > kGroupDepth) {
     if (group == nullptr) throw not_found(id_of(segments, kGroupDepth));
-    if (request.method == "PUT") {
-      require_not_deleting(*group);
-      require_registered(cloud_, segments[1], segments[kGroupDepth + 1]);
-    }
+    if (request.method != "GET" && request.method != "DELETE") require_not_deleting(*group);
+    if (request.method == "PUT") require_registered(cloud_, segments[1], segments[kGroupDepth + 1]);
   }
   if (request.method != "GET" && request.method != "HEAD" && cloud_.operations.is_full()) {
     throw ArmError(503, "ServerBusy",

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "io/azure/emulator/ids.h"
 #include "io/base/text.h"
+#include "io/pools/template_values.h"
 #include "tables/read_integer.h"
 
 namespace sluice::emulator {
@@ -41,6 +43,50 @@ Json* walk(Json& root, std::string_view path, bool makes_way) {
   return makes_way || !value->is_null() ? value : nullptr;
 }
 
+bool fits_an_integer(const Json& value) {
+  return value.is_number() && value.get<double>() == std::floor(value.get<double>()) &&
+         std::abs(value.get<double>()) < 0x1p63;
+}
+
+// `path` is the value's, with a dot at its end unless it is empty.
+void require_types(const Json& value, std::string& path) {
+  if (!value.is_structured()) return;
+  const size_t length = path.size();
+  for (const auto& item : value.items()) {
+    const std::string& name = item.key();
+    const Json& member = item.value();
+    const pools::MemberType type = pools::type_of_member(name);
+    if (member.is_null() || type == pools::MemberType::free_form) continue;
+    path.resize(length);
+    path += name;
+    if (type == pools::MemberType::boolean && !member.is_boolean()) refuse_type(path, "true or false");
+    if (type == pools::MemberType::number) {
+      if (!member.is_number()) refuse_type(path, "a number");
+      if (name != "maxPrice" && name != "threshold" && !fits_an_integer(member)) refuse_type(path, "a whole number");
+    }
+    require_types(member, path += '.');
+  }
+}
+
+// The path below `given`, with a dot before each name.
+std::optional<std::string> first_difference(const Json& given, const Json& other) {
+  static const Json kAbsent;
+  const std::optional<std::string> here = "";
+  if (given.is_null()) return std::nullopt;
+  if (given.is_string() && other.is_string()) {
+    return equal_folded(given.get<std::string>(), other.get<std::string>()) ? std::nullopt : here;
+  }
+  if (!given.is_structured()) return given == other ? std::nullopt : here;
+  if (!other.is_null() && other.type() != given.type()) return here;
+  if (given.is_array() && given.size() != other.size()) return here;
+  size_t at = 0;
+  for (const auto& item : given.items()) {
+    const Json& counterpart = given.is_array() ? other[at++] : other.contains(item.key()) ? other[item.key()] : kAbsent;
+    if (const auto below = first_difference(item.value(), counterpart)) return '.' + item.key() + *below;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool Document::has(std::string_view path) const { return walk(*root_, path, false) != nullptr; }
@@ -66,6 +112,12 @@ size_t Document::array_size(std::string_view path) const {
   return value != nullptr ? value->size() : 0;
 }
 
+std::vector<std::string> Document::elements(std::string_view path) const {
+  std::vector<std::string> jsons(array_size(path));
+  for (size_t at = 0; at < jsons.size(); ++at) jsons[at] = json(fmt::format("{}.{}", path, at));
+  return jsons;
+}
+
 std::string Document::required_text(std::string_view path) const {
   std::string value = text(path);
   if (!value.empty()) return value;
@@ -85,6 +137,10 @@ void Document::set_if_absent(std::string_view path, std::string_view text) {
 
 void Document::set_json(std::string_view path, std::string_view valid_json) {
   *walk(*root_, path, true) = Json::parse(valid_json);
+}
+
+void Document::set_elements(std::string_view path, const std::vector<std::string>& valid_jsons) {
+  set_json(path, fmt::format("[{}]", fmt::join(valid_jsons, ",")));
 }
 
 void Document::erase(std::string_view path) {
@@ -115,6 +171,16 @@ void Document::normalise_tags() {
                                  in_quotes(name), kMostTagNameCharacters, kMostTagValueCharacters));
     }
   }
+}
+
+void Document::normalise_types() {
+  pools::restore_types(*root_);
+  std::string path;
+  require_types(*root_, path);
+}
+
+std::string Document::first_difference_from(const Document& other) const {
+  return first_difference(*root_, *other.root_).value_or(".").substr(1);
 }
 
 }  // namespace sluice::emulator

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "io/azure/emulator/scale_set_types.h"
+#include "io/azure/emulator/vm_disks.h"
 #include "io/azure/emulator/vm_views.h"
 #include "io/base/json_writer.h"
 #include "io/pools/azure_views.h"
@@ -16,6 +17,7 @@ constexpr std::pair<std::string_view, std::string_view> kInherited[] = {
     {"plan", "plan"},
     {"sku.name", "properties.hardwareProfile.vmSize"},
     {"properties.virtualMachineProfile.storageProfile", "properties.storageProfile"},
+    {"properties.virtualMachineProfile.licenseType", "properties.licenseType"},
     {"properties.virtualMachineProfile.osProfile", "properties.osProfile"},
     {"properties.virtualMachineProfile.securityProfile", "properties.securityProfile"},
     {"properties.virtualMachineProfile.diagnosticsProfile", "properties.diagnosticsProfile"},
@@ -33,18 +35,9 @@ std::string computer_name(std::string prefix, uint64_t instance_id) {
 // The instance as a VM, whose document has all that it shows.
 Resource as_vm(const Compute& compute, const ScaleSet& set, const Document& definition, const pools::Machine& machine) {
   Resource vm = instance_as_shown(compute, set, machine);
-  Document view(pools::azure_instance_view(set.machines, machine));
-  for (const auto& [from, to] : kInherited) {
-    if (definition.has(from)) view.set_json(to, definition.json(from));
-  }
-  const std::string prefix = view.text("properties.osProfile.computerNamePrefix");
-  view.set("properties.osProfile.computerName",
-           computer_name(prefix.empty() ? set.machines.spec.id.name : prefix, machine.instance.id));
+  Document view = inherited_view(set, definition, machine);
   view.set_json("properties.latestModelApplied", has_latest_model(set, machine, vm) ? "true" : "false");
-  view.patch(Document(Document(vm.document).json("changes")));
-  // Of the server's own members only `source` stays. Its `state` knows nothing of a client's power actions.
-  view.patch(Document(R"({"machine":null,"zone":null,"state":null,"claimed":null,"details":null})"));
-  for (const char* path : {"sku.capacity", "properties.osProfile.computerNamePrefix"}) view.erase(path);
+  apply_changes(Document(vm.document), view);
   vm.document = view.json();
   return vm;
 }
@@ -80,16 +73,45 @@ Resource instance_as_shown(const Compute& compute, const ScaleSet& set, const po
   return instance;
 }
 
+Document inherited_view(const ScaleSet& set, const Document& definition, const pools::Machine& machine) {
+  Document view(pools::azure_instance_view(set.machines, machine));
+  for (const auto& [from, to] : kInherited) {
+    if (definition.has(from)) view.set_json(to, definition.json(from));
+  }
+  const std::string prefix = view.text("properties.osProfile.computerNamePrefix");
+  view.set("properties.osProfile.computerName",
+           computer_name(prefix.empty() ? set.machines.spec.id.name : prefix, machine.instance.id));
+  // Of the server's own members only `source` stays. Its `state` knows nothing of a client's power actions.
+  view.patch(Document(R"({"machine":null,"zone":null,"state":null,"claimed":null,"details":null})"));
+  for (const char* path : {"sku.capacity", "properties.osProfile.computerNamePrefix"}) view.erase(path);
+  fill_in_storage(view, set.resource.id, set.machines.machine_name(machine.instance.name_serial));
+  return view;
+}
+
+std::vector<Resource> inherited_extensions(const Document& definition, const Resource& instance) {
+  const bool is_creating = instance.provisioning == Provisioning::creating;
+  std::vector<Resource> extensions;
+  for (const std::string& json : definition.elements(fmt::format("{}.extensionProfile.extensions", kModelPath))) {
+    extensions.push_back({.id = fmt::format("{}/extensions/{}", instance.id, Document(json).text("name")),
+                          .location = instance.location,
+                          .document = json,
+                          .provisioning = is_creating ? Provisioning::creating : Provisioning::succeeded});
+  }
+  return extensions;
+}
+
 std::string instance_json(const Compute& compute, const Call& call, const ScaleSet& set, const Document& definition,
                           const pools::Machine& machine) {
-  Document view(vm_json(compute.cloud.resources, call, as_vm(compute, set, definition, machine)));
+  const Resource vm = as_vm(compute, set, definition, machine);
+  Document view(vm_json(compute.cloud.resources, call, vm, inherited_extensions(definition, vm)));
   view.set("name", set.machines.machine_name(machine.instance.name_serial));
   return view.json();
 }
 
 std::string instance_status_json(const Compute& compute, const ScaleSet& set, const pools::Machine& machine) {
   const Document definition(pools::azure_scale_set_view(set.machines));
-  return vm_instance_view_json(compute.cloud.resources, as_vm(compute, set, definition, machine));
+  const Resource vm = as_vm(compute, set, definition, machine);
+  return vm_instance_view_json(compute.cloud.resources, vm, inherited_extensions(definition, vm));
 }
 
 std::string scale_set_status_json(const Compute& compute, const ScaleSet& set) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/azure/emulator/cloud.h"
 
@@ -32,6 +33,7 @@ bool is_running(const Resource& vm);
 struct Parent {
   std::string id;
   std::string location;
+  std::vector<Resource> inherited = {};  // children that it has from its scale set, and that the store does not have
 };
 // Finds the parent in a call's path, or throws. It may also refuse a call that is not a GET.
 using FindParent = std::function<Parent(const Call&)>;

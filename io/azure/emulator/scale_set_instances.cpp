@@ -7,7 +7,6 @@
 #include "io/azure/emulator/vm_actions.h"
 #include "io/azure/emulator/vm_views.h"
 #include "io/pools/azure_views.h"
-#include "io/pools/template_values.h"
 
 namespace sluice::emulator {
 namespace {
@@ -45,30 +44,16 @@ https::Response get_instance(const Compute& compute, const Call& call) {
   return https::json_response(200, instance_json(compute, call, set, definition, machine_in(set, call)));
 }
 
-// What an instance may have of its own, as a patch of what it inherits.
-Document changes_in(Document body) {
-  body.normalise_tags();
-  pools::restore_types(body.root());
-  constexpr std::string_view kDisks = "properties.storageProfile.dataDisks";
-  for (size_t at = 0; at < body.array_size(kDisks); ++at)
-    std::ignore = body.text(fmt::format("{}.{}.name", kDisks, at));
-  Document changes;
-  for (const char* path : {"tags", "properties.protectionPolicy", "properties.licenseType", kDisks.data()}) {
-    if (body.has(path)) changes.set_json(path, body.json(path));
-  }
-  return changes;
-}
-
 https::Response update_instance(const Compute& compute, const Call& call) {
   const ScaleSet set = scale_set_to_change(compute, call.id);
   const pools::Machine& machine = machine_in(set, call);
   Resource instance = instance_resource(compute, set, machine);
   Document notes(instance.document);
-  Document changes(notes.json("changes"));
-  changes.patch(changes_in(Document(call.request.body)));
+  const Document definition(pools::azure_scale_set_view(set.machines));
+  note_changes(notes, Document(call.request.body), inherited_view(set, definition, machine));
+  const Document changes(notes.json("changes"));
   const bool is_kept_from_actions = changes.flag("properties.protectionPolicy.protectFromScaleSetActions");
   const bool is_protected = changes.flag("properties.protectionPolicy.protectFromScaleIn") || is_kept_from_actions;
-  notes.set_json("changes", changes.json());
   instance.document = notes.json();
   compute.cloud.resources.require_room(instance);
 
@@ -126,8 +111,14 @@ void add_scale_set_instances(const Compute& compute) {
     require_ready_for_children(call, instance);
     return Parent{instance.id, instance.location};
   };
-  add_extensions(compute.cloud, kInstancePattern, find_instance);
   add_run_commands(compute.cloud, kInstancePattern, find_instance);
+  add_extensions(compute.cloud, kInstancePattern, [compute, find_instance](const Call& call) {
+    Parent parent = find_instance(call);
+    const ScaleSet set = scale_set_at(compute, call.id);
+    parent.inherited = inherited_extensions(Document(set.machines.spec.document),
+                                            instance_as_shown(compute, set, machine_in(set, call)));
+    return parent;
+  });
 }
 
 }  // namespace sluice::emulator

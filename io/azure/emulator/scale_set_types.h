@@ -55,11 +55,20 @@ void set_note(const Compute& compute, const ScaleSet& set, std::string_view name
 Resource instance_resource(const Compute& compute, const ScaleSet& set, const pools::Machine& machine);
 // The same, but still being created or started if its machine is.
 Resource instance_as_shown(const Compute& compute, const ScaleSet& set, const pools::Machine& machine);
-// `definition` is the scale set's view.
+// `definition` is the scale set's view. The first gives what an instance would show if nobody had changed it.
+Document inherited_view(const ScaleSet& set, const Document& definition, const pools::Machine& machine);
+std::vector<Resource> inherited_extensions(const Document& definition, const Resource& instance);
 std::string instance_json(const Compute& compute, const Call& call, const ScaleSet& set, const Document& definition,
                           const pools::Machine& machine);
 std::string instance_status_json(const Compute& compute, const ScaleSet& set, const pools::Machine& machine);
 std::string scale_set_status_json(const Compute& compute, const ScaleSet& set);
+
+// In instance_changes.cpp. An instance's notes hold only where it differs from what it inherits, so that it follows the
+// scale set in all else. The first takes the body of a PUT, and throws if that asks for what an instance cannot have.
+void note_changes(Document& notes, Document body, const Document& inherited);
+void apply_changes(const Document& notes, Document& inherited);
+// The instance gets back the disks of the model that it has changed or detached.
+void restore_model_disks(Document& notes);
 
 // In scale_set_upgrades.cpp. An instance falls behind when the model changes under a policy of manual upgrades.
 void note_new_model(const Compute& compute, const ScaleSet& set, uint64_t last_old_instance_id);

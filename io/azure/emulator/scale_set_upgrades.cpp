@@ -144,6 +144,7 @@ bool has_latest_model(const ScaleSet& set, const pools::Machine& machine, const 
 void apply_latest_model(const ScaleSet& set, Resource& instance) {
   Document notes(instance.document);
   notes.set(kModelVersion, Document(set.resource.document).text(kModelVersion));
+  restore_model_disks(notes);
   instance.document = notes.json();
 }
 

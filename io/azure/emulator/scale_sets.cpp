@@ -1,15 +1,16 @@
 #include <fmt/format.h>
 
 #include "io/azure/emulator/definitions.h"
+#include "io/azure/emulator/identity.h"
 #include "io/azure/emulator/ids.h"
 #include "io/azure/emulator/scale_set_types.h"
 #include "io/azure/emulator/vm_actions.h"
+#include "io/azure/emulator/vm_disks.h"
 #include "io/azure/emulator/vm_views.h"
 #include "io/base/json_writer.h"
 #include "io/pools/azure_views.h"
 #include "io/pools/names.h"
 #include "io/pools/secrets.h"
-#include "io/pools/template_values.h"
 
 namespace sluice::emulator {
 namespace {
@@ -21,22 +22,38 @@ std::string scale_set_json(const ScaleSet& set) {
   Document view(pools::azure_scale_set_view(set.machines));
   view.set("properties.provisioningState", name_of(set.resource.provisioning));
   view.set("properties.timeCreated", Document(set.resource.document).text("timeCreated"));
+  fill_in_identity(view, set.resource);
   return view.json();
 }
 
 // A wrong type must be refused now, and not when the value is next read.
 void require_readable(const Document& body) {
-  std::ignore = body.text("properties.upgradePolicy.mode");
+  for (const char* path : {"properties.upgradePolicy.mode", "identity.type"}) std::ignore = body.text(path);
   std::ignore = body.flag("properties.automaticRepairsPolicy.enabled");
-  for (const char* path : {"osProfile.computerNamePrefix", "evictionPolicy", "storageProfile.osDisk.name"}) {
+  for (const char* path : {"osProfile.computerNamePrefix", "evictionPolicy", "licenseType"}) {
     std::ignore = body.text(fmt::format("{}.{}", kModelPath, path));
   }
-  const std::string disks = fmt::format("{}.storageProfile.dataDisks", kModelPath);
-  for (size_t at = 0; at < body.array_size(disks); ++at) std::ignore = body.text(fmt::format("{}.{}.name", disks, at));
+  Document instance;
+  if (body.has(kModelPath)) instance.set_json("properties", body.json(kModelPath));
+  fill_in_storage(instance, "", "");
   const std::string extensions = fmt::format("{}.extensionProfile.extensions", kModelPath);
   for (size_t at = 0; at < body.array_size(extensions); ++at) {
     std::ignore = body.required_text(fmt::format("{}.{}.name", extensions, at));
-    std::ignore = body.text(fmt::format("{}.{}.properties.publisher", extensions, at));
+    for (const char* member : {"publisher", "type", "typeHandlerVersion"}) {
+      std::ignore = body.text(fmt::format("{}.{}.properties.{}", extensions, at, member));
+    }
+  }
+}
+
+// These are settled when a scale set is made, so a body that leaves one out does not ask for its default.
+void keep_placement(Document& body, const pools::ScaleSetSpec& old) {
+  constexpr const char* kModePath = "properties.orchestrationMode";
+  if (body.has(kModePath) && equal_folded(body.json(kModePath), old.uniform ? R"("Flexible")" : R"("Uniform")")) {
+    throw ArmError(409, "PropertyChangeNotAllowed", "Changing property 'orchestrationMode' is not allowed.");
+  }
+  const Document stored(old.document);
+  for (const char* path : {kModePath, "zones", "properties.platformFaultDomainCount"}) {
+    if (!body.has(path) && stored.has(path)) body.set_json(path, stored.json(path));
   }
 }
 
@@ -48,9 +65,9 @@ std::string checked_definition(Document body, bool needs_location) {
   }
   if (needs_location || body.has("location")) body.set("location", checked_location(body.text("location")));
   body.normalise_tags();
+  body.normalise_types();
   require_readable(body);
   pools::remove_secrets(body.root());  // no provisioner needs them
-  pools::restore_types(body.root());
   return body.json();
 }
 
@@ -213,6 +230,7 @@ const AsyncOperation& change_scale_set(const Compute& compute, const Call& call,
     resource = old.resource;
     old_spec = old.machines.spec;
     old_activity = old.machines.activity;
+    keep_placement(body, old_spec);
   }
   compute.machines.ask(method, id, checked_definition(std::move(body), method == "PUT"));
 

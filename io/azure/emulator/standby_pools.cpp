@@ -30,6 +30,7 @@ https::Response write_pool(const Compute& compute, const Call& call) {
   if (const std::optional<pools::ResourceId> id = pools::scale_set_id_in(attached)) {
     if (const Resource* set = compute.cloud.resources.find(pools::id_text(*id, pools::kScaleSetType))) {
       require_not_deleting(*set);
+      require_not_deleting(compute.cloud.resources.at(ancestor_of(set->id, kGroupDepth)));
       require_no_autoscale(compute.cloud, set->id);
     }
   }

@@ -4,13 +4,13 @@
 #include "io/azure/emulator/ids.h"
 #include "io/azure/emulator/resource_types.h"
 #include "io/azure/emulator/vm_actions.h"
+#include "io/azure/emulator/vm_disks.h"
 #include "io/azure/emulator/vm_views.h"
 
 namespace sluice::emulator {
 namespace {
 
 constexpr std::string_view kVmType = "Microsoft.Compute/virtualMachines";
-constexpr size_t kMostDataDisks = 64;
 
 // Azure never shows them, and nothing here needs them.
 void drop_secrets(Document& vm) {
@@ -20,44 +20,22 @@ void drop_secrets(Document& vm) {
   for (size_t at = 0; at < vm.array_size(kAnswers); ++at) vm.erase(fmt::format("{}.{}.content", kAnswers, at));
 }
 
-// Gives a disk the name and the id that Azure would, unless the request has.
-void name_disk(Document& vm, const std::string& path, const std::string& vm_id, const std::string& name) {
-  const std::string given_id = vm.text(path + ".managedDisk.id");
-  vm.set_if_absent(path + ".name", given_id.empty() ? name : name_of(given_id));
-  const std::string id =
-      fmt::format("{}/providers/Microsoft.Compute/disks/{}", ancestor_of(vm_id, kGroupDepth), vm.text(path + ".name"));
-  if (!vm.has(path + ".vhd")) vm.set_if_absent(path + ".managedDisk.id", id);
-}
-
-void fill_in_storage(Document& vm, const std::string& id) {
-  name_disk(vm, "properties.storageProfile.osDisk", id, name_of(id) + "_OsDisk_1");
-  vm.set_if_absent("properties.storageProfile.osDisk.createOption", "FromImage");
-  constexpr std::string_view kDisks = "properties.storageProfile.dataDisks";
-  const size_t count = vm.array_size(kDisks);
-  if (count > kMostDataDisks) {
-    throw ArmError(409, "OperationNotAllowed", fmt::format("A VM has at most {} data disks.", kMostDataDisks));
-  }
-  if (count == 0) vm.set_json(kDisks, "[]");
-  for (size_t at = 0; at < count; ++at) {
-    const std::string path = fmt::format("{}.{}", kDisks, at);
-    const std::string lun = vm.json(path + ".lun");
-    const bool is_number = !lun.empty() && lun.find_first_not_of("0123456789") == lun.npos;
-    name_disk(vm, path, id, fmt::format("{}_disk_{}", name_of(id), is_number ? lun : std::to_string(at)));
-  }
-}
-
 https::Response write_vm(Cloud& cloud, const Call& call) {
   Definition definition = read_definition(cloud, call);
   if (definition.is_new) require_name(call.names[2], 64, "\\\"[]:|<>+=;,?*@& ", "InvalidParameter");
   Document& vm = definition.document;
   // A wrong type must be refused now, and not when the value is next read.
-  for (const char* path :
-       {"properties.hardwareProfile.vmSize", "properties.osProfile.computerName", "properties.evictionPolicy"}) {
+  for (const char* path : {"properties.hardwareProfile.vmSize", "properties.osProfile.computerName",
+                           "properties.evictionPolicy", "properties.userData", "identity.type"}) {
     std::ignore = vm.text(path);
+  }
+  if (!vm.text("properties.virtualMachineScaleSet.id").empty()) {
+    throw not_modelled("a VM that joins a scale set by 'properties.virtualMachineScaleSet'");
   }
   vm.erase("resources");
   drop_secrets(vm);
-  fill_in_storage(vm, definition.resource.id);
+  drop_detached_disks(vm);
+  fill_in_storage(vm, definition.resource.id, name_of(definition.resource.id));
   const Document old(definition.resource.document);
   vm.set("properties.vmId", definition.is_new ? new_guid() : old.text("properties.vmId"));
   vm.set("properties.timeCreated", definition.is_new ? time_text(cloud.now_ms) : old.text("properties.timeCreated"));

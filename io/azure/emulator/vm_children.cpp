@@ -3,8 +3,10 @@
 
 #include "io/azure/emulator/definitions.h"
 #include "io/azure/emulator/ids.h"
+#include "io/azure/emulator/page.h"
 #include "io/azure/emulator/resource_types.h"
 #include "io/azure/emulator/vm_views.h"
+#include "tables/ascii_case.h"
 
 namespace sluice::emulator {
 namespace {
@@ -34,6 +36,31 @@ Call below(const Parent& parent, const ChildType& type, Call call) {
   return call;
 }
 
+const Resource* inherited_at(const Cloud& cloud, const Parent& parent, const std::string& id) {
+  if (cloud.resources.find(id) != nullptr) return nullptr;
+  for (const Resource& child : parent.inherited) {
+    if (equal_folded(child.id, id)) return &child;
+  }
+  return nullptr;
+}
+
+// As below(), for a call that changes the child.
+Call to_change(const Cloud& cloud, const Parent& parent, const ChildType& type, const Call& call) {
+  Call own = below(parent, type, call);
+  if (inherited_at(cloud, parent, own.id) == nullptr) return own;
+  throw ArmError(409, "OperationNotAllowed",
+                 fmt::format("'{}' comes from the scale set's model. Change or delete it there.", name_of(own.id)));
+}
+
+https::Response list_children(const Cloud& cloud, const Call& call, const Parent& parent, const ChildType& type) {
+  const auto children =
+      children_in(cloud.resources, fmt::format("{}/{}", parent.id, type.collection), parent.inherited);
+  Page page(call, cloud.options.config.emulator.page_size);
+  auto at = children.upper_bound(page.after());
+  while (at != children.end() && page.add(at->first, type.view(*at->second, call.expands("instanceView")))) ++at;
+  return page.response();
+}
+
 void require_room(const Cloud& cloud, const Parent& parent, const ChildType& type) {
   size_t count = 0;
   cloud.resources.visit_below(fmt::format("{}/{}", parent.id, type.collection),
@@ -45,7 +72,7 @@ void require_room(const Cloud& cloud, const Parent& parent, const ChildType& typ
 }
 
 https::Response write_child(Cloud& cloud, const Call& call, const Parent& parent, const ChildType& type) {
-  Definition definition = read_definition(cloud, below(parent, type, call), parent.location);
+  Definition definition = read_definition(cloud, to_change(cloud, parent, type, call), parent.location);
   if (definition.is_new) require_room(cloud, parent, type);
   for (const std::string_view path : type.texts) std::ignore = definition.document.text(path);
   for (const std::string_view path : type.secrets) definition.document.erase(path);
@@ -60,17 +87,17 @@ void add_children(Cloud& cloud, const std::string& parent_pattern, const FindPar
                 [&, find_parent](const Call& call) { return write_child(cloud, call, find_parent(call), type); });
   }
   cloud.route("DELETE", list + "/*", [&, find_parent](const Call& call) {
-    return delete_resource(cloud, below(find_parent(call), type, call));
+    return delete_resource(cloud, to_change(cloud, find_parent(call), type, call));
   });
   cloud.route("GET", list + "/*", [&, find_parent](const Call& call) {
-    const Resource& child = cloud.resources.at(below(find_parent(call), type, call).id);
+    const Parent parent = find_parent(call);
+    const std::string id = below(parent, type, call).id;
+    const Resource* inherited = inherited_at(cloud, parent, id);
+    const Resource& child = inherited != nullptr ? *inherited : cloud.resources.at(id);
     return https::json_response(200, type.view(child, call.expands("instanceView")));
   });
-  cloud.route("GET", list, [&, find_parent](const Call& call) {
-    const std::string scope = fmt::format("{}/{}", find_parent(call).id, type.collection);
-    return list_resources(cloud, call, scope, type_of(scope),
-                          [&](const Resource& child) { return type.view(child, call.expands("instanceView")); });
-  });
+  cloud.route("GET", list,
+              [&, find_parent](const Call& call) { return list_children(cloud, call, find_parent(call), type); });
 }
 
 }  // namespace

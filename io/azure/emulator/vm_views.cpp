@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "io/azure/emulator/definitions.h"
+#include "io/azure/emulator/identity.h"
 #include "io/azure/emulator/ids.h"
 #include "io/base/json_writer.h"
 #include "tables/ascii_case.h"
@@ -53,12 +54,10 @@ std::string extension_instance_view_json(const Resource& extension) {
 }
 
 std::vector<std::string> views_of_extensions(const ResourceStore& store, const Resource& vm,
+                                             const std::vector<Resource>& inherited,
                                              std::string (*view)(const Resource&)) {
   std::vector<std::string> views;
-  store.visit_below(vm.id + "/extensions", [&](const Resource& extension) {
-    views.push_back(view(extension));
-    return true;
-  });
+  for (const auto& entry : children_in(store, vm.id + "/extensions", inherited)) views.push_back(view(*entry.second));
   return views;
 }
 
@@ -74,21 +73,32 @@ void write_disk(JsonWriter& json, const std::string& name) {
 
 }  // namespace
 
-std::string vm_json(const ResourceStore& store, const Call& call, const Resource& vm) {
+std::map<std::string, const Resource*> children_in(const ResourceStore& store, const std::string& scope,
+                                                   const std::vector<Resource>& inherited) {
+  std::map<std::string, const Resource*> by_key;
+  store.visit_below(scope, [&](const Resource& child) { return by_key.emplace(lower_case(child.id), &child).second; });
+  for (const Resource& child : inherited) by_key.emplace(lower_case(child.id), &child);
+  return by_key;
+}
+
+std::string vm_json(const ResourceStore& store, const Call& call, const Resource& vm,
+                    const std::vector<Resource>& inherited) {
   Document view = view_of(vm);
+  fill_in_identity(view, vm);
   if (!call.expands("userData")) view.erase("properties.userData");
   if (call.expands("instanceView") || equal_folded(call.query("statusOnly"), "true")) {
-    view.set_json("properties.instanceView", vm_instance_view_json(store, vm));
+    view.set_json("properties.instanceView", vm_instance_view_json(store, vm, inherited));
   }
   const auto extensions =
-      views_of_extensions(store, vm, [](const Resource& one) { return extension_json(one, false); });
+      views_of_extensions(store, vm, inherited, [](const Resource& one) { return extension_json(one, false); });
   if (!extensions.empty()) view.set_json("resources", json_array(extensions));
   return view.json();
 }
 
-std::string vm_instance_view_json(const ResourceStore& store, const Resource& vm) {
+std::string vm_instance_view_json(const ResourceStore& store, const Resource& vm,
+                                  const std::vector<Resource>& inherited) {
   const Document document(vm.document);
-  const auto extensions = views_of_extensions(store, vm, extension_instance_view_json);
+  const auto extensions = views_of_extensions(store, vm, inherited, extension_instance_view_json);
   return json_object([&](JsonWriter& json) {
     const std::string computer_name = document.text("properties.osProfile.computerName");
     json.member("computerName", computer_name.empty() ? name_of(vm.id) : computer_name);

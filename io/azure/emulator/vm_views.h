@@ -2,16 +2,24 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "io/azure/emulator/call.h"
 #include "io/azure/emulator/resource_store.h"
 
 namespace sluice::emulator {
 
-// With its extensions, and with what the call's $expand or statusOnly asks for.
-std::string vm_json(const ResourceStore& store, const Call& call, const Resource& vm);
-std::string vm_instance_view_json(const ResourceStore& store, const Resource& vm);
+// The store's resources below `scope`, and those of `inherited` whose ids the store lacks, by their ids in lower case.
+std::map<std::string, const Resource*> children_in(const ResourceStore& store, const std::string& scope,
+                                                   const std::vector<Resource>& inherited);
+
+// With its extensions, and with what the call's $expand or statusOnly asks for. An instance inherits extensions.
+std::string vm_json(const ResourceStore& store, const Call& call, const Resource& vm,
+                    const std::vector<Resource>& inherited = {});
+std::string vm_instance_view_json(const ResourceStore& store, const Resource& vm,
+                                  const std::vector<Resource>& inherited = {});
 
 std::string extension_json(const Resource& extension, bool has_instance_view);
 std::string run_command_json(const Resource& command, bool has_instance_view);
