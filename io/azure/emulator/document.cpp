@@ -71,14 +71,14 @@ void require_types(const Json& value, std::string& path) {
 // The path below `given`, with a dot before each name.
 std::optional<std::string> first_difference(const Json& given, const Json& other) {
   static const Json kAbsent;
-  const std::optional<std::string> here = "";
+  static const std::optional<std::string> kHere = "";
   if (given.is_null()) return std::nullopt;
   if (given.is_string() && other.is_string()) {
-    return equal_folded(given.get<std::string>(), other.get<std::string>()) ? std::nullopt : here;
+    return equal_folded(given.get<std::string>(), other.get<std::string>()) ? std::nullopt : kHere;
   }
-  if (!given.is_structured()) return given == other ? std::nullopt : here;
-  if (!other.is_null() && other.type() != given.type()) return here;
-  if (given.is_array() && given.size() != other.size()) return here;
+  if (!given.is_structured()) return given == other ? std::nullopt : kHere;
+  if (!other.is_null() && other.type() != given.type()) return kHere;
+  if (given.is_array() && given.size() != other.size()) return kHere;
   size_t at = 0;
   for (const auto& item : given.items()) {
     const Json& counterpart = given.is_array() ? other[at++] : other.contains(item.key()) ? other[item.key()] : kAbsent;
