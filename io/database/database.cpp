@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "io/base/percent_encoding.h"
+#include "tables/read_integer.h"
 
 namespace sluice {
 namespace {
@@ -110,6 +111,8 @@ void Statement::put(const std::string& text) {
 
 void Statement::put(const std::vector<std::string>& zones) { put(fmt::to_string(fmt::join(zones, ","))); }
 
+void Statement::put(const std::vector<uint64_t>& numbers) { put(fmt::to_string(fmt::join(numbers, ","))); }
+
 void Statement::put_integer(uint64_t number) { sqlite3_bind_int64(handle_, ++position_, static_cast<int64_t>(number)); }
 
 void Statement::get(double& number) { number = sqlite3_column_double(handle_, position_++); }
@@ -125,6 +128,17 @@ void Statement::get(std::vector<std::string>& zones) {
   get(text);
   for (size_t start = 0; start < text.size(); start += zones.back().size() + 1) {
     zones.push_back(text.substr(start, text.find(',', start) - start));
+  }
+}
+
+void Statement::get(std::vector<uint64_t>& numbers) {
+  std::vector<std::string> texts;
+  get(texts);
+  numbers.clear();
+  for (const std::string& text : texts) {
+    if (read_integer(text, numbers.emplace_back())) continue;
+    throw DatabaseError(DatabaseError::Kind::damaged,
+                        fmt::format("column {} is not a list of numbers", sqlite3_column_name(handle_, position_ - 1)));
   }
 }
 

@@ -52,12 +52,14 @@ class Statement {
   void put(double number);
   void put(const std::string& text);
   void put(const std::vector<std::string>& zones);
+  void put(const std::vector<uint64_t>& numbers);
   void put(auto number) { put_integer(static_cast<uint64_t>(number)); }
 
   // Each reads the next column.
   void get(double& number);
   void get(std::string& text);
   void get(std::vector<std::string>& zones);
+  void get(std::vector<uint64_t>& numbers);
   template <class Number>
   void get(Number& value) {
     value = static_cast<Number>(get_integer(greatest(value)));

@@ -9,20 +9,20 @@ namespace {
 
 constexpr std::string_view kMagic = "SlJn";
 
-std::string sealed(const std::string& body) {
+std::string sealed(const std::string& body, uint64_t version) {
   std::string bytes(kMagic);
-  put_number(bytes, kFormatVersion);
+  put_number(bytes, version);
   put_number(bytes, hash_bytes(body, 0));
   return bytes + body;
 }
 
-FieldReader unsealed(std::string_view bytes) {
+FieldReader unsealed(std::string_view bytes, uint64_t newest_version) {
   if (!bytes.starts_with(kMagic)) throw_damaged("a record is not Sluice's");
   FieldReader reader(bytes.substr(kMagic.size()));
   const uint64_t version = reader.number();
-  if (version > kFormatVersion) {
+  if (version > newest_version) {
     throw Unreadable(fmt::format("their format is version {}, and this Sluice reads up to {}; run a newer Sluice",
-                                 version, kFormatVersion));
+                                 version, newest_version));
   }
   const uint64_t hash = reader.number();
   if (version == 0 || hash != hash_bytes(reader.rest(), 0)) throw_damaged("a record does not match its checksum");
@@ -57,32 +57,32 @@ void put_row(std::string& bytes, std::string_view key, std::string_view value) {
 
 }  // namespace
 
-std::string encode(const Entry& entry) {
+std::string encode(const Entry& entry, uint64_t version) {
   std::string body;
   put_position(body, entry.position);
   put_payload(body, entry.payload);
-  return sealed(body);
+  return sealed(body, version);
 }
 
-Entry decode_entry(std::string_view bytes) {
-  FieldReader reader = unsealed(bytes);
+Entry decode_entry(std::string_view bytes, uint64_t newest_version) {
+  FieldReader reader = unsealed(bytes, newest_version);
   Entry entry{read_position(reader), read_payload(reader)};
   reader.require_end();
   return entry;
 }
 
-std::string encode(const Head& head) {
+std::string encode(const Head& head, uint64_t version) {
   std::string body;
   put_position(body, head.position);
   put_number(body, head.seeded_ms);
   put_number(body, head.snapshot_sequence);
   put_payload(body, head.snapshot);
   put_number(body, head.weight_bytes);
-  return sealed(body);
+  return sealed(body, version);
 }
 
-Head decode_head(std::string_view bytes) {
-  FieldReader reader = unsealed(bytes);
+Head decode_head(std::string_view bytes, uint64_t newest_version) {
+  FieldReader reader = unsealed(bytes, newest_version);
   Head head{read_position(reader), reader.number(), reader.number(), read_payload(reader), reader.number()};
   reader.require_end();
   if (head.snapshot_sequence > head.position.sequence) throw_damaged("the snapshot is newer than the head");
@@ -94,11 +94,11 @@ std::string encode(const Stamp& stamp) {
   put_text(body, stamp.cluster);
   put_position(body, stamp.before);
   put_position(body, stamp.after);
-  return sealed(body);
+  return sealed(body, kFirstVersion);
 }
 
 Stamp decode_stamp(std::string_view bytes) {
-  FieldReader reader = unsealed(bytes);
+  FieldReader reader = unsealed(bytes, kFirstVersion);
   Stamp stamp{std::string(reader.text()), read_position(reader), read_position(reader)};
   reader.require_end();
   return stamp;

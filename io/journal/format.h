@@ -1,5 +1,5 @@
 // A journal's records as bytes; docs/journal.md describes them. To change them, or the rows of pools or tenants, raise
-// kFormatVersion, go on reading the older ones, and add a sample to tests/journal/samples.
+// that journal's Subject::format_version, go on reading the older ones, and add a sample to tests/journal/samples.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace sluice::journal {
 
-inline constexpr uint64_t kFormatVersion = 1;
+inline constexpr uint64_t kFirstVersion = 1;  // also that of every stamp
 
 // Encoded rows. They are either in the record that has this, or in parts under keys of their own.
 struct Payload {
@@ -43,15 +43,15 @@ struct Stamp {
   Position after;
 };
 
-std::string encode(const Entry& entry);
-std::string encode(const Head& head);
+std::string encode(const Entry& entry, uint64_t version);
+std::string encode(const Head& head, uint64_t version);
 std::string encode(const Stamp& stamp);
 std::string encode(const Changes& changes);
 std::string encode(const Rows& rows);
 
 // These throw Unreadable.
-Entry decode_entry(std::string_view bytes);
-Head decode_head(std::string_view bytes);
+Entry decode_entry(std::string_view bytes, uint64_t newest_version);
+Head decode_head(std::string_view bytes, uint64_t newest_version = kFirstVersion);
 Stamp decode_stamp(std::string_view bytes);
 Changes decode_changes(std::string_view bytes);
 

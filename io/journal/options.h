@@ -47,7 +47,8 @@ struct Subject {
   std::string name;  // a plural: "pools". It begins the keys in etcd, and the names of the files
   RowCheck check_row;
   std::function<std::unique_ptr<Files>(const std::string& state_dir)> open_files;
-  bool keeps_news = false;  // for Journal::take_news()
+  bool keeps_news = false;      // for Journal::take_news()
+  uint64_t format_version = 1;  // that it writes, and the newest that it reads
 };
 
 }  // namespace sluice::journal

@@ -12,7 +12,7 @@ constexpr uint64_t kEntriesPerRequest = 100;
 StoredHead Reader::head() {
   const etcd::Listing listing = client_.get({keys_.head()}, kShortTimeout);
   for (const etcd::Entry& found : listing.entries)
-    return {decode_head(found.value), found.mod_revision, listing.revision};
+    return {decode_head(found.value, format_version_), found.mod_revision, listing.revision};
   if (!client_.get({keys_.entry(0), keys_.entry(UINT64_MAX)}, kShortTimeout, 1, listing.revision).entries.empty())
     throw_damaged("the head is missing");
   return {.store_revision = listing.revision};
@@ -27,7 +27,7 @@ void Reader::visit_entries(const StoredHead& stored, uint64_t sequence, const Vi
         client_.get({keys_.entry(sequence + 1), keys_.entry(end)}, kLongTimeout, 0, stored.store_revision);
     if (listing.entries.empty()) return;
     for (const etcd::Entry& found : listing.entries) {
-      const Entry entry = decode_entry(found.value);
+      const Entry entry = decode_entry(found.value, format_version_);
       if (entry.position.sequence != ++sequence) return;
       Changes changes = changes_in(entry.payload, keys_.entry_parts(sequence), stored.store_revision);
       if (!visit(changes, entry.position)) return;

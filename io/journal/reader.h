@@ -27,10 +27,11 @@ class Reader {
   using Visit = std::function<bool(Changes&, const Position&)>;
 
   // `between_requests` may throw to end a long read.
-  Reader(etcd::Client& client, const Keys& keys, RowCheck check_row, std::function<void()> between_requests)
+  Reader(etcd::Client& client, const Keys& keys, const Subject& subject, std::function<void()> between_requests)
       : client_(client),
         keys_(keys),
-        check_row_(std::move(check_row)),
+        check_row_(subject.check_row),
+        format_version_(subject.format_version),
         between_requests_(std::move(between_requests)) {}
 
   StoredHead head();
@@ -44,6 +45,7 @@ class Reader {
   etcd::Client& client_;
   const Keys& keys_;
   RowCheck check_row_;
+  uint64_t format_version_;
   std::function<void()> between_requests_;
 };
 

@@ -67,6 +67,7 @@ class Replica {
   const Tuning tuning_;
   const std::string name_;
   const Keys keys_;
+  const uint64_t format_version_;
   etcd::Client& client_;
   Copy& copy_;
   Listener listener_;

@@ -12,10 +12,11 @@ Replica::Replica(const Options& options, const Subject& subject, etcd::Client& c
     : tuning_(options.tuning),
       name_(subject.name),
       keys_(options.cluster, subject.name),
+      format_version_(subject.format_version),
       client_(client),
       copy_(copy),
       listener_(std::move(listener)),
-      reader_(client, keys_, subject.check_row, listener_.between_requests) {}
+      reader_(client, keys_, subject, listener_.between_requests) {}
 
 void Replica::catch_up() {
   StoredHead latest = reader_.head();
@@ -72,7 +73,7 @@ bool Replica::seed(const State& state, const StoredHead& replaced) {
   // nodes that start later would be two eras behind, and be taken for foreign.
   const uint64_t seeded_ms = is_continued_by_offer(replaced.head) ? 0 : unix_time_ms();
   const Head head{state.position, seeded_ms, state.position.sequence, upload.payload()};
-  etcd::Transaction marker{conditions, {{keys_.head(), encode(head)}}, upload.leftovers()};
+  etcd::Transaction marker{conditions, {{keys_.head(), encode(head, format_version_)}}, upload.leftovers()};
   for (etcd::KeyRange& range : keys_.entries_before(UINT64_MAX)) marker.deletes.push_back(std::move(range));
   return client_.commit(marker, kLongTimeout).has_value();
 }

@@ -37,7 +37,7 @@ bool Replica::settle() {
   const bool could_apply = !leader.entries.empty() &&
                            leader.entries.front().create_revision == unsettled_.front().revision &&
                            stored_.mod_revision == unsettled_.back().revision;
-  if (could_apply) commit({unsettled_, {{keys_.head(), encode(stored_.head)}}}, kShortTimeout);
+  if (could_apply) commit({unsettled_, {{keys_.head(), encode(stored_.head, format_version_)}}}, kShortTimeout);
   unsettled_.clear();
   return true;
 }
@@ -52,9 +52,10 @@ bool Replica::write(Changes& changes, uint64_t lease, const std::function<bool(S
   head.seeded_ms = 0;
   Upload upload(encode(changes), keys_.entry_parts(head.position.sequence), kMostInlineBytes);
   head.weight_bytes += upload.payload().byte_count + kEntryOverheadBytes;
-  etcd::Transaction marker{conditions,
-                           {{keys_.entry(head.position.sequence), encode(Entry{head.position, upload.payload()})},
-                            {keys_.head(), encode(head)}}};
+  etcd::Transaction marker{
+      conditions,
+      {{keys_.entry(head.position.sequence), encode(Entry{head.position, upload.payload()}, format_version_)},
+       {keys_.head(), encode(head, format_version_)}}};
   if (upload.has_next_part()) marker.deletes = upload.leftovers();
   while (upload.has_next_part()) {
     if (!may_go_on(Stage::preparing) || !commit({conditions, {upload.take_part()}}, kLongTimeout)) return false;
@@ -112,7 +113,7 @@ void Replica::work_on_snapshot(uint64_t lease) {
   head.snapshot_sequence = snapshot->sequence;
   head.snapshot = snapshot->upload.payload();
   head.weight_bytes -= snapshot->weight_bytes;
-  transaction.puts = {{keys_.head(), encode(head)}};
+  transaction.puts = {{keys_.head(), encode(head, format_version_)}};
   const std::optional<uint64_t> revision = commit(transaction, kLongTimeout);
   if (!revision) return;
   stored_ = {head, *revision, *revision};

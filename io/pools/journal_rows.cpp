@@ -16,46 +16,69 @@ namespace {
 using journal::FieldReader;
 using journal::throw_damaged;
 
-static_assert(kSchemaVersion == 2, "rows have the ledger's columns, so new columns need a new journal::kFormatVersion");
+constexpr uint64_t kJournalVersion = 2;
+static_assert(kSchemaVersion == 3, "rows have the ledger's columns, so new columns need a new kJournalVersion");
 
 // The first byte of a key.
 enum RowKind : char { kActivity = 'a', kCounters = 'c', kDefinition = 'd', kMachine = 'm', kSubscription = 's' };
 
 std::string key_of(RowKind kind, uint64_t serial) { return fmt::format("{}{:012x}", static_cast<char>(kind), serial); }
 
+template <class Value>
+void put_column(std::string& bytes, const Value& value) {
+  if constexpr (std::is_same_v<Value, std::string>) {
+    journal::put_text(bytes, value);
+  } else if constexpr (std::is_same_v<Value, double>) {
+    journal::put_number(bytes, value == 0 ? 0 : std::bit_cast<uint64_t>(value));  // a mirror loses the sign of a zero
+  } else if constexpr (std::is_scalar_v<Value>) {
+    journal::put_number(bytes, static_cast<uint64_t>(value));
+  } else {
+    journal::put_number(bytes, value.size());
+    for (const auto& element : value) put_column(bytes, element);
+  }
+}
+
+template <class Value>
+void read_column(FieldReader& reader, Value& value) {
+  if constexpr (std::is_same_v<Value, std::string>) {
+    value = reader.text();
+  } else if constexpr (std::is_same_v<Value, double>) {
+    value = std::bit_cast<double>(reader.number());
+    if (std::isnan(value)) throw_damaged("a cost is not a number");
+  } else if constexpr (std::is_scalar_v<Value>) {
+    value = static_cast<Value>(reader.number(greatest(value)));
+  } else {
+    value.resize(reader.number(std::is_same_v<Value, std::vector<std::string>> ? kMaxZones : reader.rest().size()));
+    for (auto& element : value) read_column(reader, element);
+  }
+}
+
+template <class Record>
+std::string later_columns_of(const Record& record) {
+  std::string bytes;
+  for_columns_of_version_3(record, [&](const char*, const auto& value) { put_column(bytes, value); });
+  return bytes;
+}
+
+// The later columns are left out if all have their defaults. So a row of the first version comes back from a mirror
+// with the same bytes, which the journal's checksum needs.
 template <class Record>
 std::string value_of(const Record& record) {
+  static const std::string kDefaults = later_columns_of(Record{});
   std::string bytes;
-  Table<Record>::columns(record, [&]<class Value>(const char*, const Value& value) {
-    if constexpr (std::is_same_v<Value, std::string>) {
-      journal::put_text(bytes, value);
-    } else if constexpr (std::is_same_v<Value, std::vector<std::string>>) {
-      journal::put_number(bytes, value.size());
-      for (const std::string& text : value) journal::put_text(bytes, text);
-    } else if constexpr (std::is_same_v<Value, double>) {
-      journal::put_number(bytes, value == 0 ? 0 : std::bit_cast<uint64_t>(value));  // a mirror loses the sign of a zero
-    } else {
-      journal::put_number(bytes, static_cast<uint64_t>(value));
-    }
-  });
-  return bytes;
+  Table<Record>::columns(record, [&](const char*, const auto& value) { put_column(bytes, value); });
+  const std::string later = later_columns_of(record);
+  return later == kDefaults ? bytes : bytes + later;
 }
 
 template <class Record>
 void read_columns(FieldReader& reader, Record& record) {
-  Table<Record>::columns(record, [&]<class Value>(const char*, Value& value) {
-    if constexpr (std::is_same_v<Value, std::string>) {
-      value = reader.text();
-    } else if constexpr (std::is_same_v<Value, std::vector<std::string>>) {
-      value.resize(reader.number(kMaxZones));
-      for (std::string& text : value) text = reader.text();
-    } else if constexpr (std::is_same_v<Value, double>) {
-      value = std::bit_cast<double>(reader.number());
-      if (std::isnan(value)) throw_damaged("a cost is not a number");
-    } else {
-      value = static_cast<Value>(reader.number(greatest(value)));
-    }
-  });
+  const auto read = [&](const char*, auto& value) { read_column(reader, value); };
+  Table<Record>::columns(record, read);
+  if (reader.rest().empty()) return;
+  const std::string_view later = reader.rest();
+  for_columns_of_version_3(record, read);
+  if (later == later_columns_of(Record{})) throw_damaged("a row spells out its defaults");
 }
 
 template <class Record>
@@ -169,7 +192,8 @@ journal::Subject journal_subject() {
                 Records unused;
                 add_row(unused, key, value);
               },
-          .open_files = [](const std::string& state_dir) { return std::make_unique<LedgerFiles>(state_dir); }};
+          .open_files = [](const std::string& state_dir) { return std::make_unique<LedgerFiles>(state_dir); },
+          .format_version = kJournalVersion};
 }
 
 }  // namespace sluice::pools

@@ -7,17 +7,17 @@
 namespace sluice::pools {
 namespace {
 
-std::string conversion_sql(uint64_t version) {
-  std::string sql = create_sql<LedgerHeader>();
-  if (version == 0) {
-    sql += create_sql<Counters>() + create_sql<std::string>() + create_sql<Definition>() +
-           create_sql<ScaleSetActivity>() + create_sql<Machine>();
-  } else {
-    for (const std::string_view column : kColumnsOfVersion2) {
-      sql += fmt::format("ALTER TABLE machines ADD COLUMN {} INTEGER NOT NULL DEFAULT 0;", column);
-    }
+template <class... Record>
+std::string conversion_of_tables(uint64_t version) {
+  std::string sql;
+  for (const std::string_view column : kColumnsOfVersion2) {
+    if (version == 1) sql += fmt::format("ALTER TABLE machines ADD COLUMN {} INTEGER NOT NULL DEFAULT 0;", column);
   }
-  return sql;
+  return (sql + ... + conversion_sql<Record>(version));
+}
+
+std::string conversion_of_ledger(uint64_t version) {
+  return conversion_of_tables<LedgerHeader, Counters, std::string, Definition, ScaleSetActivity, Machine>(version);
 }
 
 void write_header(TableWriter<LedgerHeader>& writer, const LedgerHeader& header) {
@@ -62,25 +62,23 @@ Records Ledger::read_from(const Database& database) {
   const uint64_t version = file_.checked_version(database);
   LedgerHeader header;
   if (version >= 2) {
-    uint64_t unused_checksum = 0;
-    const std::vector<LedgerHeader> headers = read_table<LedgerHeader>(database, version, unused_checksum);
+    Checksums unused;
+    const std::vector<LedgerHeader> headers = read_table<LedgerHeader>(database, version, unused);
     if (headers.size() != 1) throw_damage("it has no header");
     header = headers.front();
   }
   file_.require_every_commit(header.commit_count);
 
   Records records{.machine_kind = header.machine_kind};
-  uint64_t checksum = 0;
-  if (version != 0) {
-    for (const Counters& counters : read_table<Counters>(database, version, checksum)) records.counters = counters;
-    records.subscriptions = read_table<std::string>(database, version, checksum);
-    records.definitions = read_table<Definition>(database, version, checksum);
-    records.activities = read_table<ScaleSetActivity>(database, version, checksum);
-    records.machines = read_table<Machine>(database, version, checksum);
-  }
+  Checksums checksums;
+  for (const Counters& counters : read_table<Counters>(database, version, checksums)) records.counters = counters;
+  records.subscriptions = read_table<std::string>(database, version, checksums);
+  records.definitions = read_table<Definition>(database, version, checksums);
+  records.activities = read_table<ScaleSetActivity>(database, version, checksums);
+  records.machines = read_table<Machine>(database, version, checksums);
   // The count alone would miss a file that got only some of the log's pages before the log was lost.
-  if (version >= 2 && checksum != header.checksum) throw_damage("its rows do not match their checksum");
-  header.checksum = checksum;
+  if (version >= 2 && checksums.stored != header.checksum) throw_damage("its rows do not match their checksum");
+  header.checksum = checksums.converted;
   header_ = header;
   saved_counters_ = records.counters;
   version_ = version;
@@ -90,7 +88,7 @@ Records Ledger::read_from(const Database& database) {
 void Ledger::open_for_writing() {
   Database database = file_.open_for_writing();
   if (version_ != kSchemaVersion) {
-    database.execute("BEGIN IMMEDIATE;" + conversion_sql(version_.value_or(0)) + file_.version_sql());
+    database.execute("BEGIN IMMEDIATE;" + conversion_of_ledger(version_.value_or(0)) + file_.version_sql());
     TableWriter<LedgerHeader> writer(database);
     write_header(writer, header_);
     database.execute("COMMIT");

@@ -1,5 +1,9 @@
-// The ledger's schema: each record's table and columns. The first column is the key. To change any of it, raise
-// kSchemaVersion and convert older files when they are opened; tests/pools holds a ledger of each version.
+// The ledger's schema: each record's table and columns. The first column is the key. A released version never changes,
+// and tests/pools holds a ledger of each. The journal's rows have the same columns.
+//
+// A column that came with version 3 is listed in `columns_of_version_3`, and an older row gets the record's default for
+// it. A table that came with it has `kFirstVersion`, is named in ledger.cpp, and has a kind of row in journal_rows.cpp.
+// A column is a number below 2^63, an enum, a bool, a double, a string, or a vector of such numbers.
 #pragma once
 
 #include "engine/pools/records.h"
@@ -7,7 +11,7 @@
 
 namespace sluice::pools {
 
-inline constexpr uint64_t kSchemaVersion = 2;
+inline constexpr uint64_t kSchemaVersion = 3;
 inline constexpr uint64_t kApplicationId = 0x536c506c;  // "SlPl"
 
 // Version 2 added the table `header`, and these columns of `machines`, which are 0 for an older machine.
@@ -27,6 +31,7 @@ struct Table;
 template <>
 struct Table<LedgerHeader> {
   static constexpr const char* kName = "header";
+  static constexpr uint64_t kFirstVersion = 2;
   static void columns(auto& header, auto&& column) {
     uint64_t only_row = 1;
     column("only_row", only_row);
@@ -86,6 +91,7 @@ struct Table<Definition> {
     column("pool_power", set.pool.power);
     column("pool_document", set.pool.document);
   }
+  static void columns_of_version_3([[maybe_unused]] auto& set, [[maybe_unused]] auto&& column) {}
 };
 
 template <>
@@ -103,6 +109,7 @@ struct Table<ScaleSetActivity> {
     column("failure", activity.failure);
     column("paused_until_ms", activity.paused_until_ms);
   }
+  static void columns_of_version_3([[maybe_unused]] auto& activity, [[maybe_unused]] auto&& column) {}
 };
 
 template <>
@@ -133,7 +140,28 @@ struct Table<Machine> {
     column("power_in_doubt", machine.power_in_doubt);
     column("lease_holder", machine.lease_holder);
   }
+  static void columns_of_version_3([[maybe_unused]] auto& machine, [[maybe_unused]] auto&& column) {}
 };
+
+template <class Record>
+void for_columns_of_version_3(Record& record, auto&& column) {
+  using RecordTable = Table<std::remove_const_t<Record>>;
+  if constexpr (requires { RecordTable::columns_of_version_3(record, column); }) {
+    RecordTable::columns_of_version_3(record, column);
+  }
+}
+
+template <class Record>
+void for_columns(Record& record, auto&& column, uint64_t version = kSchemaVersion) {
+  Table<std::remove_const_t<Record>>::columns(record, column);
+  if (version >= 3) for_columns_of_version_3(record, column);
+}
+
+template <class Record>
+constexpr uint64_t first_version_of() {
+  if constexpr (requires { Table<Record>::kFirstVersion; }) return Table<Record>::kFirstVersion;
+  return 1;
+}
 
 // The greatest number that a column of each enum may hold.
 using sluice::greatest;

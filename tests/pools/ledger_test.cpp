@@ -143,7 +143,7 @@ TEST(LedgerOfVersionOne, IsConvertedByItsFirstWriteWithNothingLost) {
   Ledger(folder.ledger()).write({.counters = before.counters});
   const Records after = Ledger(folder.ledger()).read();
   EXPECT_TRUE(contents_of(after) == contents_of(before));
-  EXPECT_EQ(query<uint64_t>(Database::inspect(folder.ledger()), "PRAGMA user_version"), 2);
+  EXPECT_EQ(query<uint64_t>(Database::inspect(folder.ledger()), "PRAGMA user_version"), 3);
   std::ofstream(folder.ledger()) << released.at("pools.db");
   EXPECT_THROW(std::ignore = Ledger(folder.ledger()).read(), DatabaseError) << "its receipt counts the write";
 }

@@ -158,9 +158,9 @@ TEST_F(PoolRoutes, AnAnswerWaitsForTheLedgerAndTheCallerDoesNot) {
 
 TEST_F(PoolRoutes, ANewerLedgerIsRefusedAndADamagedOneTurnsPoolsOff) {
   make_pool();
-  alter_ledger("PRAGMA user_version = 3");
+  alter_ledger("PRAGMA user_version = 4");
   EXPECT_THAT([&] { restart(); }, testing::ThrowsMessage<std::runtime_error>(HasSubstr("run a newer Sluice")));
-  alter_ledger("PRAGMA user_version = 2; DELETE FROM scale_sets");
+  alter_ledger("PRAGMA user_version = 3; DELETE FROM scale_sets");
   EXPECT_EQ(call("GET", kPool)["error"]["code"], "LedgerDamaged");
   service_.reset();
   std::ofstream(folder_.ledger()) << "not a database";
