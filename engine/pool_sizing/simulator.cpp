@@ -7,13 +7,14 @@ namespace {
 
 constexpr uint64_t kStartMs = 1;  // a fleet uses time 0 for a timer that is not set
 
-const ScaleSet& start_full(Fleet& fleet, const PoolShape& shape, uint64_t instances) {
+const ScaleSet& start_full(Fleet& fleet, PoolSpec pool, uint64_t instances) {
   const ResourceId id{"simulated", "simulated", "simulated"};
   fleet.advance(kStartMs);
   fleet.register_subscription(id.subscription);
   fleet.put_scale_set({.id = id, .hibernation = true}, instances);
-  const ScaleSet& set =
-      fleet.put_pool({.id = id, .max_ready = shape.max_ready, .min_ready = shape.min_ready, .power = shape.power}, id);
+  pool.id = id;
+  pool.location.clear();
+  const ScaleSet& set = fleet.put_pool(std::move(pool), id);
   SimulatedProvisioner({}, {}).run_until(fleet, kStartMs);
   return set;
 }
@@ -31,10 +32,22 @@ uint64_t wait_percentile_ms(const Outcome& outcome, const Durations& durations, 
 
 }  // namespace
 
+PoolSpec with_shape(PoolSpec pool, const PoolShape& shape) {
+  pool.max_ready = shape.max_ready;
+  pool.min_ready = shape.min_ready;
+  pool.power = shape.power;
+  return pool;
+}
+
 Outcome simulate(std::span<const DemandStep> demand, const PoolShape& shape, const Conditions& conditions,
                  std::vector<TimelinePoint>* timeline) {
+  return simulate_pool(demand, with_shape(conditions.settings, shape), conditions, timeline);
+}
+
+Outcome simulate_pool(std::span<const DemandStep> demand, const PoolSpec& pool, const Conditions& conditions,
+                      std::vector<TimelinePoint>* timeline) {
   Fleet fleet({.prices = conditions.prices, .remember_ms = 0}, {});
-  const ScaleSet& set = start_full(fleet, shape, demand.front().instances);
+  const ScaleSet& set = start_full(fleet, pool, demand.front().instances);
   SimulatedProvisioner provisioner(conditions.durations, {});
   const auto run_until = [&](uint64_t now_ms) {
     provisioner.run_until(fleet, now_ms);
@@ -50,7 +63,7 @@ Outcome simulate(std::span<const DemandStep> demand, const PoolShape& shape, con
   }
 
   const Usage usage = set.usage_at(fleet.fleet_state().now_ms(), conditions.prices);
-  Outcome outcome{.shape = shape,
+  Outcome outcome{.shape = {pool.max_ready, pool.min_ready, pool.power},
                   .warm = set.activity.warm,
                   .cold = set.activity.cold,
                   .idle_machine_hours = usage.machine_hours,

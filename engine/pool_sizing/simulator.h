@@ -27,6 +27,7 @@ struct PoolShape {
 struct Conditions {
   Durations durations = {.create_ms = 300'000, .start_ms = 60'000, .resume_ms = 30'000, .stop_ms = 60'000};
   Prices prices = {};
+  PoolSpec settings = {};  // what a pool has besides its shape
 };
 
 struct Outcome {
@@ -53,7 +54,12 @@ struct TimelinePoint {
   uint64_t cold = 0;  // cold scale-outs so far
 };
 
-// `demand` is in time order and not empty. Throws a Refusal for a shape that a pool cannot have.
+[[nodiscard]] PoolSpec with_shape(PoolSpec pool, const PoolShape& shape);
+
+// `demand` is in time order and not empty. Throws a Refusal for settings that a pool cannot have.
+[[nodiscard]] Outcome simulate_pool(std::span<const DemandStep> demand, const PoolSpec& pool,
+                                    const Conditions& conditions, std::vector<TimelinePoint>* timeline = nullptr);
+// The same for the pool that has this shape and the settings of the conditions.
 [[nodiscard]] Outcome simulate(std::span<const DemandStep> demand, const PoolShape& shape, const Conditions& conditions,
                                std::vector<TimelinePoint>* timeline = nullptr);
 

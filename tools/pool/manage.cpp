@@ -11,6 +11,7 @@
 #include "tables/routes/route_pattern.h"
 #include "tools/admin_options.h"
 #include "tools/pool/arguments.h"
+#include "tools/pool/pool_flags.h"
 #include "tools/pool/subcommands.h"
 #include "tools/report/text_table.h"
 
@@ -26,11 +27,9 @@ struct Options {
   ResourceId id{"default", "default"};
   bool json = false;
 
-  SizeOptions size;
-  PowerOption power;
+  PoolFlags settings;
   std::optional<uint64_t> instances;
   std::optional<std::string> model;
-  std::optional<double> delay_seconds;
   std::string location = "default";
   std::vector<std::string> zones;
   bool unpaced = false;
@@ -130,29 +129,13 @@ class Remote {
 };
 
 Json scale_set_changes(const Options& options) {
-  Json body;
+  Json body = options.settings.scale_set_changes();
   if (options.instances) body["sku"]["capacity"] = *options.instances;
-  if (options.power.power() == Power::hibernated) {
-    body["properties"]["additionalCapabilities"]["hibernationEnabled"] = true;
-  }
   if (options.model) {
     Json model = Json::parse(*options.model, nullptr, false);
     if (!model.is_object()) throw std::runtime_error(R"(--model must be a JSON object, such as '{"image":"v2"}')");
     body["properties"]["virtualMachineProfile"] = Json::parse(merged("{}", *options.model));
   }
-  return body;
-}
-
-Json pool_changes(const Options& options) {
-  Json body;
-  const auto elasticity = [&]() -> Json& { return body["properties"]["elasticityProfile"]; };
-  if (options.size.max) elasticity()["maxReadyCapacity"] = *options.size.max;
-  if (options.size.min) elasticity()["minReadyCapacity"] = *options.size.min;
-  if (options.delay_seconds) {
-    const uint64_t delay_ms = seconds_as_ms("--delay-seconds", *options.delay_seconds);
-    elasticity()["postProvisioningDelay"] = fmt::format("PT{}S", static_cast<double>(delay_ms) / 1000);
-  }
-  if (options.power.name) body["properties"]["virtualMachineState"] = *options.power.name;
   return body;
 }
 
@@ -212,9 +195,11 @@ int print_pool(const Options& options, const Json& entry) {
 
 int create(Options& options) {
   // The pool is created by the last of three requests. Validate it first, so that an error leaves nothing half made.
-  require_valid(
-      PoolSpec{.id = options.id, .max_ready = options.size.required_max(), .min_ready = options.size.min.value_or(0)});
-  Json pool = pool_changes(options);
+  options.settings.require_size();
+  PoolSpec wanted = options.settings.pool_spec();
+  wanted.id = options.id;
+  require_valid(wanted);
+  Json pool = options.settings.pool_changes();
   pool["location"] = options.location;
   pool["properties"]["attachedVirtualMachineScaleSetId"] = id_text(options.id, kScaleSetType);
   Json set = scale_set_changes(options);
@@ -261,8 +246,7 @@ int show(Options& options) {
 }
 
 int scale(Options& options) {
-  options.size.apply_keep();
-  const Json pool = pool_changes(options);
+  const Json pool = options.settings.pool_changes();
   const Json set_changes = scale_set_changes(options);
   if (pool.is_null() && set_changes.is_null()) {
     throw std::runtime_error("say what to change: --keep, --max, --min, --instances, --power-state or --model");
@@ -348,12 +332,11 @@ std::list<Command> manage_commands() {
   };
 
   std::vector<Argument> settings;
-  given.size.add_to(settings);
+  given.settings.add_size_to(settings);
+  given.settings.add_behaviour_to(settings);
   settings.insert(settings.end(),
-                  {given.power.argument("How the machines wait (Running in a new pool)"),
-                   {"--instances", &given.instances, "Scale out or in to this many instances", "N"},
+                  {{"--instances", &given.instances, "Scale out or in to this many instances", "N"},
                    {"--model", &given.model, "What the provisioner is to build; a new one replaces the pooled", "JSON"},
-                   {"--delay-seconds", &given.delay_seconds, "How long a new machine runs before it counts", "N"},
                    json});
   std::vector<Argument> new_settings = settings;
   new_settings.insert(new_settings.end(),

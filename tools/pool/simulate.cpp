@@ -10,17 +10,16 @@ namespace {
 
 struct Options {
   StudyOptions study;
-  SizeOptions size;
-  PowerOption power;
 };
 
 int run(Options& options) {
-  const uint64_t max_ready = options.size.required_max();
+  options.study.pool.require_size();
   const Study study(options.study);
+  const PoolSpec& pool = study.conditions.settings;
   std::vector<Outcome> outcomes;
   for (const Power power : kEveryPower) {
-    if (options.power.name && power != options.power.power()) continue;
-    outcomes.push_back(study.run({max_ready, options.size.min.value_or(0), power}));
+    if (options.study.pool.power_state && power != pool.power) continue;
+    outcomes.push_back(study.run({pool.max_ready, pool.min_ready, power}));
   }
   const TextTable table = outcome_table(outcomes);
   if (!options.study.html_file.empty()) {
@@ -37,8 +36,7 @@ int run(Options& options) {
 Command simulate_command() {
   const auto options = std::make_shared<Options>();
   Command command{"simulate", "Replay a history of demand against a pool: warm share, waits and cost"};
-  options->size.add_to(command.arguments);
-  command.arguments.push_back(options->power.argument("Only this state (default: each, Running first)"));
+  options->study.pool.add_size_to(command.arguments);
   options->study.add_to(command.arguments);
   command.run = [options] { return run(*options); };
   return command;

@@ -20,7 +20,6 @@ constexpr uint64_t kSmallerPoolsPlotted = 8;
 struct Options {
   StudyOptions study;
   double warm_percent = 0;
-  PowerOption power;
 };
 
 // Keeps the cheapest few choices of every power state, since a more expensive state may be worth its shorter wait.
@@ -67,9 +66,9 @@ Sizing search(const Study& study, double warm_percent, std::span<const Power> po
 int run(const Options& options) {
   const double warm_percent = in_range("--warm-percent", options.warm_percent, 100);
   const Study study(options.study);
-  const Power chosen = options.power.power();
+  const Power chosen = study.conditions.settings.power;
   const std::span<const Power> powers =
-      options.power.name ? std::span(&chosen, 1) : std::span<const Power>(kEveryPower);
+      options.study.pool.power_state ? std::span(&chosen, 1) : std::span<const Power>(kEveryPower);
   const Sizing sizing = search(study, warm_percent, powers);
   if (sizing.choices.empty()) {
     throw std::runtime_error(
@@ -97,8 +96,7 @@ Command size_command() {
   const auto options = std::make_shared<Options>();
   Command command{"size",
                   "Find the cheapest pool for a history of demand, and the runners-up",
-                  {{"--warm-percent", &options->warm_percent, "The share of scale-outs to serve warm", "P", true},
-                   options->power.argument("Only this state (default: each)")}};
+                  {{"--warm-percent", &options->warm_percent, "The share of scale-outs to serve warm", "P", true}}};
   options->study.add_to(command.arguments);
   command.run = [options] { return run(*options); };
   return command;

@@ -67,6 +67,7 @@ StudyOptions::StudyOptions() {
 }
 
 void StudyOptions::add_to(std::vector<Argument>& arguments) {
+  pool.add_behaviour_to(arguments);
   arguments.push_back({"DEMAND", &demand_file, "CSV of time,instances, or of start,end for each job", "FILE", true});
   for (size_t at = 0; at < seconds.size(); ++at) {
     arguments.push_back({kDurationFlags[at].name, &seconds[at], kDurationFlags[at].help, "N"});
@@ -83,6 +84,7 @@ Study::Study(const StudyOptions& options) : name(std::filesystem::path(options.d
   for (const PriceFlag& flag : kPriceFlags) {
     conditions.prices.*flag.price = in_range(flag.name, options.prices.*flag.price, kHighestPrice);
   }
+  conditions.settings = options.pool.pool_spec();
   if (!options.html_file.empty()) require_different_files(options.demand_file, options.html_file);
   LineReader lines(options.demand_file);
   demand = read_demand(lines);

@@ -7,6 +7,7 @@
 
 #include "engine/pool_sizing/simulator.h"
 #include "tools/command.h"
+#include "tools/pool/pool_flags.h"
 #include "tools/report/html_report.h"
 
 namespace sluice::pools {
@@ -17,6 +18,7 @@ struct StudyOptions {
   StudyOptions();
   void add_to(std::vector<Argument>& arguments);
 
+  PoolFlags pool;
   std::string demand_file;
   std::string html_file;
   bool json = false;
