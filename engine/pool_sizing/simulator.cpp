@@ -46,7 +46,7 @@ Outcome simulate(std::span<const DemandStep> demand, const PoolShape& shape, con
 
 Outcome simulate_pool(std::span<const DemandStep> demand, const PoolSpec& pool, const Conditions& conditions,
                       std::vector<TimelinePoint>* timeline) {
-  Fleet fleet({.prices = conditions.prices, .remember_ms = 0}, {});
+  Fleet fleet({.prices = conditions.prices, .remember_ms = 0, .is_watched = false}, {});
   const ScaleSet& set = start_full(fleet, pool, demand.front().instances);
   SimulatedProvisioner provisioner(conditions.durations, {});
   const auto run_until = [&](uint64_t now_ms) {

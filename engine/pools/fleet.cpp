@@ -37,6 +37,7 @@ uint64_t Fleet::next_due_ms() const {
 }
 
 void Fleet::advance(uint64_t now_ms) {
+  state_.start_watching(now_ms);
   for (uint64_t due_ms = next_due_ms(); due_ms <= now_ms; due_ms = next_due_ms()) {
     state_.set_time(due_ms);
     if (due_ms == first_due_ms(state_.machine_timers())) {
@@ -67,6 +68,7 @@ void Fleet::run_timers(const Machine& machine) {
         if (is_due(*at_ms)) *at_ms = 0;
       }
     });
+    if (!set.aged.empty()) keep_pool_at_target(set);
   }
 }
 
@@ -181,14 +183,17 @@ const ScaleSet& Fleet::put_pool(PoolSpec spec, const ResourceId& scale_set_id) {
   if (served != nullptr) spec.id = served->pool.id;
   if (served != nullptr && served != &set) delete_pool(*served);
   if (!set.has_pool) {
+    state_.forget_events(set);
     ScaleSetActivity& activity = state_.edit_activity(set);
     activity = {
         .serial = set.serial, .last_instance_id = activity.last_instance_id, .usage = {.until_ms = state_.now_ms()}};
   }
   Definition definition = set;
+  const HealthSpec earlier_health = set.pool.health;
   definition.pool = std::move(spec);
   definition.has_pool = true;
-  keep_pool_at_target(state_.define(std::move(definition)));
+  apply_health_settings(state_.define(std::move(definition)), earlier_health);
+  keep_pool_at_target(set);
   return set;
 }
 
@@ -214,7 +219,9 @@ void Fleet::delete_instance(const ScaleSet& set, std::string_view name_or_id) {
 }
 
 void Fleet::report_dead(const ScaleSet& set, std::string_view machine_name) {
-  retire(editable(set), pooled_machine(set, machine_name));
+  const Machine& machine = pooled_machine(set, machine_name);
+  record(set, "dead", set.machine_name(machine.serial) + " was reported dead");
+  retire(editable(set), machine);
   keep_pool_at_target(editable(set));
 }
 

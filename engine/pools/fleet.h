@@ -57,6 +57,9 @@ struct LeaseRequest {
   uint64_t lease_ms = kLeaseMs;
   std::function<bool(const ScaleSet&)> wanted = {};  // which scale sets to lease from; if empty, all
   uint64_t holder = 0;                               // tells this provisioner from others when it renews; 0 for none
+  std::string_view holder_name = {};
+  // How many probes to lease, on top of `max`. Empty if the provisioner does not know probes.
+  std::optional<uint64_t> max_probes = {};
 };
 
 // Only one thread may use a fleet at a time. Every call acts at the time last given to `advance`. A call that throws a
@@ -68,10 +71,11 @@ class Fleet {
     bool note_changes = false;  // record what changes, so that take_changes can return it
     uint64_t remember_ms = kRememberMs;
     FleetLimits limits = {};
+    bool is_watched = true;  // keep events and the ages of open orders, which a simulation has no use for
   };
 
   Fleet(const Options& options, Records records)
-      : state_(std::move(records), options.prices, options.note_changes),
+      : state_(std::move(records), options.prices, options.note_changes, options.is_watched),
         remember_ms_(options.remember_ms),
         limits_(options.limits) {}
 
@@ -86,6 +90,17 @@ class Fleet {
 
   // Why the scale set's pool is not healthy, or an empty string if it is.
   [[nodiscard]] std::string trouble_of(const ScaleSet& set) const;
+  // Records which pools have become degraded or have recovered. Call it often; it does its work about once a second.
+  void review_health();
+  // A lease does this itself unless it has `wanted`, which does not say whom it would serve.
+  void note_poll(const ScaleSet& set, bool offers_probes) {
+    state_.note_poll(&editable(set), offers_probes, state_.now_ms());
+  }
+  // For a fleet whose provisioner is simulated, or polls another node.
+  void assume_polled() { state_.note_poll(nullptr, true, UINT64_MAX / 2); }
+  void record(const ScaleSet& set, std::string_view kind, std::string text) {
+    state_.record(editable(set), kind, std::move(text));
+  }
 
   // Each of these throws a Refusal if nothing has that name. `pool` returns the scale set that the pool serves.
   [[nodiscard]] const ScaleSet& scale_set(const ResourceId& id) const;
@@ -137,9 +152,22 @@ class Fleet {
   void succeed(ScaleSet& set, const Machine& machine);
   void fail(ScaleSet& set, const Machine& machine, const std::string& reason);
 
+  void open_lease(Machine& machine, const LeaseRequest& request) const;
+  void lease_probes(const LeaseRequest& request, std::vector<Order>& orders);
+  void close_probe(ScaleSet& set, const Machine& machine, const OrderResult& result);
+  void move_off_dead_machine(ScaleSet& set, const Machine& dead);
+  void retire_aged(ScaleSet& set);
+  void apply_health_settings(ScaleSet& set, const HealthSpec& earlier);
+
+  [[nodiscard]] std::string refill_trouble_of(const ScaleSet& set) const;
+  void note_throttling(OrderQueue& queue, bool was_refused) const;
+  void note_work_on(ScaleSet& set, const Machine& machine);  // a provisioner that is too busy to poll is still alive
+  void review_health(const ScaleSet& set);
+
   FleetState state_;
   uint64_t remember_ms_;
   FleetLimits limits_;
+  uint64_t review_at_ms_ = 0;
 };
 
 }  // namespace sluice::pools

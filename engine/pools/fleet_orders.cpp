@@ -74,7 +74,10 @@ std::vector<Answer> charge_for_orders(const ScaleSet& set, const OrderQueueTerms
 
 }  // namespace
 
+std::string_view policy_of(OrderQueueKind kind) { return terms_of(kind).policy; }
+
 std::vector<Order> Fleet::lease(const LeaseRequest& request, const Throttle& throttle) {
+  if (!request.wanted) state_.note_poll(nullptr, request.max_probes.has_value(), state_.now_ms());
   std::vector<Order> orders;
   // The batch doubles while the throttle admits all of it, and falls back to 1 on a refusal. That way an empty bucket
   // gets one check that fails, and not many.
@@ -98,6 +101,7 @@ std::vector<Order> Fleet::lease(const LeaseRequest& request, const Throttle& thr
       next = rotation.upper_bound(turn);
     }
   }
+  lease_probes(request, orders);
   return orders;
 }
 
@@ -117,9 +121,7 @@ bool Fleet::lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseR
     const Answer& answer = answers[i];
     if (answer.admitted() || answer.fault == Fault::unknown_policy) {
       state_.edit(set, *machines[i], [&](Machine& edited) {
-        assert(edited.lease_until_ms == 0);  // only one provisioner holds an order at a time
-        edited.lease_until_ms = state_.now_ms() + request.lease_ms;
-        edited.lease_holder = request.holder;
+        open_lease(edited, request);
         if (edited.open_order != Action::none) {
           edited.last_reoffered_order = edited.order_count;
           return;
@@ -130,6 +132,7 @@ bool Fleet::lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseR
         if (edited.open_order == Action::create) edited.create_count = edited.order_count;
       });
       orders.push_back({&set, machines[i]});
+      queue.moved_ms = state_.now_ms();
       continue;
     }
     const uint64_t wait_ms = answer.retry_after_ms == 0 ? kUnknownThrottleMs : answer.retry_after_ms;
@@ -141,10 +144,13 @@ bool Fleet::lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseR
       queue.throttled_until_ms = until_ms;
     }
   }
-  return orders.size() - leased_before == machines.size();
+  const bool all_admitted = orders.size() - leased_before == machines.size();
+  note_throttling(queue, !all_admitted);
+  state_.note_poll(&set, request.max_probes.has_value(), state_.now_ms());
+  return all_admitted;
 }
 
-std::string Fleet::trouble_of(const ScaleSet& set) const {
+std::string Fleet::refill_trouble_of(const ScaleSet& set) const {
   for (size_t kind = 0; kind < set.queues.size(); ++kind) {
     if (const std::optional<Answer>& refusal = set.queues[kind].stalled_by) {
       return "orders are stalled: their checks of policy " +
@@ -173,6 +179,7 @@ void Fleet::renew(OrderId id, uint64_t holder) {
   if (holder != 0 && holder != machine.lease_holder) {
     throw Refusal("LeaseLost", "another provisioner has leased this order", Refusal::Kind::conflict);
   }
+  note_work_on(state_.scale_set(machine.scale_set), machine);
   state_.edit(state_.scale_set(machine.scale_set), machine,
               [&](Machine& edited) { edited.lease_until_ms = state_.now_ms() + kLeaseMs; });
 }

@@ -26,6 +26,11 @@ bool Fleet::report(OrderId id, const OrderResult& result) {
     reconcile(set, machine, id, result);
     return false;
   }
+  note_work_on(set, machine);
+  if (machine.open_order == Action::probe) {
+    close_probe(set, machine, result);
+    return true;
+  }
   const uint64_t growth = details_growth(machine, result);
   // A delete makes room in the end, so the lack of room must not fail it.
   if (machine.open_order != Action::remove || has_room_for_details(growth)) {
@@ -33,6 +38,8 @@ bool Fleet::report(OrderId id, const OrderResult& result) {
     if (!result.details.empty()) state_.edit(set, machine, [&](Machine& edited) { edited.details = result.details; });
   }
   result.ok ? succeed(set, machine) : fail(set, machine, result.reason);
+  if (!set.aged.empty()) keep_pool_at_target(set);
+  review_health(set);
   return true;
 }
 

@@ -61,7 +61,7 @@ void Fleet::scale(const ScaleSet& scale_set, uint64_t capacity) {
   require_capacity(&scale_set, capacity);
   require_room_for_machines(scale_set.instances.size(), capacity);
   ScaleSet& set = editable(scale_set);
-  while (set.instances.size() < capacity) add_instance(set, zone_for_scale_out(set), {});
+  while (set.instances.size() < capacity) add_instance(set, zone_for_scale_out(set), {.may_change_zone = true});
   while (set.instances.size() > capacity) retire(set, instance_for_scale_in(set));
   keep_pool_at_target(set);
 }
@@ -79,7 +79,8 @@ const Machine& Fleet::claim(const ScaleSet& scale_set, const Claim& claim) {
   Zone& zone = claim.zone ? zone_named(set, *claim.zone) : zone_for_scale_out(set);
   require_room_for_machines(zone.ready_count, 1);
   const uint64_t expires_ms = claim.lifetime_ms == 0 ? 0 : state_.now_ms() + claim.lifetime_ms;
-  const Machine& machine = add_instance(set, zone, {.claimed = true, .expires_ms = expires_ms, .claim_key = claim.key});
+  const Machine& machine = add_instance(
+      set, zone, {.claimed = true, .expires_ms = expires_ms, .claim_key = claim.key, .may_change_zone = !claim.zone});
   keep_pool_at_target(set);
   return machine;
 }
@@ -109,6 +110,7 @@ const Machine& Fleet::add_instance(ScaleSet& set, Zone& zone, Instance instance)
 }
 
 void Fleet::keep_pool_at_target(ScaleSet& set) {
+  retire_aged(set);
   // The target is divided evenly among the zones. Any remainder goes to the zones with the fewest instances, which
   // scale-out picks next. A tie goes to the zone that already has the machines, so that none is deleted needlessly.
   std::array<Zone*, kMaxZones> offered = {};

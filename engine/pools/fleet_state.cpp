@@ -57,7 +57,7 @@ void offer_zones(ScaleSet& set) {
 uint64_t first_timer_ms(const Machine& machine) {
   uint64_t first_ms = 0;
   for (const uint64_t at_ms : {machine.lease_until_ms, machine.retry_at_ms, machine.settle_at_ms, machine.forget_at_ms,
-                               machine.instance.expires_ms}) {
+                               machine.instance.expires_ms, machine.health.due_ms}) {
     if (at_ms != 0 && (first_ms == 0 || at_ms < first_ms)) first_ms = at_ms;
   }
   return first_ms;
@@ -65,10 +65,12 @@ uint64_t first_timer_ms(const Machine& machine) {
 
 }  // namespace
 
-FleetState::FleetState(Records records, const Prices& prices, bool note_changes)
+FleetState::FleetState(Records records, const Prices& prices, bool note_changes, bool is_watched)
     : counters_(records.counters),
       prices_(prices),
       subscriptions_(records.subscriptions.begin(), records.subscriptions.end()),
+      events_(std::move(records.events), note_changes),
+      is_watched_(is_watched),
       note_changes_(note_changes) {
   for (Definition& definition : records.definitions) load_scale_set(std::move(definition));
   for (const ScaleSetActivity& activity : records.activities) loaded_scale_set(activity.serial).activity = activity;
@@ -195,6 +197,7 @@ void FleetState::forget_if_finished(ScaleSet& set) {
   pause(set, 0);
   index_definition(set, false);
   if (note_changes_) changed_definitions_.insert(serial);
+  events_.forget(serial);
   scale_sets_.erase(serial);
 }
 
@@ -218,8 +221,9 @@ const Machine& FleetState::add(ScaleSet& set, Machine machine) {
   assert(contradiction_in(machine) == nullptr && machine.instance.id <= set.activity.last_instance_id);
   const auto [place, is_new] = machines_.emplace(serial, std::move(machine));
   assert(is_new);
-  const Machine& added = place->second;
+  Machine& added = place->second;
   note_change(set, added);
+  follow_change(set, added, MachineProgress(Machine{}));
   index(set, added, true);
   return added;
 }
@@ -265,6 +269,7 @@ void FleetState::index(ScaleSet& set, const Machine& machine, bool present) {
   if (machine.role == Role::deleted) return;
 
   index_queue(set, machine, present);
+  index_health(set, machine, present);
   if (machine.role == Role::retired) count(set.retired_count, present);
   if (machine.role == Role::instance) {
     if (set.state_of(machine) != State::running) count(set.pending_count, present);
@@ -295,6 +300,7 @@ void FleetState::index_queue(ScaleSet& set, const Machine& machine, bool present
   OrderQueue& queue = set.queues[static_cast<size_t>(kind)];
   set_entry(queue.waiting, machine.serial, &machine, present);
   if (queue.waiting.empty()) queue.stalled_by.reset();
+  if (present && queue.waiting.size() == 1) queue.waiting_since_ms = now_ms();
   if (queue.waiting.size() == (present ? 1 : 0)) send_to_back({&set, kind});
 }
 
@@ -333,6 +339,7 @@ Records FleetState::take_changes() {
       changes.forgotten_machines.push_back(serial);
     }
   }
+  events_.take_changes(changes);
   return changes;
 }
 

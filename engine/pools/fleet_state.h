@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "engine/pools/event_log.h"
 #include "engine/pools/invariants.h"
 #include "engine/pools/scale_set.h"
 
@@ -29,7 +30,7 @@ class FleetState {
   using Timers = std::set<std::pair<uint64_t, uint64_t>>;
 
   // Throws std::runtime_error if the records contradict each other.
-  FleetState(Records records, const Prices& prices, bool note_changes);
+  FleetState(Records records, const Prices& prices, bool note_changes, bool is_watched = true);
   FleetState(const FleetState&) = delete;
   FleetState& operator=(const FleetState&) = delete;
 
@@ -71,6 +72,7 @@ class FleetState {
   void edit(ScaleSet& set, const Machine& machine, const Change& change) {
     const MachineProgress before = begin_edit(set, machine);
     change(const_cast<Machine&>(machine));
+    follow_change(set, const_cast<Machine&>(machine), before);
     end_edit(set, machine, before);
   }
 
@@ -78,7 +80,28 @@ class FleetState {
   [[nodiscard]] const Timers& pause_timers() const { return pause_timers_; }
   // The first rotation holds the queues whose orders bring up an instance, and the second holds all the others.
   [[nodiscard]] const std::array<Rotation, 2>& rotations() const { return rotations_; }
+  [[nodiscard]] const std::array<Rotation, 2>& probe_rotations() const { return probe_rotations_; }
   void send_to_back(OrderQueueId id);
+
+  // Adds to the history of the scale set's pool, if it has one. `kind` is one word, and `text` a sentence. Set `merges`
+  // for what can happen many times a minute.
+  void record(ScaleSet& set, std::string_view kind, std::string text, bool merges = false);
+  [[nodiscard]] const EventLog& events() const { return events_; }
+  void forget_events(const ScaleSet& set) { events_.forget(set.serial); }
+  [[nodiscard]] bool is_watched() const { return is_watched_; }
+
+  // Polls are not saved. Silence counts from the first time that the fleet is given, so a restart raises no alarm.
+  void start_watching(uint64_t now_ms) {
+    watched_since_ms_ = watched_since_ms_.value_or(std::max(now_ms, counters_.now_ms));
+  }
+  [[nodiscard]] uint64_t watched_since_ms() const { return watched_since_ms_.value_or(now_ms()); }
+  void note_poll(ScaleSet* set, bool offers_probes, uint64_t until_ms);  // null for all scale sets
+  [[nodiscard]] Polls polls_of(const ScaleSet& set) const;
+  [[nodiscard]] bool are_probes_offered(const ScaleSet& set) const {
+    return now_ms() < polls_of(set).probing_ms + kProbePatienceMs;
+  }
+  // The scale sets whose pool has been deleted, and still has machines. By serial.
+  [[nodiscard]] std::vector<const ScaleSet*> deleting_pools() const;
 
   [[nodiscard]] bool has_changes() const;
   [[nodiscard]] Records take_changes();
@@ -91,12 +114,20 @@ class FleetState {
 
   MachineProgress begin_edit(ScaleSet& set, const Machine& machine);
   void end_edit(ScaleSet& set, const Machine& machine, const MachineProgress& before);
+  void follow_change(ScaleSet& set, Machine& machine, const MachineProgress& before);
+  void follow_instance(ScaleSet& set, Machine& machine, bool is_new);
+  void record_hand_out(ScaleSet& set, const Machine& machine);
   // Each adds its subject to the indexes if `present` is set, and otherwise removes it.
   void index(ScaleSet& set, const Machine& machine, bool present);
   void index_queue(ScaleSet& set, const Machine& machine, bool present);
+  void index_health(ScaleSet& set, const Machine& machine, bool present) const;
   void index_definition(ScaleSet& set, bool present);
   void note_change(ScaleSet& set, const Machine& machine);
-  Rotation& rotation_of(OrderQueueKind kind) { return rotations_[kind < OrderQueueKind::other_reoffered ? 0 : 1]; }
+  Rotation& rotation_of(OrderQueueKind kind) {
+    if (kind == OrderQueueKind::instance_probe) return probe_rotations_[0];
+    if (kind == OrderQueueKind::pool_probe) return probe_rotations_[1];
+    return rotations_[kind < OrderQueueKind::other_reoffered ? 0 : 1];
+  }
 
   Counters counters_;
   Prices prices_;
@@ -111,7 +142,13 @@ class FleetState {
   Timers machine_timers_;
   Timers pause_timers_;
   std::array<Rotation, 2> rotations_;
+  std::array<Rotation, 2> probe_rotations_;
   uint64_t last_turn_ = 0;
+
+  EventLog events_;
+  bool is_watched_;
+  std::optional<uint64_t> watched_since_ms_;
+  Polls polls_;
 
   bool note_changes_;
   std::vector<std::string> new_subscriptions_;

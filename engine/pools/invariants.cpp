@@ -18,7 +18,7 @@ const char* contradiction_in(const Machine& machine) {
   if (instance.id == 0) {
     if (machine.role == Role::instance) return "is an instance with no id";
     if (!instance.claim_key.empty()) return "has a claim's key but was never an instance";
-  } else if (instance.name_serial == 0 || instance.name_serial > machine.serial) {
+  } else if (instance.name_serial == 0 || (instance.name_serial > machine.serial && instance.failed_probes == 0)) {
     return "is named after neither itself nor an older machine";
   }
   if (instance.expires_ms != 0 && machine.role != Role::instance) return "has a lifetime but is not an instance";
@@ -31,6 +31,12 @@ const char* contradiction_in(const Machine& machine) {
     return "has an open order that it cannot have";
   }
   if (machine.open_order == Action::remove && machine.role != Role::retired) return "is being deleted while in use";
+  if (machine.health.is_aged && machine.role != Role::pooled) return "is too old for a pool that it is not in";
+  if (machine.health.needs_probe || machine.open_order == Action::probe) {
+    if (machine.role != Role::pooled && machine.role != Role::instance) return "is to be probed but is out of use";
+    if (machine.power == Power::absent) return "is to be probed but does not exist";
+  }
+  if (machine.open_order == Action::probe && machine.lease_until_ms == 0) return "has a probe that nobody holds";
   return nullptr;
 }
 

@@ -23,6 +23,9 @@ class MachineProgress {
         open_order_(machine.open_order),
         order_count_(machine.order_count) {}
 
+  [[nodiscard]] Role role() const { return role_; }
+  [[nodiscard]] Action open_order() const { return open_order_; }
+
   [[nodiscard]] bool has_same_identity(const Machine& edited) const;
   // A machine leaves the pool at most once, and becomes at most one instance.
   [[nodiscard]] bool is_handed_out_at_most_once(const Machine& edited) const;

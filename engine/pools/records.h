@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/pools/health_records.h"
 #include "tables/ascii_case.h"
 
 namespace sluice::pools {
@@ -22,7 +23,7 @@ inline constexpr double kHourMs = 3'600'000;
 
 // The ledger stores these enumerations as numbers, so add new values only at the end.
 enum class Power : uint8_t { running, deallocated, hibernated, absent };
-enum class Action : uint8_t { create, start, deallocate, hibernate, remove, none };
+enum class Action : uint8_t { create, start, deallocate, hibernate, remove, none, probe };
 enum class ScaleInRule : uint8_t { highest_id, newest, oldest };
 // A retired machine is out of use and waits for its delete order to succeed. It then counts as deleted.
 enum class Role : uint8_t { pooled, instance, retired, deleted };
@@ -30,8 +31,8 @@ enum class Role : uint8_t { pooled, instance, retired, deleted };
 enum class MachineKind : uint8_t { unknown, real, simulated };
 
 inline constexpr std::array<std::string_view, 3> kPowerNames = {"Running", "Deallocated", "Hibernated"};
-inline constexpr std::array<std::string_view, 5> kActionNames = {"create", "start", "deallocate", "hibernate",
-                                                                 "delete"};
+inline constexpr std::array<std::string_view, 7> kActionNames = {"create", "start", "deallocate", "hibernate",
+                                                                 "delete", "none",  "probe"};
 inline constexpr std::array<std::string_view, 3> kScaleInRuleNames = {"Default", "NewestVM", "OldestVM"};
 
 // Compared without regard to case, as Azure Resource Manager does.
@@ -71,6 +72,7 @@ struct PoolSpec {
   uint64_t delay_ms = 0;
   Power power = Power::running;
   std::string document = {};
+  HealthSpec health = {};
 
   bool operator==(const PoolSpec&) const = default;
 };
@@ -105,6 +107,8 @@ struct ScaleSetActivity {
   Action failed_action = Action::none;  // Action::none while the pool is healthy
   std::string failure = {};
   uint64_t paused_until_ms = 0;  // after a failed order, the pool adds no machines until then
+  bool is_degraded = false;      // as the latest event says
+  Waits waits = {};
 
   bool operator==(const ScaleSetActivity&) const = default;
 };
@@ -118,6 +122,10 @@ struct Instance {
   bool claimed = false;
   uint64_t expires_ms = 0;
   std::string claim_key = {};
+  uint64_t asked_ms = 0;         // 0 if it is not known
+  bool has_run = false;          // its wait has been counted
+  bool may_change_zone = false;  // nobody asked for its zone
+  uint64_t failed_probes = 0;    // how many dead machines it has moved off
 
   bool operator==(const Instance&) const = default;
 };
@@ -146,6 +154,7 @@ struct Machine {
   uint64_t retry_at_ms = 0;   // after a failed or throttled order, none is offered until then
   uint64_t settle_at_ms = 0;  // the end of the pool's delay after a create
   uint64_t forget_at_ms = 0;  // when a deleted machine's record is dropped
+  MachineHealth health = {};
 
   bool operator==(const Machine&) const = default;
 };
@@ -167,6 +176,8 @@ struct Records {
   std::vector<uint64_t> forgotten_scale_sets = {};
   std::vector<uint64_t> forgotten_machines = {};
   MachineKind machine_kind = MachineKind::unknown;  // the fleet itself neither reads nor sets this
+  std::vector<Event> events = {};
+  std::vector<uint64_t> forgotten_events = {};
 };
 
 }  // namespace sluice::pools

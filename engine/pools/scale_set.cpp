@@ -8,7 +8,11 @@ uint64_t target_of(const PoolSpec& pool, uint64_t instance_count) {
   return std::max(pool.min_ready, pool.max_ready - std::min(pool.max_ready, instance_count));
 }
 
-uint64_t ScaleSet::target() const { return has_pool ? target_of(pool, instances.size()) : 0; }
+uint64_t ScaleSet::target() const {
+  const uint64_t wanted = has_pool ? target_of(pool, instances.size()) : 0;
+  // A pool of one can replace an old machine without a gap only by holding two for a while.
+  return wanted == 1 && !aged.empty() ? 2 : wanted;
+}
 
 uint64_t ScaleSet::ready_count() const {
   uint64_t count = 0;
@@ -50,7 +54,7 @@ std::string ScaleSet::machine_name(uint64_t machine_serial) const {
 }
 
 Action ScaleSet::next_action(const Machine& machine) const {
-  if (machine.open_order != Action::none) return machine.open_order;
+  if (machine.open_order != Action::none && machine.open_order != Action::probe) return machine.open_order;
   if (machine.role == Role::deleted) return Action::none;
   if (machine.role == Role::retired) return Action::remove;
   if (machine.power == Power::absent) return Action::create;
@@ -62,8 +66,17 @@ Action ScaleSet::next_action(const Machine& machine) const {
   return wanted == Power::deallocated ? Action::deallocate : Action::hibernate;
 }
 
+Action ScaleSet::order_of(const Machine& machine) const {
+  if (machine.open_order != Action::none) return machine.open_order;
+  const Action action = next_action(machine);
+  if (!machine.health.needs_probe || machine.power_in_doubt) return action;
+  // An instance is probed before it is started, while it can still move to another ready machine.
+  return machine.role == Role::instance || action == Action::none ? Action::probe : action;
+}
+
 State ScaleSet::state_of(const Machine& machine) const {
   if (machine.role == Role::retired || machine.role == Role::deleted) return State::deleting;
+  if (machine.role == Role::instance && order_of(machine) == Action::probe) return State::starting;
   constexpr State kStateDuring[] = {State::creating, State::starting, State::deallocating, State::hibernating,
                                     State::deleting};
   const Action action = next_action(machine);
@@ -79,8 +92,10 @@ Readiness ScaleSet::readiness_of(const Machine& machine) const {
 }
 
 OrderQueueKind ScaleSet::queue_of(const Machine& machine) const {
-  const Action action = next_action(machine);
+  const Action action = order_of(machine);
   if (action == Action::none || machine.lease_until_ms != 0 || machine.retry_at_ms != 0) return OrderQueueKind::none;
+  if (action == Action::probe)
+    return machine.role == Role::instance ? OrderQueueKind::instance_probe : OrderQueueKind::pool_probe;
   if (machine.open_order == Action::remove) return OrderQueueKind::delete_reoffered;
   if (action == Action::remove)
     return machine.instance.id != 0 ? OrderQueueKind::instance_delete : OrderQueueKind::pool_delete;

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -59,6 +60,8 @@ enum class OrderQueueKind : uint8_t {
   pool_create,
   pool_start,
   pool_stop,
+  instance_probe,
+  pool_probe,
   none,
 };
 
@@ -68,6 +71,21 @@ struct OrderQueue {
   uint64_t throttled_until_ms = 0;
   // The latest check's refusal, if it was one that a refill does not cure.
   std::optional<Answer> stalled_by = {};
+  // None of the rest is saved.
+  uint64_t waiting_since_ms = 0;  // when it last stopped being empty
+  uint64_t moved_ms = 0;          // when an order was last leased from it
+  uint64_t refused_since_ms = 0;  // the first and the last of the throttle's latest run of refusals
+  uint64_t refused_ms = 0;
+  uint64_t last_probed = 0;  // a machine's serial
+};
+
+// The throttle's policy that the queue's orders pay, or an empty string.
+[[nodiscard]] std::string_view policy_of(OrderQueueKind kind);
+
+// When a provisioner was last heard of, and one that knows probes.
+struct Polls {
+  uint64_t any_ms = 0;
+  uint64_t probing_ms = 0;
 };
 
 // How many machines the pool should hold beside so many instances.
@@ -87,6 +105,11 @@ struct ScaleSet : Definition {
   // These two count the machines that the pool pays for: those that exist and have never been instances.
   uint64_t running_count = 0;
   uint64_t stopped_count = 0;
+  // Pairs of a time and a machine's serial: when it was created, and when its order was first leased.
+  std::set<std::pair<uint64_t, uint64_t>> aged = {};
+  std::set<std::pair<uint64_t, uint64_t>> open_orders = {};
+  Polls polls = {};               // of the provisioners that name this scale set or its pool
+  bool has_fresh_health = false;  // `activity.is_degraded` has changed since the fleet was read
 
   [[nodiscard]] uint64_t target() const;  // how many machines the pool should hold
   [[nodiscard]] uint64_t ready_count() const;
@@ -99,6 +122,8 @@ struct ScaleSet : Definition {
 
   // Each of these takes one of this scale set's machines.
   [[nodiscard]] Action next_action(const Machine& machine) const;  // its open order, or else the one it needs next
+  // Probes change no machine, so next_action overlooks them. This does not.
+  [[nodiscard]] Action order_of(const Machine& machine) const;
   [[nodiscard]] State state_of(const Machine& machine) const;
   [[nodiscard]] Readiness readiness_of(const Machine& machine) const;
   [[nodiscard]] OrderQueueKind queue_of(const Machine& machine) const;

@@ -6,7 +6,7 @@ namespace sluice::pools {
 
 uint64_t SimulatedProvisioner::duration_ms(const Order& order) const {
   if (order.action() == Action::create) return durations_.create_ms;
-  if (order.action() == Action::remove) return 0;
+  if (order.action() == Action::remove || order.action() == Action::probe) return 0;
   if (order.action() != Action::start) return durations_.stop_ms;
   return order.machine->power == Power::hibernated ? durations_.resume_ms : durations_.start_ms;
 }
@@ -34,7 +34,11 @@ std::vector<OrderId> SimulatedProvisioner::carry_out_until(Fleet& fleet, uint64_
   const uint64_t longest_ms =
       std::max({durations_.create_ms, durations_.start_ms, durations_.resume_ms, durations_.stop_ms});
   const uint64_t run_ms = refusal_.empty() ? 0 : now_ms - std::min(now_ms, fleet.fleet_state().now_ms());
-  const LeaseRequest everything{.max = UINT64_MAX, .lease_ms = longest_ms + run_ms + kLeaseMs};
+  const LeaseRequest everything{.max = UINT64_MAX,
+                                .lease_ms = longest_ms + run_ms + kLeaseMs,
+                                .holder_name = "stand-in",
+                                .max_probes = UINT64_MAX};
+  fleet.assume_polled();
   std::vector<OrderId> refused;
   const OrderResult success{.details = details_};
   for (;;) {

@@ -10,7 +10,7 @@
 
 namespace sluice::pools {
 
-// How long a simulated provisioner takes for each order. A delete takes no time.
+// How long a simulated provisioner takes for each order. A delete or a probe takes no time.
 struct Durations {
   uint64_t create_ms = 0;
   uint64_t start_ms = 0;   // from Deallocated

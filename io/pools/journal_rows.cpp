@@ -20,7 +20,14 @@ constexpr uint64_t kJournalVersion = 2;
 static_assert(kSchemaVersion == 3, "rows have the ledger's columns, so new columns need a new kJournalVersion");
 
 // The first byte of a key.
-enum RowKind : char { kActivity = 'a', kCounters = 'c', kDefinition = 'd', kMachine = 'm', kSubscription = 's' };
+enum RowKind : char {
+  kActivity = 'a',
+  kCounters = 'c',
+  kDefinition = 'd',
+  kEvent = 'e',
+  kMachine = 'm',
+  kSubscription = 's'
+};
 
 std::string key_of(RowKind kind, uint64_t serial) { return fmt::format("{}{:012x}", static_cast<char>(kind), serial); }
 
@@ -145,6 +152,8 @@ journal::Changes rows_of(const Records& records) {
   for (const Definition& set : records.definitions) rows.push_back({key_of(kDefinition, set.serial), value_of(set)});
   for (const ScaleSetActivity& of : records.activities) rows.push_back({key_of(kActivity, of.serial), value_of(of)});
   for (const Machine& machine : records.machines) rows.push_back({key_of(kMachine, machine.serial), value_of(machine)});
+  for (const Event& event : records.events) rows.push_back({key_of(kEvent, event.serial), value_of(event)});
+  for (const uint64_t serial : records.forgotten_events) rows.push_back({key_of(kEvent, serial), ""});
   for (const uint64_t serial : records.forgotten_machines) rows.push_back({key_of(kMachine, serial), ""});
   for (const uint64_t serial : records.forgotten_scale_sets) {
     for (const RowKind kind : {kDefinition, kActivity}) rows.push_back({key_of(kind, serial), ""});
@@ -156,6 +165,7 @@ void add_row(Records& records, std::string_view key, std::string_view value) {
   const char kind = key.empty() ? '\0' : key.front();
   if (value.empty()) {
     if (kind == kDefinition) records.forgotten_scale_sets.push_back(serial_in(key));
+    if (kind == kEvent) records.forgotten_events.push_back(serial_in(key));
     if (kind == kMachine) records.forgotten_machines.push_back(serial_in(key));
     return;
   }
@@ -164,6 +174,8 @@ void add_row(Records& records, std::string_view key, std::string_view value) {
     read_keyed(records.machines, key, reader);
   } else if (kind == kDefinition) {
     read_keyed(records.definitions, key, reader);
+  } else if (kind == kEvent) {
+    read_keyed(records.events, key, reader);
   } else if (kind == kActivity) {
     read_keyed(records.activities, key, reader);
   } else if (kind == kSubscription) {

@@ -17,7 +17,8 @@ std::string conversion_of_tables(uint64_t version) {
 }
 
 std::string conversion_of_ledger(uint64_t version) {
-  return conversion_of_tables<LedgerHeader, Counters, std::string, Definition, ScaleSetActivity, Machine>(version);
+  return conversion_of_tables<LedgerHeader, Counters, std::string, Definition, ScaleSetActivity, Machine, Event>(
+      version);
 }
 
 void write_header(TableWriter<LedgerHeader>& writer, const LedgerHeader& header) {
@@ -35,6 +36,7 @@ struct Ledger::Writers {
   TableWriter<Definition> definitions{database};
   TableWriter<ScaleSetActivity> activities{database};
   TableWriter<Machine> machines{database};
+  TableWriter<Event> events{database};
 };
 
 Ledger::Ledger(const std::string& path) : file_(path, {"pool ledger", kApplicationId, kSchemaVersion}) {}
@@ -76,6 +78,7 @@ Records Ledger::read_from(const Database& database) {
   records.definitions = read_table<Definition>(database, version, checksums);
   records.activities = read_table<ScaleSetActivity>(database, version, checksums);
   records.machines = read_table<Machine>(database, version, checksums);
+  records.events = read_table<Event>(database, version, checksums);
   // The count alone would miss a file that got only some of the log's pages before the log was lost.
   if (version >= 2 && checksums.stored != header.checksum) throw_damage("its rows do not match their checksum");
   header.checksum = checksums.converted;
@@ -120,6 +123,8 @@ void Ledger::write(const Records& changes) {
     writers_->definitions.erase(changes.forgotten_scale_sets, header.checksum);
     writers_->activities.erase(changes.forgotten_scale_sets, header.checksum);
     writers_->machines.erase(changes.forgotten_machines, header.checksum);
+    writers_->events.write(changes.events, header.checksum);
+    writers_->events.erase(changes.forgotten_events, header.checksum);
     write_header(writers_->header, header);
     database.execute("COMMIT");
   } catch (...) {

@@ -91,7 +91,12 @@ struct Table<Definition> {
     column("pool_power", set.pool.power);
     column("pool_document", set.pool.document);
   }
-  static void columns_of_version_3([[maybe_unused]] auto& set, [[maybe_unused]] auto&& column) {}
+  static void columns_of_version_3(auto& set, auto&& column) {
+    column("pool_probe_every_ms", set.pool.health.probe_every_ms);
+    column("pool_probe_on_claim", set.pool.health.probe_on_claim);
+    column("pool_max_age_ms", set.pool.health.max_age_ms);
+    column("pool_overdue_ms", set.pool.health.overdue_ms);
+  }
 };
 
 template <>
@@ -109,7 +114,11 @@ struct Table<ScaleSetActivity> {
     column("failure", activity.failure);
     column("paused_until_ms", activity.paused_until_ms);
   }
-  static void columns_of_version_3([[maybe_unused]] auto& activity, [[maybe_unused]] auto&& column) {}
+  static void columns_of_version_3(auto& activity, auto&& column) {
+    column("is_degraded", activity.is_degraded);
+    column("wait_counts", activity.waits.counts);
+    column("wait_total_ms", activity.waits.total_ms);
+  }
 };
 
 template <>
@@ -140,7 +149,35 @@ struct Table<Machine> {
     column("power_in_doubt", machine.power_in_doubt);
     column("lease_holder", machine.lease_holder);
   }
-  static void columns_of_version_3([[maybe_unused]] auto& machine, [[maybe_unused]] auto&& column) {}
+  static void columns_of_version_3(auto& machine, auto&& column) {
+    column("asked_ms", machine.instance.asked_ms);
+    column("has_run", machine.instance.has_run);
+    column("may_change_zone", machine.instance.may_change_zone);
+    column("failed_probes", machine.instance.failed_probes);
+    column("created_ms", machine.health.created_ms);
+    column("checked_ms", machine.health.checked_ms);
+    column("due_ms", machine.health.due_ms);
+    column("needs_probe", machine.health.needs_probe);
+    column("is_aged", machine.health.is_aged);
+    column("ordered_ms", machine.health.ordered_ms);
+    column("leased_ms", machine.health.leased_ms);
+    column("holder_name", machine.health.holder_name);
+    column("holder_serves_all", machine.health.holder_serves_all);
+  }
+};
+
+template <>
+struct Table<Event> {
+  static constexpr const char* kName = "events";
+  static constexpr uint64_t kFirstVersion = 3;
+  static void columns(auto& event, auto&& column) {
+    column("serial", event.serial);
+    column("scale_set", event.scale_set);
+    column("kind", event.kind);
+    column("at_ms", event.at_ms);
+    column("count", event.count);
+    column("text", event.text);
+  }
 };
 
 template <class Record>
@@ -166,7 +203,7 @@ constexpr uint64_t first_version_of() {
 // The greatest number that a column of each enum may hold.
 using sluice::greatest;
 constexpr uint64_t greatest(Power) { return static_cast<uint64_t>(Power::absent); }
-constexpr uint64_t greatest(Action) { return static_cast<uint64_t>(Action::none); }
+constexpr uint64_t greatest(Action) { return static_cast<uint64_t>(Action::probe); }
 constexpr uint64_t greatest(ScaleInRule) { return static_cast<uint64_t>(ScaleInRule::oldest); }
 constexpr uint64_t greatest(Role) { return static_cast<uint64_t>(Role::deleted); }
 constexpr uint64_t greatest(MachineKind) { return static_cast<uint64_t>(MachineKind::simulated); }

@@ -114,6 +114,7 @@ class PoolService::Parts {
   void tick(uint64_t server_ms) {
     guard([&] {
       advance(server_ms);
+      if (fleet_) fleet_->review_health();
       proceed();
     });
   }

@@ -115,6 +115,7 @@ Fleet* SharedPools::viewed_fleet(const journal::Status& status, uint64_t now_ms)
     Records records = records_of(journal_);
     require_saved_json(records);
     auto fleet = std::make_unique<Fleet>(Fleet::Options{options_.prices}, std::move(records));
+    fleet->assume_polled();
     view_ = {std::move(fleet), status.version, now_ms, start + kViewTimeShare * (Clock::now() - start)};
   };
   if (fault_ && fault_->version == status.version) return nullptr;
