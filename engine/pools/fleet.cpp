@@ -5,6 +5,8 @@
 #include <cassert>
 #include <charconv>
 
+#include "engine/pools/rollouts.h"
+
 namespace sluice::pools {
 namespace {
 
@@ -45,9 +47,7 @@ void Fleet::advance(uint64_t now_ms) {
       assert(machine != nullptr);
       run_timers(*machine);
     } else {
-      ScaleSet& set = state_.scale_set(state_.pause_timers().begin()->second);
-      state_.pause(set, 0);
-      keep_pool_at_target(set);
+      end_pauses(state_.scale_set(state_.pause_timers().begin()->second));
     }
   }
   state_.set_time(now_ms);
@@ -68,7 +68,7 @@ void Fleet::run_timers(const Machine& machine) {
         if (is_due(*at_ms)) *at_ms = 0;
       }
     });
-    if (!set.aged.empty()) keep_pool_at_target(set);
+    if (!set.aged.empty() || set.may_be_uneven()) keep_pool_at_target(set);
   }
 }
 
@@ -143,18 +143,27 @@ const ScaleSet& Fleet::put_scale_set(ScaleSetSpec spec, std::optional<uint64_t> 
   require_room_for_machines(existing == nullptr ? 0 : existing->instances.size(), capacity.value_or(0));
   require_room_for_document(existing == nullptr ? "" : existing->spec.document, spec.document);
   Definition definition;
+  const bool is_new_model =
+      existing != nullptr && (spec.model != existing->spec.model || spec.size != existing->spec.size);
   if (existing != nullptr) {
     if (existing->has_pool) require_compatible(spec, existing->pool);
     if (spec.location != existing->spec.location) {
       throw Refusal("LocationCannotChange", "the location of " + spec.id.name + " is " + existing->spec.location,
                     Refusal::Kind::conflict);
     }
-    if (spec.model != existing->spec.model || spec.size != existing->spec.size) retire_pooled(*existing);
     definition = *existing;
+    if (is_new_model) {
+      definition.models = models_after(*existing, spec);
+      const uint64_t held = existing->spec.document.size() + existing->models.bytes();
+      const uint64_t wanted = spec.document.size() + definition.models.bytes();
+      require_room(state_.document_bytes(), wanted - std::min(wanted, held), limits_.document_bytes,
+                   "bytes of scale sets and pools");
+    }
     spec.id = definition.spec.id;  // keeps the original letter case, since machine names are built from it
   }
   definition.spec = std::move(spec);
-  const ScaleSet& set = state_.define(std::move(definition));
+  ScaleSet& set = state_.define(std::move(definition));
+  if (is_new_model) start_rollout(set);
   scale(set, capacity.value_or(set.instances.size()));
   return set;
 }
@@ -184,10 +193,13 @@ const ScaleSet& Fleet::put_pool(PoolSpec spec, const ResourceId& scale_set_id) {
   if (served != nullptr && served != &set) delete_pool(*served);
   if (!set.has_pool) {
     state_.forget_events(set);
-    ScaleSetActivity& activity = state_.edit_activity(set);
-    activity = {
-        .serial = set.serial, .last_instance_id = activity.last_instance_id, .usage = {.until_ms = state_.now_ms()}};
+    state_.edit_pauses(set, [&](ScaleSetActivity& activity) {
+      activity = {
+          .serial = set.serial, .last_instance_id = activity.last_instance_id, .usage = {.until_ms = state_.now_ms()}};
+    });
   }
+  if (set.has_rollouts() && spec.max_unavailable == 0) give_up_rollouts(set);
+  if (spec.is_mixed() && !set.pool.is_mixed()) pin_states(set);
   Definition definition = set;
   const HealthSpec earlier_health = set.pool.health;
   definition.pool = std::move(spec);
@@ -200,6 +212,7 @@ const ScaleSet& Fleet::put_pool(PoolSpec spec, const ResourceId& scale_set_id) {
 void Fleet::delete_pool(const ScaleSet& set) {
   retire_pooled(editable(set));
   state_.pause(editable(set), 0);
+  state_.edit_pauses(editable(set), [](ScaleSetActivity& activity) { activity.rollout = {}; });
   Definition definition = set;
   definition.has_pool = false;
   state_.define(std::move(definition));
@@ -216,6 +229,12 @@ void Fleet::delete_scale_set(const ScaleSet& set) {
 void Fleet::delete_instance(const ScaleSet& set, std::string_view name_or_id) {
   retire(editable(set), instance(set, name_or_id));
   keep_pool_at_target(editable(set));
+}
+
+bool Fleet::release_instance(const ScaleSet& set, std::string_view name_or_id) {
+  const bool is_reused = reuse_or_retire(editable(set), instance(set, name_or_id));
+  keep_pool_at_target(editable(set));
+  return is_reused;
 }
 
 void Fleet::report_dead(const ScaleSet& set, std::string_view machine_name) {

@@ -18,6 +18,8 @@
 
 namespace sluice::pools {
 
+struct ZoneShares;
+
 struct Claim {
   std::optional<std::string> zone = {};
   uint64_t lifetime_ms = 0;  // 0 keeps the instance until it is released
@@ -118,6 +120,8 @@ class Fleet {
   void scale(const ScaleSet& set, uint64_t capacity);
   const Machine& claim(const ScaleSet& set, const Claim& claim);
   void delete_instance(const ScaleSet& set, std::string_view name_or_id);
+  // As scale-in does, returns it to a pool that reuses instances and has room, or else deletes it. True if it returned.
+  bool release_instance(const ScaleSet& set, std::string_view name_or_id);
   // Keeps scale-in from an instance, as a claim does, or lets it take the instance again.
   void protect(const ScaleSet& set, const Machine& instance, bool is_protected);
   void report_dead(const ScaleSet& set, std::string_view machine_name);
@@ -140,8 +144,39 @@ class Fleet {
   static void require_capacity(const ScaleSet* set, uint64_t capacity);
   void require_room_for_machines(uint64_t held, uint64_t wanted) const;
   void require_room_for_document(const std::string& held, const std::string& wanted) const;
-  const Machine& add_instance(ScaleSet& set, Zone& zone, Instance instance);
+  const Machine& add_instance(ScaleSet& set, const Zone& zone, Instance instance);
+  // Gives the instance the `ready` machine, or if that is null a new one in the zone.
+  const Machine& give_machine(ScaleSet& set, const std::string& zone, const Machine* ready, Instance instance);
   void keep_pool_at_target(ScaleSet& set);
+  void keep_zones_at_shares(ScaleSet& set, const ZoneShares& shares);
+  // Returns false, and pauses the pool, if the fleet has no room for the machine.
+  bool add_pooled(ScaleSet& set, const Zone& zone, Purpose purpose);
+  void end_pauses(ScaleSet& set);
+
+  // In fleet_zones.cpp.
+  void note_zone_failure(ScaleSet& set, const std::string& zone, const std::string& failure);
+  void forget_zone_failures(ScaleSet& set, const std::function<bool(const std::string&, uint64_t retry_at_ms)>& which);
+  void keep_uneven_pool_at_target(ScaleSet& set);
+  void count_toward_target(ScaleSet& set, const Machine& machine);
+  void fill_where_possible(ScaleSet& set, const ZoneShares& shares);
+  void even_out(ScaleSet& set, const ZoneShares& shares);
+
+  // In fleet_rollouts.cpp.
+  void start_rollout(ScaleSet& set);
+  void give_up_rollouts(ScaleSet& set);
+  void stop_rollout(ScaleSet& set, const Machine& failed, const std::string& failure);
+  void resume_rollout_if_canary_is_ready(ScaleSet& set);
+  void retire_old_machines(ScaleSet& set);
+  void add_canary_if_due(ScaleSet& set, const ZoneShares& shares);
+  void complete_rollout_if_done(ScaleSet& set, bool new_model_is_in_use);
+
+  // In fleet_mixed_states.cpp.
+  void pin_states(ScaleSet& set);
+  void start_stopped_machines(ScaleSet& set);
+  void restore_mix(ScaleSet& set);
+
+  // In fleet_reuse.cpp. Returns true if the instance's machine went back to the pool.
+  bool reuse_or_retire(ScaleSet& set, const Machine& machine);
 
   // Appends up to `count` orders from one queue. Returns false if the throttle refused any of them.
   bool lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseRequest& request, const Throttle& throttle,
@@ -151,6 +186,11 @@ class Fleet {
   [[nodiscard]] bool has_room_for_details(uint64_t more_bytes) const;
   void succeed(ScaleSet& set, const Machine& machine);
   void fail(ScaleSet& set, const Machine& machine, const std::string& reason);
+  // What a failed order is put down to.
+  enum class Blame : uint8_t { nothing, zone, model, pool };
+  Blame lay_blame(ScaleSet& set, const Machine& machine, const std::string& failure);
+  void replace_machine_of(ScaleSet& set, Instance instance, const Machine& failed, Action action, Blame blame);
+  void retire_unordered(ScaleSet& set, const ByReadiness& machines);
 
   void open_lease(Machine& machine, const LeaseRequest& request) const;
   void lease_probes(const LeaseRequest& request, std::vector<Order>& orders);

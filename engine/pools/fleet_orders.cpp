@@ -3,6 +3,8 @@
 #include <cassert>
 
 #include "engine/pools/fleet.h"
+#include "engine/pools/rollouts.h"
+#include "engine/pools/zones.h"
 
 namespace sluice::pools {
 namespace {
@@ -129,7 +131,9 @@ bool Fleet::lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseR
         edited.open_order = set.next_action(edited);
         edited.power_in_doubt = false;
         ++edited.order_count;
-        if (edited.open_order == Action::create) edited.create_count = edited.order_count;
+        if (edited.open_order != Action::create) return;
+        edited.create_count = edited.order_count;
+        edited.model_version = set.version_to_create(edited);
       });
       orders.push_back({&set, machines[i]});
       queue.moved_ms = state_.now_ms();
@@ -158,6 +162,8 @@ std::string Fleet::refill_trouble_of(const ScaleSet& set) const {
              std::string(name_of(refusal->verdict)) + ", because " + std::string(cause_of(*refusal));
     }
   }
+  if (std::string trouble = rollout_trouble_of(set); !trouble.empty()) return trouble;
+  if (std::string trouble = zone_trouble_of(set); !trouble.empty()) return trouble;
   if (!set.healthy()) return set.activity.failure;
   if (set.pooled_count() == set.target() || state_.machine_count() < limits_.machines) return "";
   return "the pool cannot fill, because a server holds at most " + std::to_string(limits_.machines) + " machines";

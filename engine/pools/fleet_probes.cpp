@@ -3,6 +3,9 @@
 #include <cassert>
 
 #include "engine/pools/fleet.h"
+#include "engine/pools/machine_choice.h"
+#include "engine/pools/rollouts.h"
+#include "engine/pools/zones.h"
 
 namespace sluice::pools {
 namespace {
@@ -10,13 +13,14 @@ namespace {
 // The ready machine that takes over from a dead one: of the same zone if it has one. Null if there is none.
 const Machine* successor_of(const ScaleSet& set, const Machine& dead) {
   if (dead.instance.failed_probes + 1 >= kMaxFailedProbes) return nullptr;
+  const Zone* const own = offered_zone_named(set, dead.zone);
+  if (own != nullptr && own->ready_count != 0) return machine_to_hand_out(set, *own);
   const Zone* best = nullptr;
   for (const Zone& zone : set.zones) {
-    if (zone.ready_count == 0) continue;
-    if (zone.name == dead.zone) return zone.pooled.rbegin()->second;
-    if (dead.instance.may_change_zone && (best == nullptr || zone.instance_count < best->instance_count)) best = &zone;
+    if (zone.ready_count == 0 || !dead.instance.may_change_zone) continue;
+    if (best == nullptr || zone.instance_count < best->instance_count) best = &zone;
   }
-  return best == nullptr ? nullptr : best->pooled.rbegin()->second;
+  return best == nullptr ? nullptr : machine_to_hand_out(set, *best);
 }
 
 }  // namespace
@@ -69,9 +73,10 @@ void Fleet::close_probe(ScaleSet& set, const Machine& machine, const OrderResult
       edited.health.checked_ms = state_.now_ms();
     });
   }
-  state_.record(
-      set, "dead",
-      set.machine_name(machine.serial) + " failed its probe" + (result.reason.empty() ? "" : ": ") + result.reason);
+  const std::string failure =
+      set.machine_name(machine.serial) + " failed its probe" + (result.reason.empty() ? "" : ": ") + result.reason;
+  state_.record(set, "dead", failure);
+  if (is_of_unproven_model(set, machine)) stop_rollout(set, machine, failure);
   machine.role == Role::instance ? move_off_dead_machine(set, machine) : retire(set, machine);
   keep_pool_at_target(set);
 }
@@ -88,6 +93,7 @@ void Fleet::move_off_dead_machine(ScaleSet& set, const Machine& dead) {
       edited.role = Role::instance;
       edited.instance = std::move(instance);
       edited.retry_at_ms = 0;
+      edited.model_version = std::max<uint64_t>(edited.model_version, 1);
       edited.health.needs_probe = true;  // machines seldom die alone
     });
   }

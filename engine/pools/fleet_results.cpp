@@ -3,6 +3,9 @@
 #include <cassert>
 
 #include "engine/pools/fleet.h"
+#include "engine/pools/machine_choice.h"
+#include "engine/pools/rollouts.h"
+#include "engine/pools/zones.h"
 
 namespace sluice::pools {
 namespace {
@@ -90,13 +93,27 @@ void Fleet::succeed(ScaleSet& set, const Machine& machine) {
     activity.failed_action = Action::none;
     activity.failure.clear();
   }
+  if (action == Action::remove || !set.may_be_uneven()) return;
+  if (action == Action::create) {
+    forget_zone_failures(set, [&](const std::string& zone, uint64_t) { return zone == machine.zone; });
+    if (machine.role == Role::instance && !set.has_old_model(machine)) complete_rollout_if_done(set, true);
+  }
+  keep_pool_at_target(set);
 }
 
 void Fleet::fail(ScaleSet& set, const Machine& machine, const std::string& reason) {
   const Action action = machine.open_order;
   assert(action != Action::none);
+  const std::string failure = std::string(kActionNames[static_cast<size_t>(action)]) + " of " +
+                              set.machine_name(machine.serial) +
+                              " failed: " + (reason.empty() ? "the provisioner gave no reason" : reason);
+  const Blame blame = action == Action::remove ? Blame::nothing : lay_blame(set, machine, failure);
   const bool is_instance = machine.role == Role::instance;
-  const bool retried = action == Action::remove || (action == Action::create && is_instance);
+  const bool may_succeed_elsewhere =
+      blame == Blame::model || (machine.instance.may_change_zone &&
+                                (blame == Blame::zone || (set.spec.zones.size() > 1 && set.ready_count() != 0)));
+  const bool moves_on = may_succeed_elsewhere && state_.machine_count() < limits_.machines;
+  const bool retried = action == Action::remove || (action == Action::create && is_instance && !moves_on);
   Instance instance = machine.instance;
   state_.edit(set, machine, [&](Machine& edited) {
     edited.open_order = Action::none;
@@ -109,26 +126,64 @@ void Fleet::fail(ScaleSet& set, const Machine& machine, const std::string& reaso
     }
   });
   if (!retried) retire(set, machine);
+  if (!retried && is_instance) replace_machine_of(set, std::move(instance), machine, action, blame);
 
-  ScaleSetActivity& activity = state_.edit_activity(set);
-  if (!retried && is_instance) {
+  if (set.has_pool && (action == Action::remove || blame == Blame::zone || blame == Blame::pool)) {
+    ScaleSetActivity& activity = state_.edit_activity(set);
+    activity.failed_action = action;
+    activity.failure = failure;
+  }
+  // A failed delete does not pause the pool. If it did, a few stuck deletes would keep the pool from ever refilling.
+  if (set.has_pool && blame == Blame::pool) {
+    state_.pause(set, state_.now_ms() + kRetryMs);
+    for (const Zone& zone : set.zones) {
+      retire_unordered(set, zone.pooled);
+      retire_unordered(set, zone.surge);
+    }
+  }
+  keep_pool_at_target(set);
+}
+
+// One zone's failure says nothing about the others. Only when all of them fail is the model or the pool at fault.
+Fleet::Blame Fleet::lay_blame(ScaleSet& set, const Machine& machine, const std::string& failure) {
+  if (set.has_rollouts() && machine.role == Role::retired && set.has_old_model(machine)) return Blame::nothing;
+  const bool doubts_model = is_of_unproven_model(set, machine);
+  const bool needs_capacity = machine.open_order == Action::create || machine.open_order == Action::start;
+  if (needs_capacity && !(doubts_model && set.activity.rollout.state == RolloutState::stuck)) {
+    const Zone* const zone = offered_zone_named(set, machine.zone);
+    if (zone == nullptr) return Blame::zone;
+    if (set.spec.zones.size() > 1) {
+      note_zone_failure(set, machine.zone, failure);
+      retire_unordered(set, zone->pooled);
+      retire_unordered(set, zone->surge);
+      if (!all_zones_fail(set)) return Blame::zone;
+    }
+  }
+  if (!doubts_model) return Blame::pool;
+  stop_rollout(set, machine, failure);
+  return Blame::model;
+}
+
+void Fleet::replace_machine_of(ScaleSet& set, Instance instance, const Machine& failed, Action action, Blame blame) {
+  const bool has_other_zones = set.spec.zones.size() > 1 || blame == Blame::zone;
+  // After a failed start, the zone's other stopped machines would be lost one by one to the same claim.
+  const bool shuns_failing = action != Action::create;
+  const Zone* zone = blame == Blame::model ? offered_zone_named(set, failed.zone) : nullptr;
+  if (instance.may_change_zone && has_other_zones) zone = &zone_for_scale_out(set, shuns_failing);
+  const bool takes_ready = zone != nullptr && !(shuns_failing && set.is_failing(*zone));
+  const Machine* const ready = takes_ready ? machine_to_hand_out(set, *zone) : nullptr;
+  if (instance.warm && ready == nullptr) {
     instance.warm = false;
+    ScaleSetActivity& activity = state_.edit_activity(set);
     activity.warm -= std::min<uint64_t>(activity.warm, 1);
     ++activity.cold;
-    state_.add(set, {.zone = machine.zone, .role = Role::instance, .instance = std::move(instance)});
   }
-  if (!set.has_pool) return;
-  activity.failed_action = action;
-  activity.failure = std::string(kActionNames[static_cast<size_t>(action)]) + " of " +
-                     set.machine_name(machine.serial) +
-                     " failed: " + (reason.empty() ? "the provisioner gave no reason" : reason);
-  // A failed delete does not pause the pool. If it did, a few stuck deletes would keep the pool from ever refilling.
-  if (action == Action::remove) return;
-  state_.pause(set, state_.now_ms() + kRetryMs);
-  for (const Zone& zone : set.zones) {
-    while (!zone.pooled.empty() && zone.pooled.begin()->first.first == Readiness::not_ordered) {
-      retire(set, *zone.pooled.begin()->second);
-    }
+  give_machine(set, zone == nullptr ? failed.zone : zone->name, ready, std::move(instance));
+}
+
+void Fleet::retire_unordered(ScaleSet& set, const ByReadiness& machines) {
+  while (!machines.empty() && machines.begin()->first.first == Readiness::not_ordered) {
+    retire(set, *machines.begin()->second);
   }
 }
 

@@ -4,22 +4,15 @@
 #include <tuple>
 
 #include "engine/pools/fleet.h"
+#include "engine/pools/machine_choice.h"
+#include "engine/pools/mixed_states.h"
+#include "engine/pools/zones.h"
 
 namespace sluice::pools {
 namespace {
 
-// Picks the zone with the fewest instances. A tie goes to a zone with a ready machine, and then to the one with the
-// most pooled machines, since that zone would be trimmed next. In these ranks, ~ makes the larger number sort first.
-Zone& zone_for_scale_out(ScaleSet& set) {
-  const auto rank = [](const Zone& zone) {
-    return std::tuple(!zone.offered, zone.instance_count, zone.ready_count == 0, ~zone.pooled.size());
-  };
-  return *std::min_element(set.zones.begin(), set.zones.end(),
-                           [&](const Zone& a, const Zone& b) { return rank(a) < rank(b); });
-}
-
-Zone& zone_named(ScaleSet& set, const std::string& name) {
-  for (Zone& zone : set.zones) {
+const Zone& zone_named(const ScaleSet& set, const std::string& name) {
+  for (const Zone& zone : set.zones) {
     if (zone.offered && zone.name == name) return zone;
   }
   throw Refusal("InvalidZone", "zone " + name + " is not among the zones of scale set " + set.spec.id.name);
@@ -62,7 +55,7 @@ void Fleet::scale(const ScaleSet& scale_set, uint64_t capacity) {
   require_room_for_machines(scale_set.instances.size(), capacity);
   ScaleSet& set = editable(scale_set);
   while (set.instances.size() < capacity) add_instance(set, zone_for_scale_out(set), {.may_change_zone = true});
-  while (set.instances.size() > capacity) retire(set, instance_for_scale_in(set));
+  while (set.instances.size() > capacity) reuse_or_retire(set, instance_for_scale_in(set));
   keep_pool_at_target(set);
 }
 
@@ -76,7 +69,7 @@ const Machine& Fleet::claim(const ScaleSet& scale_set, const Claim& claim) {
                   Refusal::Kind::conflict);
   }
   require_capacity(&set, set.instances.size() + 1);
-  Zone& zone = claim.zone ? zone_named(set, *claim.zone) : zone_for_scale_out(set);
+  const Zone& zone = claim.zone ? zone_named(set, *claim.zone) : zone_for_scale_out(set);
   require_room_for_machines(zone.ready_count, 1);
   const uint64_t expires_ms = claim.lifetime_ms == 0 ? 0 : state_.now_ms() + claim.lifetime_ms;
   const Machine& machine = add_instance(
@@ -90,59 +83,79 @@ void Fleet::protect(const ScaleSet& set, const Machine& instance, bool is_protec
   state_.edit(editable(set), instance, [&](Machine& edited) { edited.instance.claimed = is_protected; });
 }
 
-const Machine& Fleet::add_instance(ScaleSet& set, Zone& zone, Instance instance) {
+const Machine& Fleet::add_instance(ScaleSet& set, const Zone& zone, Instance instance) {
   ScaleSetActivity& activity = state_.edit_activity(set);
   instance.id = ++activity.last_instance_id;
   instance.warm = zone.ready_count != 0;
   ++(instance.warm ? activity.warm : activity.cold);
-  if (!instance.warm)
-    return state_.add(set, {.zone = zone.name, .role = Role::instance, .instance = std::move(instance)});
+  return give_machine(set, zone.name, machine_to_hand_out(set, zone), std::move(instance));
+}
 
-  const Machine& oldest_ready = *zone.pooled.rbegin()->second;
-  assert(oldest_ready.role == Role::pooled && set.readiness_of(oldest_ready) == Readiness::ready);
-  instance.name_serial = oldest_ready.serial;
-  state_.edit(set, oldest_ready, [&](Machine& edited) {
+const Machine& Fleet::give_machine(ScaleSet& set, const std::string& zone, const Machine* ready, Instance instance) {
+  if (ready == nullptr) return state_.add(set, {.zone = zone, .role = Role::instance, .instance = std::move(instance)});
+
+  assert(ready->role == Role::pooled && set.readiness_of(*ready) == Readiness::ready);
+  // No two instances share a name, or a release that is repeated late would take the machine from its next holder.
+  if (instance.name_serial == 0)
+    instance.name_serial = ready->reuse_count == 0 ? ready->serial : state_.new_name_serial();
+  state_.edit(set, *ready, [&](Machine& edited) {
     edited.role = Role::instance;
     edited.instance = std::move(instance);
     edited.retry_at_ms = 0;
+    edited.model_version = std::max<uint64_t>(edited.model_version, 1);
   });
-  return oldest_ready;
+  if (!set.has_old_model(*ready)) complete_rollout_if_done(set, true);
+  return *ready;
+}
+
+void Fleet::end_pauses(ScaleSet& set) {
+  const auto end_if_due = [this](uint64_t& at_ms) {
+    if (at_ms <= state_.now_ms()) at_ms = 0;
+  };
+  state_.edit_pauses(set, [&](ScaleSetActivity& activity) {
+    end_if_due(activity.paused_until_ms);
+    end_if_due(activity.rollout.retry_at_ms);
+    for (uint64_t& at_ms : activity.failing_zones.retry_at_ms) end_if_due(at_ms);
+  });
+  // A start may be what failed, so the running machines that are missing by now are made anew.
+  if (set.pool.is_mixed()) fill_where_possible(set, ZoneShares(set));
+  keep_pool_at_target(set);
+}
+
+bool Fleet::add_pooled(ScaleSet& set, const Zone& zone, Purpose purpose) {
+  if (state_.machine_count() >= limits_.machines) {
+    state_.pause(set, state_.now_ms() + kRetryMs);
+    return false;
+  }
+  state_.add(set, {.zone = zone.name, .kept_as = state_for_new_machine(set), .purpose = purpose});
+  return true;
 }
 
 void Fleet::keep_pool_at_target(ScaleSet& set) {
   retire_aged(set);
-  // The target is divided evenly among the zones. Any remainder goes to the zones with the fewest instances, which
-  // scale-out picks next. A tie goes to the zone that already has the machines, so that none is deleted needlessly.
-  std::array<Zone*, kMaxZones> offered = {};
-  size_t zone_count = 0;
-  for (Zone& zone : set.zones) {
-    if (zone.offered) offered.at(zone_count++) = &zone;
+  for (const Zone& zone : set.zones) {
     while (!zone.offered && !zone.pooled.empty()) retire(set, *zone.pooled.begin()->second);
+    while (!zone.offered && !zone.surge.empty()) retire(set, *zone.surge.begin()->second);
   }
-  const auto rank = [](const Zone* zone) {
-    return std::tuple(zone->instance_count, ~zone->pooled.size(), ~zone->ready_count, zone);
-  };
-  std::sort(offered.begin(), offered.begin() + zone_count, [&](Zone* a, Zone* b) { return rank(a) < rank(b); });
+  set.may_be_uneven() ? keep_uneven_pool_at_target(set) : keep_zones_at_shares(set, ZoneShares(set));
+  assert(set.activity.paused_until_ms == 0 ? set.pooled_count() == set.target() : set.pooled_count() <= set.target());
+  assert(counts_agree(set));
+}
 
-  const uint64_t target = set.target();
-  const auto share = [&](size_t place) { return target / zone_count + (place < target % zone_count ? 1 : 0); };
-  for (size_t place = 0; place < zone_count; ++place) {
-    const Zone& zone = *offered[place];
-    while (zone.pooled.size() > share(place)) retire(set, *zone.pooled.begin()->second);
+void Fleet::keep_zones_at_shares(ScaleSet& set, const ZoneShares& shares) {
+  for (const auto& [zone, share] : shares) {
+    while (zone->pooled.size() > share) retire(set, *zone->pooled.begin()->second);
   }
   // Adds one machine to each zone in turn. Orders go out in that sequence, so the zones stay even when the throttle
   // lets only part of a refill through.
   for (bool added = set.activity.paused_until_ms == 0; added;) {
     added = false;
-    for (size_t place = 0; place < zone_count; ++place) {
-      if (offered[place]->pooled.size() == share(place)) continue;
-      if (state_.machine_count() >= limits_.machines) return state_.pause(set, state_.now_ms() + kRetryMs);
-      state_.add(set, {.zone = offered[place]->name});
+    for (const auto& [zone, share] : shares) {
+      if (zone->pooled.size() == share) continue;
+      if (!add_pooled(set, *zone, Purpose::fill)) return;
       added = true;
     }
   }
-  assert(set.activity.paused_until_ms == 0 ? set.pooled_count() == target : set.pooled_count() <= target);
-  assert(counts_agree(set));
 }
 
 }  // namespace sluice::pools

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <stdexcept>
+#include <tuple>
 
 namespace sluice::pools {
 namespace {
@@ -80,7 +81,8 @@ FleetState::FleetState(Records records, const Prices& prices, bool note_changes,
   for (auto& [serial, set] : scale_sets_) {
     if (set.activity.paused_until_ms != 0 && !set.has_pool)
       refuse_record("scale set", serial, "is paused but has no pool");
-    set_timer(pause_timers_, set.activity.paused_until_ms, serial, true);
+    if (const char* fault = contradiction_in(set.activity, set)) refuse_record("scale set", serial, fault);
+    index_pauses(set, true);
     offer_zones(set);
   }
 }
@@ -108,6 +110,7 @@ void FleetState::load_machine(Machine record) {
   const auto refuse = [serial](const char* fault) { refuse_record("machine", serial, fault); };
   if (serial == 0 || machines_.contains(serial)) refuse("has no serial of its own");
   if (const char* fault = contradiction_in(record)) refuse(fault);
+  if (instance.name_serial > counters_.last_machine) refuse("has a name that is newer than the count of machines");
   if (set.claims.contains(instance.claim_key)) refuse("has the claim's key of another");
   if (record.role == Role::instance) {
     if (set.instances.contains(instance.name_serial)) refuse("has the name of another instance");
@@ -168,10 +171,13 @@ ScaleSet& FleetState::define(Definition definition) {
   ScaleSet& set = added.first->second;
   if (!added.second) index_definition(set, false);
 
-  // Where a machine is indexed depends on the pool's power state and on the scale-in rule. If either changes, the
+  // Where a machine is indexed depends on the pool's states, the model and the scale-in rule. If one changes, the
   // machines that it affects are taken out under the old definition and put back under the new one.
   std::vector<const Machine*> moved;
-  if (definition.pool.power != set.pool.power) moved = set.pooled_machines();
+  const auto sorting = [](const Definition& of) {
+    return std::tuple(of.pool.power, of.pool.is_mixed(), of.pool.max_unavailable != 0, of.models.version);
+  };
+  if (sorting(definition) != sorting(set)) moved = set.pooled_machines();
   if (definition.spec.scale_in != set.spec.scale_in) {
     for (const auto& entry : set.instances) moved.push_back(entry.second);
   }
@@ -194,7 +200,7 @@ void FleetState::forget_if_finished(ScaleSet& set) {
       std::all_of(set.queues.begin(), set.queues.end(), [](const OrderQueue& queue) { return queue.waiting.empty(); }));
   assert(set.instances.empty() && set.claims.empty() && set.pooled_count() == 0);
   const uint64_t serial = set.serial;
-  pause(set, 0);
+  index_pauses(set, false);
   index_definition(set, false);
   if (note_changes_) changed_definitions_.insert(serial);
   events_.forget(serial);
@@ -209,14 +215,24 @@ ScaleSetActivity& FleetState::edit_activity(ScaleSet& set) {
 
 void FleetState::pause(ScaleSet& set, uint64_t until_ms) {
   assert(until_ms == 0 || (set.has_pool && until_ms > now_ms()));
-  set_timer(pause_timers_, set.activity.paused_until_ms, set.serial, false);
-  edit_activity(set).paused_until_ms = until_ms;
-  set_timer(pause_timers_, until_ms, set.serial, true);
+  edit_pauses(set, [&](ScaleSetActivity& activity) { activity.paused_until_ms = until_ms; });
+}
+
+// A scale set has one timer, for the first of its pauses to end.
+void FleetState::index_pauses(const ScaleSet& set, bool present) {
+  uint64_t first_ms = set.activity.paused_until_ms;
+  const auto consider = [&](uint64_t at_ms) {
+    if (at_ms != 0 && (first_ms == 0 || at_ms < first_ms)) first_ms = at_ms;
+  };
+  consider(set.activity.rollout.retry_at_ms);
+  for (const uint64_t at_ms : set.activity.failing_zones.retry_at_ms) consider(at_ms);
+  set_timer(pause_timers_, first_ms, set.serial, present);
 }
 
 const Machine& FleetState::add(ScaleSet& set, Machine machine) {
   const uint64_t serial = machine.serial = ++counters_.last_machine;
   machine.scale_set = set.serial;
+  machine.model_version = set.version_to_create(machine);
   if (machine.instance.id != 0 && machine.instance.name_serial == 0) machine.instance.name_serial = serial;
   assert(contradiction_in(machine) == nullptr && machine.instance.id <= set.activity.last_instance_id);
   const auto [place, is_new] = machines_.emplace(serial, std::move(machine));
@@ -287,11 +303,24 @@ void FleetState::index(ScaleSet& set, const Machine& machine, bool present) {
     count(zone.pool_states[static_cast<size_t>(set.state_of(machine))], present);
     if (machine.power != Power::absent)
       count(machine.power == Power::running ? set.running_count : set.stopped_count, present);
-    if (machine.role != Role::pooled) return;
-    const Readiness readiness = set.readiness_of(machine);
-    set_entry(zone.pooled, std::pair(readiness, ~machine.serial), &machine, present);
-    if (readiness == Readiness::ready) count(zone.ready_count, present);
+    if (machine.role == Role::pooled) index_pooled(set, zone, machine, present);
   }
+}
+
+void FleetState::index_pooled(ScaleSet& set, Zone& zone, const Machine& machine, bool present) {
+  const std::pair key(set.readiness_of(machine), ~machine.serial);
+  const bool is_old = set.sorts_by_kind() && set.has_old_model(machine);
+  if (is_old) count(set.old_count, present);
+  if (machine.purpose != Purpose::fill) {
+    count(set.extra_count, present);
+    if (machine.purpose == Purpose::surge) return set_entry(zone.surge, key, &machine, present);
+    return set_entry(set.canaries, machine.serial, &machine, present);
+  }
+  set_entry(zone.pooled, key, &machine, present);
+  if (key.first == Readiness::ready) count(zone.ready_count, present);
+  if (!set.sorts_by_kind()) return;
+  set_entry(zone.kinds[static_cast<size_t>(set.speed_of(machine))][is_old ? 1 : 0], key, &machine, present);
+  if (is_old && key.first == Readiness::ready) count(set.old_ready_count, present);
 }
 
 void FleetState::index_queue(ScaleSet& set, const Machine& machine, bool present) {
@@ -305,7 +334,7 @@ void FleetState::index_queue(ScaleSet& set, const Machine& machine, bool present
 }
 
 void FleetState::index_definition(ScaleSet& set, bool present) {
-  count(document_bytes_, present, set.spec.document.size() + set.pool.document.size());
+  count(document_bytes_, present, set.spec.document.size() + set.pool.document.size() + set.models.bytes());
   if (!set.deleted) set_entry(by_name_, set.spec.id.key(), &set, present);
   if (set.has_pool) set_entry(by_pool_name_, set.pool.id.key(), &set, present);
 }

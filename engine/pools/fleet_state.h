@@ -63,6 +63,14 @@ class FleetState {
   void forget_if_finished(ScaleSet& set);
   ScaleSetActivity& edit_activity(ScaleSet& set);
   void pause(ScaleSet& set, uint64_t until_ms);  // 0 ends the pause
+  // Applies `change` to the activity. Only so may it set the times at which a zone or a rollout is tried again.
+  template <class Change>
+  void edit_pauses(ScaleSet& set, const Change& change) {
+    index_pauses(set, false);
+    change(edit_activity(set));
+    index_pauses(set, true);
+  }
+  uint64_t new_name_serial() { return ++counters_.last_machine; }  // which no machine will have
 
   // Gives the machine the next serial. If it is an instance with no name yet, the instance is named after it.
   const Machine& add(ScaleSet& set, Machine machine);
@@ -121,6 +129,8 @@ class FleetState {
   void index(ScaleSet& set, const Machine& machine, bool present);
   void index_queue(ScaleSet& set, const Machine& machine, bool present);
   void index_health(ScaleSet& set, const Machine& machine, bool present) const;
+  void index_pooled(ScaleSet& set, Zone& zone, const Machine& machine, bool present);
+  void index_pauses(const ScaleSet& set, bool present);
   void index_definition(ScaleSet& set, bool present);
   void note_change(ScaleSet& set, const Machine& machine);
   Rotation& rotation_of(OrderQueueKind kind) {

@@ -10,6 +10,7 @@ namespace sluice::pools {
 
 // Each returns how the record contradicts itself, as words that follow its name in a message, or null if it is sound.
 [[nodiscard]] const char* contradiction_in(const Definition& definition);
+[[nodiscard]] const char* contradiction_in(const ScaleSetActivity& activity, const Definition& definition);
 [[nodiscard]] const char* contradiction_in(const Machine& machine);
 
 // The fields of a machine that can only move forward, copied before an edit.
@@ -21,13 +22,14 @@ class MachineProgress {
         role_(machine.role),
         instance_id_(machine.instance.id),
         open_order_(machine.open_order),
-        order_count_(machine.order_count) {}
+        order_count_(machine.order_count),
+        reuse_count_(machine.reuse_count) {}
 
   [[nodiscard]] Role role() const { return role_; }
   [[nodiscard]] Action open_order() const { return open_order_; }
 
   [[nodiscard]] bool has_same_identity(const Machine& edited) const;
-  // A machine leaves the pool at most once, and becomes at most one instance.
+  // A machine leaves the pool at most once, and becomes at most one instance, until it is returned for reuse.
   [[nodiscard]] bool is_handed_out_at_most_once(const Machine& edited) const;
   // An order keeps its action and number until it closes, and each new order takes the next number.
   [[nodiscard]] bool has_orders_in_sequence(const Machine& edited) const;
@@ -39,6 +41,7 @@ class MachineProgress {
   uint64_t instance_id_;
   Action open_order_;
   uint64_t order_count_;
+  uint64_t reuse_count_;
 };
 
 // Whether the scale set's counters agree with its indexes. The cost depends only on the number of zones.

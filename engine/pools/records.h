@@ -27,6 +27,11 @@ enum class Action : uint8_t { create, start, deallocate, hibernate, remove, none
 enum class ScaleInRule : uint8_t { highest_id, newest, oldest };
 // A retired machine is out of use and waits for its delete order to succeed. It then counts as deleted.
 enum class Role : uint8_t { pooled, instance, retired, deleted };
+// Why a pooled machine is made. Only those that fill the pool count toward its target, and the others join them once
+// they are ready. A surge machine evens the zones out or tries a failing one, and a canary tries a stuck rollout's
+// model.
+enum class Purpose : uint8_t { fill, surge, canary };
+enum class RolloutState : uint8_t { none, rolling, stuck, complete };
 // Whether a ledger's machines exist. A ledger of version 1 did not record it.
 enum class MachineKind : uint8_t { unknown, real, simulated };
 
@@ -73,8 +78,43 @@ struct PoolSpec {
   Power power = Power::running;
   std::string document = {};
   HealthSpec health = {};
+  // How many machines a rollout may take away at a time. With 0, a new model replaces them all at once.
+  uint64_t max_unavailable = 0;
+  bool max_unavailable_is_percent = false;
+  std::array<uint64_t, 3> state_percents = {};  // by Power; they add up to 100, or are all 0 if `power` is to hold
+  bool reuse_on_scale_in = false;
 
+  [[nodiscard]] bool is_mixed() const { return (state_percents[0] | state_percents[1] | state_percents[2]) != 0; }
   bool operator==(const PoolSpec&) const = default;
+};
+
+struct EarlierModel {
+  uint64_t version = 0;  // 0 for an empty slot
+  std::string model = {};
+  std::string size = {};
+
+  bool operator==(const EarlierModel&) const = default;
+};
+
+// Each pair of a model and a size gets a version. Only a pool with rollouts keeps the earlier ones.
+struct ModelHistory {
+  uint64_t version = 1;  // of the scale set's spec
+  uint64_t last_version = 1;
+  uint64_t previous_version = 0;  // what a rollback restores; 0 for nothing
+  std::array<EarlierModel, 2> earlier = {};
+
+  [[nodiscard]] const EarlierModel* find(uint64_t earlier_version) const {
+    for (const EarlierModel& slot : earlier) {
+      if (slot.version == earlier_version && slot.version != 0) return &slot;
+    }
+    return nullptr;
+  }
+  [[nodiscard]] uint64_t bytes() const {
+    uint64_t sum = 0;
+    for (const EarlierModel& slot : earlier) sum += slot.model.size() + slot.size.size();
+    return sum;
+  }
+  bool operator==(const ModelHistory&) const = default;
 };
 
 // What the operator asked for. A deleted scale set stays until its last machine is forgotten.
@@ -84,6 +124,7 @@ struct Definition {
   PoolSpec pool = {};  // the most recent pool, which is kept after it is deleted
   bool has_pool = false;
   bool deleted = false;
+  ModelHistory models = {};
 
   bool operator==(const Definition&) const = default;
 };
@@ -95,6 +136,27 @@ struct Usage {
   double cost = 0;
 
   bool operator==(const Usage&) const = default;
+};
+
+// The zones in which a create or a start has failed since the last create succeeded. The lists are of one length.
+struct FailingZones {
+  std::vector<std::string> names = {};
+  std::vector<uint64_t> failure_counts = {};
+  std::vector<uint64_t> retry_at_ms = {};  // 0 once the zone may be tried again
+  std::string failure = {};                // the latest
+
+  bool operator==(const FailingZones&) const = default;
+};
+
+struct Rollout {
+  RolloutState state = RolloutState::none;
+  // These three are set while it is stuck.
+  std::string failure = {};
+  uint64_t failure_count = 0;
+  uint64_t retry_at_ms = 0;  // 0 once a canary may be made
+
+  [[nodiscard]] bool is_under_way() const { return state == RolloutState::rolling || state == RolloutState::stuck; }
+  bool operator==(const Rollout&) const = default;
 };
 
 // The part of a scale set that changes with every claim. The fields from `warm` on are reset when it gets a new pool.
@@ -109,6 +171,9 @@ struct ScaleSetActivity {
   uint64_t paused_until_ms = 0;  // after a failed order, the pool adds no machines until then
   bool is_degraded = false;      // as the latest event says
   Waits waits = {};
+  FailingZones failing_zones = {};
+  Rollout rollout = {};
+  bool is_uneven = false;  // from a zone's failure or the start of a rollout until each zone has its share again
 
   bool operator==(const ScaleSetActivity&) const = default;
 };
@@ -155,6 +220,11 @@ struct Machine {
   uint64_t settle_at_ms = 0;  // the end of the pool's delay after a create
   uint64_t forget_at_ms = 0;  // when a deleted machine's record is dropped
   MachineHealth health = {};
+
+  uint64_t model_version = 0;     // what it is made from; 0 if that was not recorded, which in a pool means version 1
+  Power kept_as = Power::absent;  // the state that it waits in, if its pool is mixed
+  Purpose purpose = Purpose::fill;
+  uint64_t reuse_count = 0;  // how often it has returned to the pool
 
   bool operator==(const Machine&) const = default;
 };

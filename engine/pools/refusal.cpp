@@ -51,6 +51,14 @@ void require_valid(const PoolSpec& pool) {
     throw Refusal("MinAboveMax", "minReadyCapacity (" + std::to_string(pool.min_ready) +
                                      ") is above maxReadyCapacity (" + std::to_string(pool.max_ready) + ")");
   }
+  if (pool.max_unavailable > (pool.max_unavailable_is_percent ? 100 : kMaxPoolSize)) {
+    throw Refusal("InvalidParameter", "maxUnavailable is at most " + std::to_string(kMaxPoolSize) + ", or 100%");
+  }
+  const uint64_t percent = pool.state_percents[0] + pool.state_percents[1] + pool.state_percents[2];
+  if (pool.is_mixed() && percent != 100) {
+    throw Refusal("InvalidStateDistribution",
+                  "the percentages of vmStateDistribution add up to " + std::to_string(percent) + ", and must be 100");
+  }
 }
 
 void require_compatible(const ScaleSetSpec& scale_set, const PoolSpec& pool) {
@@ -58,14 +66,17 @@ void require_compatible(const ScaleSetSpec& scale_set, const PoolSpec& pool) {
     if (broken)
       throw Refusal(code, "pool " + pool.id.name + " cannot serve scale set " + scale_set.id.name + ": " + cause);
   };
+  const auto keeps = [&](Power power) {
+    return pool.is_mixed() ? pool.state_percents.at(static_cast<size_t>(power)) != 0 : pool.power == power;
+  };
   refuse_if(scale_set.location != pool.location, "RegionMismatch",
             "the pool's location is " + pool.location + " and the scale set's is " + scale_set.location);
   refuse_if(scale_set.autoscale, "AutoscaleNotSupported", "autoscaleEnabled must be false");
   refuse_if(scale_set.uniform, "UniformOrchestrationNotSupported", "orchestrationMode must be Flexible");
   refuse_if(scale_set.fault_domains > 1, "FaultDomainCountNotSupported", "platformFaultDomainCount must be 1");
-  refuse_if(pool.power == Power::deallocated && scale_set.ephemeral_disk, "EphemeralDiskNotSupported",
+  refuse_if(keeps(Power::deallocated) && scale_set.ephemeral_disk, "EphemeralDiskNotSupported",
             "a machine with an ephemeral OS disk (diffDiskSettings) cannot be Deallocated");
-  refuse_if(pool.power == Power::hibernated && !scale_set.hibernation, "HibernationNotEnabled",
+  refuse_if(keeps(Power::hibernated) && !scale_set.hibernation, "HibernationNotEnabled",
             "Hibernated needs additionalCapabilities.hibernationEnabled");
 }
 

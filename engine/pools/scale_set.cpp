@@ -8,8 +8,10 @@ uint64_t target_of(const PoolSpec& pool, uint64_t instance_count) {
   return std::max(pool.min_ready, pool.max_ready - std::min(pool.max_ready, instance_count));
 }
 
-uint64_t ScaleSet::target() const {
-  const uint64_t wanted = has_pool ? target_of(pool, instances.size()) : 0;
+uint64_t ScaleSet::target() const { return target_beside(instances.size()); }
+
+uint64_t ScaleSet::target_beside(uint64_t instance_count) const {
+  const uint64_t wanted = has_pool ? target_of(pool, instance_count) : 0;
   // A pool of one can replace an old machine without a gap only by holding two for a while.
   return wanted == 1 && !aged.empty() ? 2 : wanted;
 }
@@ -44,13 +46,31 @@ std::vector<const Machine*> ScaleSet::pooled_machines() const {
   std::vector<const Machine*> machines;
   for (const Zone& zone : zones) {
     for (const auto& entry : zone.pooled) machines.push_back(entry.second);
+    for (const auto& entry : zone.surge) machines.push_back(entry.second);
   }
+  for (const auto& entry : canaries) machines.push_back(entry.second);
   std::sort(machines.begin(), machines.end(), [](auto* a, auto* b) { return a->serial < b->serial; });
   return machines;
 }
 
 std::string ScaleSet::machine_name(uint64_t machine_serial) const {
   return spec.id.name + '-' + std::to_string(machine_serial);
+}
+
+uint64_t ScaleSet::version_to_create(const Machine& machine) const {
+  const bool falls_back = activity.rollout.state == RolloutState::stuck && machine.purpose != Purpose::canary;
+  return falls_back ? models.previous_version : models.version;
+}
+
+Power ScaleSet::wanted_power(const Machine& machine) const {
+  if (machine.role == Role::instance) return Power::running;
+  return machine.kept_as != Power::absent && pool.is_mixed() ? machine.kept_as : pool.power;
+}
+
+Speed ScaleSet::speed_of(const Machine& machine) const {
+  const Power wanted = wanted_power(machine);
+  if (wanted != Power::running) return wanted == Power::hibernated ? Speed::hibernated : Speed::deallocated;
+  return machine.power == Power::running ? Speed::running : Speed::starting;
 }
 
 Action ScaleSet::next_action(const Machine& machine) const {
@@ -60,7 +80,7 @@ Action ScaleSet::next_action(const Machine& machine) const {
   if (machine.power == Power::absent) return Action::create;
   // A start succeeds from every state, so it is the one order after which the state is certain.
   if (machine.power_in_doubt) return Action::start;
-  const Power wanted = machine.role == Role::instance ? Power::running : pool.power;
+  const Power wanted = wanted_power(machine);
   if (machine.power == wanted || machine.settle_at_ms != 0) return Action::none;
   if (machine.power != Power::running) return Action::start;
   return wanted == Power::deallocated ? Action::deallocate : Action::hibernate;
@@ -88,6 +108,8 @@ Readiness ScaleSet::readiness_of(const Machine& machine) const {
   if (machine.power == Power::absent) return Readiness::creating;
   const Action action = next_action(machine);
   if (action == Action::none) return machine.settle_at_ms == 0 ? Readiness::ready : Readiness::created;
+  // A stopped machine that is started to take a running one's place is no slower for that, so it stays ready.
+  if (action == Action::start && pool.is_mixed() && speed_of(machine) == Speed::starting) return Readiness::ready;
   return action == Action::start ? Readiness::created : Readiness::stopping;
 }
 

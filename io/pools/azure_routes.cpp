@@ -106,8 +106,7 @@ RouteResult start_deleting_instance(const Call& call) {
   const Machine* const machine = Fleet::find_instance(set, call.parts[3]);
   if (machine == nullptr) return no_body(204);
   RouteResult result = with_operation(no_body(202), call, set, Goal::machine_gone, machine->serial);
-  call.fleet.delete_instance(set, call.parts[3]);
-  return result;
+  return end_instance(call) ? answer(R"({"reused":true})") : result;
 }
 
 std::string runtime_view_of(const Call& call) {

@@ -112,6 +112,14 @@ class Field {
     return static_cast<uint64_t>(std::min<double>(number, UINT32_MAX));
   }
 
+  // The number in a string such as "25%".
+  [[nodiscard]] std::optional<double> percentage() const {
+    const std::string_view text = present() ? template_text() : "";
+    return text.ends_with('%') ? number_in(text.substr(0, text.size() - 1)) : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_number() const { return present() && (value_->is_number() || number_in(template_text())); }
+
   [[nodiscard]] uint64_t seconds_as_ms(uint64_t most_seconds) const {
     if (!present()) return 0;
     const double seconds = value_->is_number() ? value_->get<double>() : -1;
@@ -164,6 +172,33 @@ uint64_t holder_in(const Field& body) {
   return name ? (hash_bytes(*name, 0) >> 1) | 1 : 0;
 }
 
+// A distribution counts only in the state Mix, so that a PATCH of the state alone can end the mix.
+void read_states(const Field& properties, PoolSpec& spec) {
+  constexpr std::string_view kStates[] = {kPowerNames[0], kPowerNames[1], kPowerNames[2], kMixedStateName};
+  const size_t state = properties["virtualMachineState"].choice(kStates);
+  if (state < kPowerNames.size()) {
+    spec.power = static_cast<Power>(state);
+    return;
+  }
+  const Field distribution = properties["vmStateDistribution"].required();
+  for (size_t power = 0; power < kPercentNames.size(); ++power) {
+    spec.state_percents[power] = distribution[kPercentNames[power]].count().value_or(0);
+  }
+  if (!spec.is_mixed()) {
+    throw Refusal("InvalidStateDistribution",
+                  fmt::format("vmStateDistribution needs {}, adding up to 100", fmt::join(kPercentNames, " or ")));
+  }
+}
+
+void read_max_unavailable(const Field& field, PoolSpec& spec) {
+  if (!field.present()) return;
+  const double percent = field.percentage().value_or(0);
+  spec.max_unavailable_is_percent = percent >= 1 && percent <= 100 && percent == std::floor(percent);
+  if (spec.max_unavailable_is_percent) spec.max_unavailable = static_cast<uint64_t>(percent);
+  if (field.is_number()) spec.max_unavailable = *field.count();
+  if (spec.max_unavailable == 0) field.refuse("must be a count of 1 or more, or a whole percentage from 1% to 100%");
+}
+
 std::string kept(const Json& document) {
   std::string text = document.dump();
   if (text.size() > kMaxDocumentBytes) refuse_content(fmt::format("a resource is at most {} bytes", kMaxDocumentBytes));
@@ -207,7 +242,9 @@ PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view
   PoolSpec spec{.id = id, .location = location_in(root), .document = kept(*document)};
   spec.max_ready = *elasticity["maxReadyCapacity"].required().count();
   spec.min_ready = elasticity["minReadyCapacity"].count().value_or(0);
-  spec.power = static_cast<Power>(properties["virtualMachineState"].choice(kPowerNames));
+  read_states(properties, spec);
+  read_max_unavailable(properties["rolloutPolicy"]["maxUnavailable"], spec);
+  spec.reuse_on_scale_in = properties["instanceReusePolicy"]["reuseOnScaleIn"].flag();
 
   const Field delay = elasticity["postProvisioningDelay"];
   const std::optional<uint64_t> delay_ms = duration_ms_in(delay.text().value_or("PT0S"));
@@ -223,17 +260,22 @@ PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view
 void require_modelled_pool(std::string_view body) {
   const JsonDocument document(body);
   const Field properties = Field(*document, Field::Typing::as_template)["properties"];
-  if (equal_folded(properties["virtualMachineState"].text().value_or(""), "Mix") ||
-      properties["vmStateDistribution"].present()) {
-    throw Refusal("MixedStateNotSupported",
-                  "Sluice keeps all of a pool's machines in one state; set virtualMachineState to Running, Deallocated "
-                  "or Hibernated, and leave out vmStateDistribution");
-  }
   if (properties["elasticityProfile"]["dynamicSizing"]["enabled"].flag()) {
     throw Refusal("DynamicSizingNotSupported",
                   "Sluice makes no predictions, and sizes a pool by maxReadyCapacity and minReadyCapacity alone; set "
                   "dynamicSizing.enabled to false");
   }
+}
+
+std::string with_model(std::string_view document, const EarlierModel& earlier) {
+  const JsonDocument changed = patched_document(document, R"({"properties":{"virtualMachineProfile":null}})");
+  if (!earlier.model.empty()) changed->at("properties")["virtualMachineProfile"].swap(*JsonDocument(earlier.model));
+  if (!earlier.size.empty()) {
+    (*changed)["sku"]["name"] = earlier.size;
+  } else if (changed->contains("sku") && changed->at("sku").is_object()) {
+    erase_member(changed->at("sku"), "name");
+  }
+  return changed->dump();
 }
 
 std::string without_tags_replaced_by(std::string_view document, std::string_view patch) {

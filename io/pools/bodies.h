@@ -9,6 +9,11 @@
 
 namespace sluice::pools {
 
+inline constexpr std::string_view kMixedStateName = "Mix";
+// The members of a vmStateDistribution, by Power.
+inline constexpr std::array<const char*, 3> kPercentNames = {"runningPercent", "deallocatedPercent",
+                                                             "hibernatedPercent"};
+
 struct ScaleSetBody {
   ScaleSetSpec spec;
   std::optional<uint64_t> capacity;
@@ -41,6 +46,8 @@ ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::st
 PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched);
 // Refuses what Azure's pools can do and Sluice's cannot, which `read_pool` takes for unknown properties.
 void require_modelled_pool(std::string_view body);
+// A scale set's document with an earlier model and size in place of its own.
+std::string with_model(std::string_view document, const EarlierModel& earlier);
 // Azure's PATCH replaces the tags as a whole, so a patch that has any is merged into this.
 std::string without_tags_replaced_by(std::string_view document, std::string_view patch);
 ClaimBody read_claim(std::string_view body, const std::string& idempotency_key);

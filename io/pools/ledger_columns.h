@@ -96,6 +96,21 @@ struct Table<Definition> {
     column("pool_probe_on_claim", set.pool.health.probe_on_claim);
     column("pool_max_age_ms", set.pool.health.max_age_ms);
     column("pool_overdue_ms", set.pool.health.overdue_ms);
+    column("pool_max_unavailable", set.pool.max_unavailable);
+    column("pool_max_unavailable_is_percent", set.pool.max_unavailable_is_percent);
+    column("pool_running_percent", set.pool.state_percents[0]);
+    column("pool_deallocated_percent", set.pool.state_percents[1]);
+    column("pool_hibernated_percent", set.pool.state_percents[2]);
+    column("pool_reuse_on_scale_in", set.pool.reuse_on_scale_in);
+    column("model_version", set.models.version);
+    column("last_model_version", set.models.last_version);
+    column("previous_model_version", set.models.previous_version);
+    column("earlier_version_1", set.models.earlier[0].version);
+    column("earlier_model_1", set.models.earlier[0].model);
+    column("earlier_size_1", set.models.earlier[0].size);
+    column("earlier_version_2", set.models.earlier[1].version);
+    column("earlier_model_2", set.models.earlier[1].model);
+    column("earlier_size_2", set.models.earlier[1].size);
   }
 };
 
@@ -118,6 +133,15 @@ struct Table<ScaleSetActivity> {
     column("is_degraded", activity.is_degraded);
     column("wait_counts", activity.waits.counts);
     column("wait_total_ms", activity.waits.total_ms);
+    column("failing_zones", activity.failing_zones.names);
+    column("zone_failure_counts", activity.failing_zones.failure_counts);
+    column("zone_retry_at_ms", activity.failing_zones.retry_at_ms);
+    column("zone_failure", activity.failing_zones.failure);
+    column("rollout_state", activity.rollout.state);
+    column("rollout_failure", activity.rollout.failure);
+    column("rollout_failure_count", activity.rollout.failure_count);
+    column("rollout_retry_at_ms", activity.rollout.retry_at_ms);
+    column("is_uneven", activity.is_uneven);
   }
 };
 
@@ -163,6 +187,10 @@ struct Table<Machine> {
     column("leased_ms", machine.health.leased_ms);
     column("holder_name", machine.health.holder_name);
     column("holder_serves_all", machine.health.holder_serves_all);
+    column("model_version", machine.model_version);
+    column("kept_as", machine.kept_as);
+    column("purpose", machine.purpose);
+    column("reuse_count", machine.reuse_count);
   }
 };
 
@@ -206,6 +234,8 @@ constexpr uint64_t greatest(Power) { return static_cast<uint64_t>(Power::absent)
 constexpr uint64_t greatest(Action) { return static_cast<uint64_t>(Action::probe); }
 constexpr uint64_t greatest(ScaleInRule) { return static_cast<uint64_t>(ScaleInRule::oldest); }
 constexpr uint64_t greatest(Role) { return static_cast<uint64_t>(Role::deleted); }
+constexpr uint64_t greatest(Purpose) { return static_cast<uint64_t>(Purpose::canary); }
+constexpr uint64_t greatest(RolloutState) { return static_cast<uint64_t>(RolloutState::complete); }
 constexpr uint64_t greatest(MachineKind) { return static_cast<uint64_t>(MachineKind::simulated); }
 
 }  // namespace sluice::pools

@@ -1,5 +1,6 @@
 #include "io/pools/resource_routes.h"
 
+#include "engine/pools/rollouts.h"
 #include "io/admin/page.h"
 #include "io/admin/query.h"
 #include "io/base/json_writer.h"
@@ -122,6 +123,13 @@ RouteResult write_pool(const Call& call) {
   return answer(views_for(call).pool(call.fleet.put_pool(std::move(body.spec), body.scale_set)), is_new ? 201 : 200);
 }
 
+RouteResult roll_back(const Call& call) {
+  const ScaleSet& set = call.pool();
+  const std::string document = with_model(set.spec.document, previous_model(set));
+  call.fleet.put_scale_set(read_scale_set(set.spec.id, document, "", Edit::put).spec, std::nullopt);
+  return get_runtime_view(call);
+}
+
 RouteResult get_scale_set(const Call& call) { return answer(views_for(call).scale_set(call.scale_set())); }
 RouteResult get_pool(const Call& call) { return answer(views_for(call).pool(call.pool())); }
 
@@ -143,9 +151,16 @@ RouteResult delete_pool(const Call& call) {
   return answer("{}");
 }
 
-RouteResult delete_instance(const Call& call) {
+bool end_instance(const Call& call) {
+  if (query_value(call.request.query, "reuse") == "true")
+    return call.fleet.release_instance(call.scale_set(), call.parts[3]);
   call.fleet.delete_instance(call.scale_set(), call.parts[3]);
-  return answer("{}");
+  return false;
+}
+
+RouteResult delete_instance(const Call& call) {
+  const bool is_reused = end_instance(call);
+  return answer(is_reused ? R"({"reused":true})" : "{}");
 }
 
 RouteResult report_dead(const Call& call) {

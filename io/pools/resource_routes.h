@@ -27,6 +27,7 @@ RouteResult list_pooled_machines(const Call& call);
 
 RouteResult write_scale_set(const Call& call);
 RouteResult write_pool(const Call& call);
+RouteResult roll_back(const Call& call);
 
 RouteResult get_scale_set(const Call& call);
 RouteResult get_pool(const Call& call);
@@ -37,5 +38,8 @@ RouteResult delete_scale_set(const Call& call);
 RouteResult delete_pool(const Call& call);
 RouteResult delete_instance(const Call& call);
 RouteResult report_dead(const Call& call);
+
+// Deletes the instance, or with ?reuse=true releases it. Returns true if its machine went back to the pool.
+bool end_instance(const Call& call);
 
 }  // namespace sluice::pools

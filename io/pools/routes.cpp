@@ -108,6 +108,7 @@ const RouteTable& routes() {
       {set,
        {{"PUT", write_scale_set}, {"PATCH", write_scale_set}, {"GET", get_scale_set}, {"DELETE", delete_scale_set}}},
       {pool, {{"PUT", write_pool}, {"PATCH", write_pool}, {"GET", get_pool}, {"DELETE", delete_pool}}},
+      {pool + "/rollback", {{"POST", roll_back}}},
       {pool + "/runtimeViews/latest", {{"GET", get_runtime_view}}},
       {pool + "/standbyVirtualMachines", {{"GET", list_pooled_machines}}},
       {pool + "/standbyVirtualMachines/*", {{"DELETE", report_dead}}},

@@ -29,6 +29,7 @@ void require_saved_json(const Records& records) {
   for (const Definition& set : records.definitions) {
     require("scale set", set.serial, "a document", set.spec.document);
     require("scale set", set.serial, "a model", set.spec.model);
+    for (const EarlierModel& earlier : set.models.earlier) require("scale set", set.serial, "a model", earlier.model);
     require("scale set", set.serial, "a pool's document", set.pool.document);
   }
   for (const Machine& machine : records.machines)

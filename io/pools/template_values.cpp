@@ -18,14 +18,15 @@ constexpr std::string_view kNumbers[] = {
     "baseRegularPriorityCount", "diskIOPSReadWrite", "diskMBpsReadWrite", "diskSizeGB", "idleTimeoutInMinutes", "lun",
     "maxBatchInstancePercent", "maxPrice", "maxReadyCapacity", "maxUnhealthyInstancePercent",
     "maxUnhealthyUpgradedInstancePercent", "minReadyCapacity", "order", "platformFaultDomainCount",
-    "regularPriorityPercentageAboveBase", "vCPUsAvailable", "vCPUsPerCore"};
+    "regularPriorityPercentageAboveBase", "vCPUsAvailable", "vCPUsPerCore",
+    "deallocatedPercent", "hibernatedPercent", "runningPercent"};
 constexpr std::string_view kBooleanPrefixes[] = {"allow", "disable", "enable", "use"};
 constexpr std::string_view kBooleans[] = {
     "asyncExecution", "automaticallyApprove", "bypassPlatformSafetyChecksOnUserSchedule", "dividePerInstance",
     "protectFromScaleIn", "protectFromScaleSetActions", "rollbackFailedInstancesOnPolicyBreach", "toBeDetached",
     "autoUpgradeMinorVersion", "doNotRunExtensionsOnOverprovisionedVMs", "encryptionAtHost", "forceDeletion",
     "maxSurge", "overprovision", "primary", "prioritizeUnhealthyInstances", "provisionVMAgent", "singlePlacementGroup",
-    "suppressFailures", "treatFailureAsDeploymentFailure", "zoneBalance"};
+    "suppressFailures", "treatFailureAsDeploymentFailure", "zoneBalance", "reuseOnScaleIn"};
 // clang-format on
 // What these hold is the user's own, whatever its names are.
 constexpr std::string_view kFreeForm[] = {"tags", "settings", "protectedSettings", "userAssignedIdentities",

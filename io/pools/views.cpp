@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/pools/rollouts.h"
 #include "io/base/json_writer.h"
 #include "io/pools/bodies.h"
 #include "io/pools/names.h"
@@ -52,6 +53,33 @@ void write_zone_summary(JsonWriter& json, const Zone& zone) {
   json.end_object();
 }
 
+void write_failing_zones(JsonWriter& json, const ScaleSet& set) {
+  if (set.activity.failing_zones.names.empty()) return;
+  json.begin_array("failingZones");
+  for (const Zone& zone : set.zones) {
+    if (set.is_failing(zone)) json.value(zone.name);
+  }
+  json.end_array();
+}
+
+void write_rollout(JsonWriter& json, const ScaleSet& set) {
+  const Rollout& rollout = set.activity.rollout;
+  if (rollout.state == RolloutState::none) return;
+  const bool is_rollback = set.models.previous_version == 0;
+  json.begin_object("rollout");
+  if (rollout.state == RolloutState::complete) {
+    json.member("state", is_rollback ? "RolledBack" : "Complete");
+  } else {
+    json.member("state", rollout.state == RolloutState::stuck ? "Stuck" : is_rollback ? "RollingBack" : "Rolling");
+  }
+  json.member("newReady", set.ready_count() - set.old_ready_count);
+  json.member("oldReady", set.old_ready_count);
+  json.member("maxUnavailable", most_unavailable(set));
+  json.member("canRollBack", !is_rollback);
+  write_string_or_null(json, "failure", rollout.failure);
+  json.end_object();
+}
+
 }  // namespace
 
 std::string scale_set_view(const ScaleSet& set) {
@@ -72,7 +100,8 @@ std::string pool_view(const ScaleSet& set) {
     write_identity(json, set.pool.id, kPoolType, set.pool.location);
     json.begin_object("properties");
     write_state_and_warning(json, set);
-    json.member("virtualMachineState", kPowerNames[static_cast<size_t>(set.pool.power)]);
+    json.member("virtualMachineState",
+                set.pool.is_mixed() ? kMixedStateName : kPowerNames[static_cast<size_t>(set.pool.power)]);
     json.begin_object("elasticityProfile");
     json.member("minReadyCapacity", set.pool.min_ready);
     json.end_object();
@@ -100,6 +129,8 @@ std::string runtime_view(const ScaleSet& set, const FleetState& fleet_state, con
     json.member("instances", set.instances.size());
     json.member("warm", set.activity.warm);
     json.member("cold", set.activity.cold);
+    write_failing_zones(json, set);
+    write_rollout(json, set);
     const Prices& prices = fleet_state.prices();
     json.member("costPerHour", JsonSignificant{set.cost_per_hour(prices), kCostDigits});
     json.member("costTotal", JsonSignificant{set.usage_at(fleet_state.now_ms(), prices).cost, kCostDigits});
@@ -127,12 +158,14 @@ std::string pooled_machine_view(const ScaleSet& set, const Machine& machine) {
     write_string_or_null(json, "zone", machine.zone);
     json.member("state", state_name(set, machine));
     json.member("ready", set.readiness_of(machine) == Readiness::ready);
+    if (set.has_rollouts()) json.member("latestModelApplied", !set.has_old_model(machine));
     json.member("details", json_or_null(machine.details));
   });
 }
 
 std::string order_view(const Order& order, double lease_seconds) {
   const ScaleSet& set = *order.scale_set;
+  const EarlierModel* const earlier = earlier_model_of(set, *order.machine);
   return json_object([&](JsonWriter& json) {
     json.member("id", order_id_text(order.id()));
     json.member("action", kActionNames[static_cast<size_t>(order.action())]);
@@ -140,8 +173,8 @@ std::string order_view(const Order& order, double lease_seconds) {
     write_string_or_null(json, "zone", order.machine->zone);
     json.member("location", set.spec.location);
     json.member("scaleSet", id_text(set.spec.id, kScaleSetType));
-    write_string_or_null(json, "size", set.spec.size);
-    json.member("model", json_or_null(set.spec.model));
+    write_string_or_null(json, "size", earlier != nullptr ? earlier->size : set.spec.size);
+    json.member("model", json_or_null(earlier != nullptr ? earlier->model : set.spec.model));
     json.member("details", json_or_null(order.machine->details));
     json.member("leaseSeconds", lease_seconds);
   });

@@ -1,6 +1,8 @@
 // Seeded histories against a fleet with a real ledger, and a cloud that remembers which machines exist.
 #include <random>
 
+#include "engine/pools/mixed_states.h"
+#include "engine/pools/rollouts.h"
 #include "io/pools/ledger.h"
 #include "tests/pools/rig.h"
 
@@ -22,16 +24,19 @@ class History {
     try {
       act();
     } catch (const Refusal& refusal) {
-      EXPECT_THAT(refusal.code, testing::AnyOf(testing::StrEq("CapacityBelowClaims"), testing::StrEq("ClaimEnded")));
+      EXPECT_THAT(refusal.code, testing::AnyOf(testing::StrEq("CapacityBelowClaims"), testing::StrEq("ClaimEnded"),
+                                               testing::StrEq("TooManyModels")));
     }
     check();
   }
 
   void settle_and_check() {
+    dry_zone_ = bad_model_ = "none";
     drain();
     EXPECT_EQ(set().ready_count(), set().target());
+    check_settled_pool();
     std::map<uint64_t, Power> expected;
-    for (const Machine* machine : set().pooled_machines()) expected[machine->serial] = set().pool.power;
+    for (const Machine* machine : set().pooled_machines()) expected[machine->serial] = set().wanted_power(*machine);
     for (const auto& entry : set().instances) expected[entry.second->serial] = Power::running;
     EXPECT_EQ(cloud_, expected);
 
@@ -50,6 +55,8 @@ class History {
   void pass(uint64_t duration_ms) { fleet_->advance(fleet_->fleet_state().now_ms() + duration_ms); }
 
   void act() {
+    if (below(60) == 0) dry_zone_ = std::to_string(below(5));
+    if (below(60) == 0) bad_model_ = std::to_string(below(8));
     const uint64_t dice = below(100);
     if (dice < 20) return lease(1 + below(6));
     if (dice < 58) return finish_one(below(8) != 0);
@@ -71,13 +78,19 @@ class History {
                             .zones = zones[below(4)],
                             .scale_in = static_cast<ScaleInRule>(below(3)),
                             .hibernation = true,
-                            .model = std::to_string(below(2))};
+                            .model = std::to_string(below(4))};
     fleet_->put_scale_set(spec, std::nullopt);
   }
 
   void edit_pool() {
     const uint64_t max = below(12);
-    fleet_->put_pool({kPoolId, "", max, below(max + 1), below(2) * 10'000, static_cast<Power>(below(3))}, kSetId);
+    PoolSpec pool{kPoolId, "", max, below(max + 1), below(2) * 10'000, static_cast<Power>(below(3))};
+    pool.max_unavailable_is_percent = below(2) == 0;
+    pool.max_unavailable = below(4) * (pool.max_unavailable_is_percent ? 25 : 1);
+    const std::array<uint64_t, 3> mixes[] = {{}, {}, {20, 80, 0}, {30, 30, 40}, {0, 50, 50}};
+    pool.state_percents = mixes[below(5)];
+    pool.reuse_on_scale_in = below(2) == 0;
+    fleet_->put_pool(pool, kSetId);
   }
 
   void replace_scale_set() {
@@ -88,18 +101,53 @@ class History {
   void claim() {
     const std::string key = below(2) == 0 ? "" : std::to_string(below(20));
     const bool is_repeat = set().claims.contains(key);
-    const Machine& machine = fleet_->claim(set(), {.lifetime_ms = below(2) * 90'000, .key = key});
+    Claim wish{.lifetime_ms = below(2) * 90'000, .key = key};
+    if (!set().spec.zones.empty() && below(4) == 0) wish.zone = set().spec.zones[below(set().spec.zones.size())];
+    const Machine& machine = fleet_->claim(set(), wish);
     if (is_repeat) return;
-    EXPECT_FALSE(instance_of_.contains(machine.serial)) << "machine " << machine.serial << " is handed out twice";
+    EXPECT_FALSE(instance_of_.contains(stay_of(machine))) << "machine " << machine.serial << " is handed out twice";
     if (!machine.instance.warm) return;
-    EXPECT_EQ(cloud_.at(machine.serial), set().pool.power);
-    EXPECT_EQ(model_of_.at(machine.serial), set().spec.model);
+    // A machine of a mixed pool may be handed out while its start is under way.
+    if (!set().pool.is_mixed()) {
+      EXPECT_EQ(cloud_.at(machine.serial), set().pool.power);
+    } else if (set().state_of(machine) == State::running) {
+      EXPECT_EQ(cloud_.at(machine.serial), Power::running);
+    }
+    EXPECT_EQ(model_of_.at(machine.serial), set().has_rollouts() ? model_for(set(), machine) : set().spec.model);
+  }
+
+  static const std::string& model_for(const ScaleSet& of, const Machine& machine) {
+    const EarlierModel* const earlier = earlier_model_of(of, machine);
+    return earlier == nullptr ? of.spec.model : earlier->model;
+  }
+
+  // A machine is handed out once for each time that it has come into the pool.
+  using Stay = std::pair<uint64_t, uint64_t>;
+  static Stay stay_of(const Machine& machine) { return {machine.serial, machine.reuse_count}; }
+
+  void check_settled_pool() {
+    std::array<uint64_t, 3> by_power = {};
+    for (const Machine* machine : set().pooled_machines()) {
+      ++by_power.at(static_cast<size_t>(machine->power));
+      EXPECT_EQ(model_of_.at(machine->serial), set().spec.model);
+    }
+    if (set().pool.is_mixed()) {
+      EXPECT_EQ(by_power, state_shares(set().pool, set().target()));
+    }
+    EXPECT_EQ(set().extra_count, 0);
+    EXPECT_THAT(set().activity.failing_zones.names, testing::IsEmpty());
+    for (const Zone& zone : set().zones) {
+      if (!zone.offered) continue;
+      EXPECT_GE(zone.pooled.size(), set().target() / std::max<size_t>(set().spec.zones.size(), 1));
+    }
   }
 
   void release() {
     if (set().instances.empty()) return;
     const uint64_t serial = std::next(set().instances.begin(), below(set().instances.size()))->first;
-    fleet_->delete_instance(set(), set().machine_name(serial));
+    if (below(3) == 0) return fleet_->delete_instance(set(), set().machine_name(serial));
+    const bool may_reuse = set().has_pool && set().pool.reuse_on_scale_in;
+    EXPECT_TRUE(!fleet_->release_instance(set(), set().machine_name(serial)) || may_reuse);
   }
 
   void report_dead() {
@@ -111,7 +159,10 @@ class History {
   void lease(uint64_t max) {
     for (const Order& order : fleet_->lease({.max = max}, {})) {
       in_flight_.push_back({order.id(), order.action()});
-      if (order.action() == Action::create) model_of_.emplace(order.id().machine, order.scale_set->spec.model);
+      if (order.action() != Action::create) continue;
+      // An order that is offered again may find that the first provisioner has made the machine.
+      if (order.machine->last_reoffered_order == order.id().number) continue;
+      model_of_[order.id().machine] = model_for(*order.scale_set, *order.machine);
     }
   }
 
@@ -121,6 +172,10 @@ class History {
     const Leased order = in_flight_.back();
     in_flight_.pop_back();
     const uint64_t serial = order.id.machine;
+    if (order.action == Action::create) {
+      const Machine* const machine = fleet_->fleet_state().machine(serial);
+      ok = ok && model_of_.at(serial) != bad_model_ && (machine == nullptr || machine->zone != dry_zone_);
+    }
     const bool first = fleet_->report(order.id, {.ok = ok});
     reported_.emplace_back(order.id, ok);
     if (order.action == Action::create) {
@@ -155,7 +210,8 @@ class History {
       if (const Machine* machine = fleet_->fleet_state().machine(serial)) machines.push_back(*machine);
     }
     return std::tuple(machines, Definition(set()), set().activity, set().ready_count(), set().pooled_count(),
-                      set().claimed_count, set().claims.size(), set().cost_per_hour({}), fleet_->next_due_ms());
+                      set().claimed_count, set().claims.size(), set().extra_count, set().old_count,
+                      set().old_ready_count, set().cost_per_hour({}), fleet_->next_due_ms());
   }
 
   void crash() {
@@ -168,9 +224,10 @@ class History {
 
   void check() {
     for (const auto& [name, machine] : set().instances) {
-      EXPECT_EQ(instance_of_.emplace(machine->serial, machine->instance.id).first->second, machine->instance.id);
+      EXPECT_EQ(instance_of_.emplace(stay_of(*machine), machine->instance.id).first->second, machine->instance.id);
+      EXPECT_EQ(id_named_.emplace(name, machine->instance.id).first->second, machine->instance.id);
     }
-    for (const Machine* machine : set().pooled_machines()) EXPECT_FALSE(instance_of_.contains(machine->serial));
+    for (const Machine* machine : set().pooled_machines()) EXPECT_FALSE(instance_of_.contains(stay_of(*machine)));
     for (const auto& [serial, power] : cloud_) {
       const Machine* machine = fleet_->fleet_state().machine(serial);
       EXPECT_TRUE(machine != nullptr && machine->role != Role::deleted) << "machine " << serial << " is lost";
@@ -183,7 +240,7 @@ class History {
 
   // Long enough for every pause, delay and lifetime to end, and for what follows from them.
   void drain() {
-    for (int round = 0; round < 8; ++round) {
+    for (int round = 0; round < 32; ++round) {
       pass(kRetryMs);
       for (lease(UINT64_MAX); !in_flight_.empty(); lease(UINT64_MAX)) finish_one(true);
     }
@@ -197,7 +254,10 @@ class History {
   std::vector<std::pair<OrderId, bool>> reported_;
   std::map<uint64_t, Power> cloud_;
   std::map<uint64_t, std::string> model_of_;
-  std::map<uint64_t, uint64_t> instance_of_;
+  std::map<Stay, uint64_t> instance_of_;
+  std::map<uint64_t, uint64_t> id_named_;
+  std::string dry_zone_ = "none";
+  std::string bad_model_ = "none";
 };
 
 TEST(PoolHistories, HandOutNoMachineTwiceLoseNoneAndSettleOnTheTarget) {

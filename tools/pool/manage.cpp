@@ -40,6 +40,7 @@ struct Options {
   std::string key;
   std::string instance;
   bool with_scale_set = false;
+  bool must_delete = false;
 };
 
 std::string path_of(const ResourceId& id, std::string_view type) {
@@ -92,9 +93,9 @@ class Remote {
   }
 
   // Under --azure-shapes, deleting what does not exist succeeds. Reading it first keeps a typing error from passing.
-  void remove(const std::string& path) const {
+  Json remove(const std::string& path, const char* query = "") const {
     call("GET", path);
-    client_.call({"DELETE", path});
+    return Json::parse(client_.call({"DELETE", path + query}), nullptr, false);
   }
 
   // Creates a resource. Returns false if it exists, even if another client made it only a moment ago.
@@ -144,8 +145,37 @@ TextTable machine_table(Json machines, const char* heading, const char* trait) {
   for (Json& machine : machines) {
     std::vector<std::string>& row = table.rows.emplace_back();
     for (const char* key : {"name", "zone", "state", trait, "details"}) row.push_back(text_of(machine[key]));
+    if (machine["latestModelApplied"] == false) row.front() += " (old)";
   }
   return table;
+}
+
+std::string rollout_progress(Json& view) {
+  Json& rollout = view["rollout"];
+  const std::string state = text_of(rollout["state"]);
+  return fmt::format("rollout {}: {} new and {} old machines are ready, of {}{}", state, text_of(rollout["newReady"]),
+                     text_of(rollout["oldReady"]), text_of(view["target"]),
+                     state == "Stuck" ? "; `sluice pool rollback` takes it back" : "");
+}
+
+std::string replacement_settings(Json pool) {
+  const auto member_of = [&](const char* object, const char* name) {
+    return pool[object].is_object() ? pool[object][name] : Json();
+  };
+  std::vector<std::string> settings;
+  if (pool["virtualMachineState"] == kMixedStateName) {
+    for (size_t state = 0; state < kPowerNames.size(); ++state) {
+      const Json percent = member_of("vmStateDistribution", kPercentNames[state]);
+      if (!percent.is_null()) settings.push_back(fmt::format("{}% {}", text_of(percent), kPowerNames[state]));
+    }
+  }
+  if (const Json most = member_of("rolloutPolicy", "maxUnavailable"); !most.is_null()) {
+    settings.push_back("rolls out by " + text_of(most));
+  }
+  if (equal_folded(text_of(member_of("instanceReusePolicy", "reuseOnScaleIn")), "true")) {
+    settings.emplace_back("reuses instances on scale-in");
+  }
+  return settings.empty() ? "" : printable_message(fmt::to_string(fmt::join(settings, ", "))) + '\n';
 }
 
 // Each entry has a `pool` and its `runtimeView`.
@@ -169,6 +199,7 @@ void print_pools(Json entries) {
     for (const char* key : {"target", "ready", "instances", "warm", "cold"}) row.push_back(text_of(view[key]));
     for (const char* key : {"costPerHour", "costTotal"}) row.push_back(fmt::format("{:.2f}", view[key].get<double>()));
     if (!healthy) notes += printable_message(name + " is degraded: " + text_of(view["status"]["message"])) + '\n';
+    if (view.contains("rollout")) notes += printable_message(name + ": " + rollout_progress(view)) + '\n';
     if (!view["warning"].is_null()) notes += printable_message(name + ": " + text_of(view["warning"])) + '\n';
   }
   fmt::print("{}{}", to_text(table), notes);
@@ -238,6 +269,7 @@ int show(Options& options) {
   entry["machines"] = whole_list(remote.client(), remote.pool_path() + "/standbyVirtualMachines");
   entry["instances"] = whole_list(remote.client(), remote.scale_set_path() + "/virtualMachines");
   print_pool(options, entry);
+  if (!options.json) fmt::print("{}", replacement_settings(entry["pool"]["properties"]));
   for (const TextTable& table :
        {machine_table(entry["machines"], "pooled", "ready"), machine_table(entry["instances"], "instance", "source")}) {
     if (!options.json && !table.rows.empty()) fmt::print("\n{}", to_text(table));
@@ -262,6 +294,11 @@ int scale(Options& options) {
       const std::string set = body_of(remote.call("GET", set_path));
       require_compatible(read_scale_set(options.id, body_of(set_changes), set, Edit::patch_replacing_model).spec,
                          new_pool);
+    }
+    // A new model that came before the limit would replace every machine at once.
+    if (options.model && options.settings.max_unavailable) {
+      remote.call("PATCH", remote.pool_path(),
+                  {{"properties", {{"rolloutPolicy", pool["properties"]["rolloutPolicy"]}}}});
     }
     remote.call("PATCH", set_path + "?replaceModel=true", set_changes);
   }
@@ -301,9 +338,17 @@ int claim(Options& options) {
 int release(Options& options) {
   if (options.instance.empty()) throw std::runtime_error("the instance's name cannot be empty");
   const Remote remote(options);
-  remote.remove(remote.scale_set_path() + "/virtualMachines/" + percent_encoded(options.instance));
-  fmt::print("released {}\n", printable(options.instance));
+  const Json answer = remote.remove(remote.scale_set_path() + "/virtualMachines/" + percent_encoded(options.instance),
+                                    options.must_delete ? "" : "?reuse=true");
+  fmt::print("released {}{}\n", printable(options.instance),
+             answer.contains("reused") ? "; its machine is back in the pool" : "");
   return kExitSuccess;
+}
+
+int roll_back(Options& options) {
+  const Remote remote(options);
+  remote.call("POST", remote.pool_path() + "/rollback");
+  return print_pool(options, pool_entry(remote));
 }
 
 int delete_pool(Options& options) {
@@ -354,7 +399,9 @@ std::list<Command> manage_commands() {
        {"--lifetime", &given.lifetime_seconds, "Delete it after this long", "SECONDS"},
        {"--key", &given.key, "A claim repeated with this key gets the same instance", "TEXT"},
        json});
-  add("release", "Delete an instance", release, {{"INSTANCE", &given.instance, "Its name", "", true}});
+  add("release", "Delete an instance, or return it to a pool that reuses them", release,
+      {{"INSTANCE", &given.instance, "Its name", "", true}, {"--delete", &given.must_delete, "Never reuse it"}});
+  add("rollback", "Take a rollout back, and restore the earlier model", roll_back, {json});
   add("delete", "Delete a pool and its pooled machines", delete_pool,
       {{"--scale-set", &given.with_scale_set, "Delete its scale set and the instances too"}});
   return commands;

@@ -6,7 +6,9 @@
 
 #include "io/pools/bodies.h"
 #include "io/pools/names.h"
+#include "tables/read_integer.h"
 #include "tools/pool/arguments.h"
+#include "tools/pool/mix_flag.h"
 
 namespace sluice::pools {
 namespace {
@@ -30,6 +32,11 @@ void PoolFlags::add_behaviour_to(std::vector<Argument>& arguments) {
                        "STATE",
                        false,
                        {kPowerNames.begin(), kPowerNames.end()}});
+  arguments.push_back({"--mix", &mix, "Or a percentage in each state: running=20,deallocated=80", "STATES"});
+  arguments.push_back({"--max-unavailable", &max_unavailable,
+                       "Roll a new model out this many machines at a time, such as 2 or 25%, or off", "N"});
+  arguments.push_back({"--reuse-on-scale-in", &reuse_on_scale_in, "Return released instances to the pool"});
+  arguments.push_back({"--no-reuse-on-scale-in", &no_reuse_on_scale_in, "Delete them, as a new pool does"});
 
   arguments.push_back({"--delay-seconds", &delay_seconds, "How long a new machine runs before it counts", "N"});
 }
@@ -44,6 +51,27 @@ Json PoolFlags::pool_changes() const {
   if (keep || min) elasticity()["minReadyCapacity"] = keep ? *keep : *min;
 
   if (power_state) properties()["virtualMachineState"] = *power_state;
+  if (mix) {
+    if (power_state) throw std::runtime_error("give --power-state or --mix, not both");
+    properties()["virtualMachineState"] = kMixedStateName;
+    const std::array<uint64_t, 3> percents = percents_in_mix(*mix);
+    for (size_t state = 0; state < percents.size(); ++state) {
+      properties()["vmStateDistribution"][kPercentNames[state]] = percents[state];
+    }
+  }
+  if (max_unavailable) {
+    Json& most = properties()["rolloutPolicy"]["maxUnavailable"];
+    if (uint64_t count = 0; read_integer(*max_unavailable, count)) {
+      most = count;
+    } else if (!equal_folded(*max_unavailable, "off")) {
+      most = *max_unavailable;
+    }
+  }
+  if (reuse_on_scale_in && no_reuse_on_scale_in) {
+    throw std::runtime_error("give --reuse-on-scale-in or --no-reuse-on-scale-in, not both");
+  }
+  if (reuse_on_scale_in || no_reuse_on_scale_in)
+    properties()["instanceReusePolicy"]["reuseOnScaleIn"] = reuse_on_scale_in;
 
   if (delay_seconds) {
     elasticity()["postProvisioningDelay"] = iso_duration(seconds_as_ms("--delay-seconds", *delay_seconds));
@@ -53,7 +81,9 @@ Json PoolFlags::pool_changes() const {
 
 Json PoolFlags::scale_set_changes() const {
   Json body;
-  if (power_state == "Hibernated") body["properties"]["additionalCapabilities"]["hibernationEnabled"] = true;
+  const bool mixes_hibernated = mix && percents_in_mix(*mix)[static_cast<size_t>(Power::hibernated)] != 0;
+  if (power_state == "Hibernated" || mixes_hibernated)
+    body["properties"]["additionalCapabilities"]["hibernationEnabled"] = true;
   return body;
 }
 

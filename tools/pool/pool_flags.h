@@ -34,6 +34,10 @@ struct PoolFlags {
   std::optional<uint64_t> keep;
 
   std::optional<std::string> power_state;
+  std::optional<std::string> mix;
+  std::optional<std::string> max_unavailable;
+  bool reuse_on_scale_in = false;
+  bool no_reuse_on_scale_in = false;
 
   std::optional<double> delay_seconds;
 };

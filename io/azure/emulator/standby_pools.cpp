@@ -51,6 +51,18 @@ https::Response delete_pool(const Compute& compute, const Call& call) {
   return compute.cloud.accepted(call, start_waiting(compute, call, set->spec.location, wait));
 }
 
+https::Response roll_back(const Compute& compute, const Call& call) {
+  const std::string pool_id = ancestor_of(call.id, kResourceDepth);
+  const pools::ScaleSet* served = compute.machines.state().scale_set_with_pool(resource_id_of(pool_id));
+  std::optional<ScaleSet> set;
+  if (served != nullptr)
+    set.emplace(scale_set_to_change(compute, pools::id_text(served->spec.id, pools::kScaleSetType)));
+  std::string view = compute.machines.ask("POST", pool_id + "/rollback").body;
+  if (set) note_new_model(compute, *set, set->machines.activity.last_instance_id);
+  compute.machines.advance();
+  return https::json_response(200, std::move(view));
+}
+
 // Of a subscription, or of one of its groups.
 https::Response list_pools(const Compute& compute, const Call& call) {
   const std::string prefix = lower_case(fmt::format("{}/", fmt::join(call.names, "/")));
@@ -85,6 +97,7 @@ void add_standby_pools(const Compute& compute) {
   const std::string pool = list + "/*";
   for (const char* method : {"PUT", "PATCH"}) compute.route(method, pool, write_pool);
   compute.route("DELETE", pool, delete_pool);
+  compute.route("POST", pool + "/rollback", roll_back);
   for (const char* child : {"", "/runtimeViews", "/runtimeViews/*", "/standbyVirtualMachines/*"}) {
     compute.route("GET", pool + child, forward);
   }
