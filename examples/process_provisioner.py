@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """A provisioner whose machines are local web servers that are slow to start.
 
-    sluice pool provision --exec examples/process_provisioner.py
+    sluice pool provision --probes --exec examples/process_provisioner.py
 
 It gets one order on standard input and prints the machine's details. The model's `bootSeconds` (default 3) is how long
 a machine takes to start. Hibernating is SIGSTOP; deallocating ends the process and keeps its folder. The folders are in
@@ -77,8 +77,20 @@ class Machine:
         if not self.is_alive():
             self.boot(boot_seconds)
         self.send(signal.SIGCONT)
+        self.greet()
+
+    def greet(self) -> None:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         direct.open(f"http://{self.details()['address']}/").close()
+
+    def probe(self, state: str) -> None:
+        """Fails unless the machine could be used from that state, and changes nothing. A hang is timed out for us."""
+        if not (self.folder / "details.json").exists():
+            sys.exit("its folder is gone")
+        if state != "Deallocated" and not self.is_alive():
+            sys.exit("its process is gone")
+        if state == "Running":
+            self.greet()
 
     def end(self) -> None:
         self.send(signal.SIGKILL)
@@ -89,6 +101,8 @@ class Machine:
 def carry_out(order: dict[str, Any]) -> None:
     home = Path(os.environ.get("SLUICE_MACHINES") or Path.home() / ".cache/sluice-machines")
     machine = Machine(home / order["machine"])
+    if order["action"] == "probe":
+        return machine.probe(order["state"])
     machine.folder.mkdir(parents=True, exist_ok=True)
     match order["action"]:
         case "create" | "start":

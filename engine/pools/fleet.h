@@ -64,6 +64,9 @@ struct LeaseRequest {
   std::optional<uint64_t> max_probes = {};
 };
 
+// One word for what Fleet::trouble_of has said: no_provisioner, throttled, no_probes, overdue, full or failed.
+[[nodiscard]] std::string_view kind_of_trouble(std::string_view trouble);
+
 // Only one thread may use a fleet at a time. Every call acts at the time last given to `advance`. A call that throws a
 // Refusal has changed nothing. Returned references stay valid until the next call that changes something.
 class Fleet {

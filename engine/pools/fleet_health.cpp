@@ -71,6 +71,16 @@ std::string orders_overdue(const FleetState& state, const ScaleSet& set) {
 
 }  // namespace
 
+std::string_view kind_of_trouble(std::string_view trouble) {
+  constexpr std::pair<std::string_view, std::string_view> kKindsByOpening[] = {
+      {"orders wait", "no_provisioner"},      {"orders are stalled", "throttled"}, {"the throttle", "throttled"},
+      {"the pool wants probes", "no_probes"}, {"orders are overdue", "overdue"},   {"the pool cannot fill", "full"}};
+  for (const auto& [opening, kind] : kKindsByOpening) {
+    if (trouble.starts_with(opening)) return kind;
+  }
+  return "failed";
+}
+
 void Fleet::note_throttling(OrderQueue& queue, bool was_refused) const {
   if (!was_refused) {
     if (queue.waiting.empty()) queue.refused_ms = 0;

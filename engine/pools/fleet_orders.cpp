@@ -119,6 +119,7 @@ bool Fleet::lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseR
 
   const size_t leased_before = orders.size();
   queue.stalled_by.reset();
+  queue.moved_ms = state_.now_ms();
   for (size_t i = 0; i < machines.size(); ++i) {
     const Answer& answer = answers[i];
     if (answer.admitted() || answer.fault == Fault::unknown_policy) {
@@ -136,7 +137,6 @@ bool Fleet::lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseR
         edited.model_version = set.version_to_create(edited);
       });
       orders.push_back({&set, machines[i]});
-      queue.moved_ms = state_.now_ms();
       continue;
     }
     const uint64_t wait_ms = answer.retry_after_ms == 0 ? kUnknownThrottleMs : answer.retry_after_ms;

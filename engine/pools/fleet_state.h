@@ -48,6 +48,7 @@ class FleetState {
   [[nodiscard]] const Machine* machine(uint64_t serial) const;
   [[nodiscard]] ScaleSet& scale_set(uint64_t serial) { return scale_sets_.at(serial); }
   [[nodiscard]] const std::unordered_map<uint64_t, ScaleSet>& scale_sets() const { return scale_sets_; }
+  [[nodiscard]] const std::unordered_map<uint64_t, Machine>& machines() const { return machines_; }
   [[nodiscard]] const Names& scale_sets_by_name() const { return by_name_; }
   [[nodiscard]] const Names& pools_by_name() const { return by_pool_name_; }
 

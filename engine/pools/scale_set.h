@@ -88,7 +88,7 @@ struct OrderQueue {
   std::optional<Answer> stalled_by = {};
   // None of the rest is saved.
   uint64_t waiting_since_ms = 0;  // when it last stopped being empty
-  uint64_t moved_ms = 0;          // when an order was last leased from it
+  uint64_t moved_ms = 0;          // when a provisioner last came for one of its orders
   uint64_t refused_since_ms = 0;  // the first and the last of the throttle's latest run of refusals
   uint64_t refused_ms = 0;
   uint64_t last_probed = 0;  // a machine's serial

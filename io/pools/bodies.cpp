@@ -199,6 +199,22 @@ void read_max_unavailable(const Field& field, PoolSpec& spec) {
   if (spec.max_unavailable == 0) field.refuse("must be a count of 1 or more, or a whole percentage from 1% to 100%");
 }
 
+HealthSpec health_in(const Field& profile) {
+  const auto duration_ms = [&](const char* name, uint64_t otherwise_ms) {
+    const Field field = profile[name];
+    if (!field.present()) return otherwise_ms;
+    const std::optional<uint64_t> read_ms = duration_ms_in(*field.text());
+    if (!read_ms || (*read_ms != 0 && *read_ms < 1000)) {
+      field.refuse("must be an ISO 8601 duration from PT1S to P366D, or PT0S for off");
+    }
+    return *read_ms;
+  };
+  return {.probe_every_ms = duration_ms("probeInterval", 0),
+          .probe_on_claim = profile["probeOnClaim"].flag(),
+          .max_age_ms = duration_ms("maxAge", 0),
+          .overdue_ms = duration_ms("overdueAfter", kDefaultOverdueMs)};
+}
+
 std::string kept(const Json& document) {
   std::string text = document.dump();
   if (text.size() > kMaxDocumentBytes) refuse_content(fmt::format("a resource is at most {} bytes", kMaxDocumentBytes));
@@ -250,6 +266,7 @@ PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view
   const std::optional<uint64_t> delay_ms = duration_ms_in(delay.text().value_or("PT0S"));
   if (!delay_ms) delay.refuse("must be an ISO 8601 duration such as PT30S, of at most 366 days");
   spec.delay_ms = *delay_ms;
+  spec.health = health_in(properties["healthProfile"]);
 
   const Field attached = properties["attachedVirtualMachineScaleSetId"].required();
   const std::optional<ResourceId> scale_set = scale_set_id_in(*attached.text());
@@ -305,12 +322,15 @@ LeaseBody read_lease(std::string_view body) {
   const Field root(*document);
   LeaseBody read;
   read.max = root["max"].count().value_or(1);
-  if (read.max == 0 || read.max > kMaxLeaseCount)
+  read.max_probes = root["maxProbes"].count();
+  if (read.max_probes > kMaxLeaseCount) root["maxProbes"].refuse(fmt::format("must be at most {}", kMaxLeaseCount));
+  if ((read.max == 0 && !read.max_probes) || read.max > kMaxLeaseCount)
     root["max"].refuse(fmt::format("must be from 1 to {}", kMaxLeaseCount));
   read.max_deletes = root["maxDeletes"].count().value_or(read.max);
   read.scale_set = root["scaleSet"].text();
   read.pool = root["pool"].text();
   read.holder = holder_in(root);
+  read.holder_name = root["holder"].text().value_or("").substr(0, kMaxHolderNameBytes);
   read.wait_ms = root["waitSeconds"].seconds_as_ms(kMaxWaitSeconds);
   return read;
 }

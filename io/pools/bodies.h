@@ -36,6 +36,8 @@ struct LeaseBody {
   std::optional<std::string> pool;
   uint64_t wait_ms = 0;
   uint64_t holder = 0;
+  std::string holder_name;
+  std::optional<uint64_t> max_probes;
 };
 
 enum class Edit : uint8_t { put, patch, patch_replacing_model };

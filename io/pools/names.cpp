@@ -1,5 +1,6 @@
 #include "io/pools/names.h"
 
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -61,6 +62,10 @@ ResourceId checked_id(std::string subscription, std::string group, std::string n
 std::string guid_text(uint64_t high, uint64_t low) {
   return fmt::format("{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xffff, high & 0xffff, low >> 48,
                      low & 0xffff'ffff'ffff);
+}
+
+std::string time_text(uint64_t unix_ms) {
+  return fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<std::time_t>(unix_ms / 1000)));
 }
 
 std::string order_id_text(OrderId id) { return fmt::format("{}-{}", id.machine, id.number); }

@@ -26,6 +26,9 @@ ResourceId checked_id(std::string subscription, std::string group, std::string n
 // 128 bits as 8-4-4-4-12 hexadecimal digits.
 std::string guid_text(uint64_t high, uint64_t low);
 
+// "2027-01-31T08:00:00Z"
+std::string time_text(uint64_t unix_ms);
+
 std::string order_id_text(OrderId id);
 OrderId order_id_in(std::string_view text);  // all zeros if the text is not an order's id
 

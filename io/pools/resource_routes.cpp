@@ -4,8 +4,11 @@
 #include "io/admin/page.h"
 #include "io/admin/query.h"
 #include "io/base/json_writer.h"
+#include "io/base/log.h"
 #include "io/pools/azure_views.h"
 #include "io/pools/bodies.h"
+#include "io/pools/settings_changes.h"
+#include "io/pools/unknown_properties.h"
 #include "io/pools/views.h"
 #include "tables/ascii_case.h"
 
@@ -48,6 +51,16 @@ std::string base_of(const Call& call, const std::string& stored) {
   return call.azure_shapes ? without_tags_replaced_by(stored, call.request.body) : stored;
 }
 
+void log_unknown_properties(const Call& call, BodyKind kind) {
+  const std::string warning = unknown_properties_in(call.request.body, kind);
+  if (!warning.empty())
+    log_warning((kind == BodyKind::pool ? "pool " : "scale set ") + call.id().name + ": " + warning);
+}
+
+void record_settings(const Call& call, const ScaleSet& set, std::string changes) {
+  if (!changes.empty()) call.fleet.record(set, "settings", std::move(changes));
+}
+
 }  // namespace
 
 const Views& views_for(const RouteContext& context) {
@@ -77,12 +90,19 @@ RouteResult list_scale_sets_in_location(const Call& call) {
 
 RouteResult list_every_pool(const Call& call) {
   const FleetState& state = call.fleet.fleet_state();
-  return list_by_name(call, state.pools_by_name(), {}, [&](const ScaleSet& set) {
-    return json_object([&](JsonWriter& entry) {
-      entry.member("pool", JsonRaw{views_for(call).pool(set)});
-      entry.member("runtimeView", JsonRaw{views_for(call).runtime(set, state, call.trouble_of(set))});
-    });
-  });
+  FleetState::Names with_deleting;
+  for (const ScaleSet* set : state.deleting_pools()) {
+    // A later pool may have the same name.
+    with_deleting.emplace(set->pool.id.key() + '/' + std::to_string(set->serial), const_cast<ScaleSet*>(set));
+  }
+  if (!with_deleting.empty()) with_deleting.insert(state.pools_by_name().begin(), state.pools_by_name().end());
+  return list_by_name(
+      call, with_deleting.empty() ? state.pools_by_name() : with_deleting, {}, [&](const ScaleSet& set) {
+        return json_object([&](JsonWriter& entry) {
+          entry.member("pool", JsonRaw{views_for(call).pool(set)});
+          entry.member("runtimeView", JsonRaw{views_for(call).runtime(set, state, call.trouble_of(set))});
+        });
+      });
 }
 
 RouteResult list_instances(const Call& call) {
@@ -111,7 +131,10 @@ RouteResult write_scale_set(const Call& call) {
   const Edit edit = edit_of(call.request);
   const std::string stored = is_new && edit == Edit::put ? "" : base_of(call, call.scale_set().spec.document);
   ScaleSetBody body = read_scale_set(call.id(), call.request.body, stored, edit);
+  const std::string old_document = is_new ? "" : call.scale_set().spec.document;
   const ScaleSet& set = call.fleet.put_scale_set(std::move(body.spec), body.capacity);
+  if (set.has_pool) record_settings(call, set, scale_set_changes_text(old_document, set.spec.document));
+  log_unknown_properties(call, BodyKind::scale_set);
   return answer(views_for(call).scale_set(set), is_new ? 201 : 200);
 }
 
@@ -120,7 +143,11 @@ RouteResult write_pool(const Call& call) {
   require_new_if_asked(call, is_new);
   const std::string patched = call.request.method == "PATCH" ? base_of(call, call.pool().pool.document) : "";
   PoolBody body = read_pool(call.id(), call.request.body, patched);
-  return answer(views_for(call).pool(call.fleet.put_pool(std::move(body.spec), body.scale_set)), is_new ? 201 : 200);
+  const std::string old_document = is_new ? "" : call.pool().pool.document;
+  const ScaleSet& set = call.fleet.put_pool(std::move(body.spec), body.scale_set);
+  record_settings(call, set, is_new ? "the pool was created" : pool_changes_text(old_document, set.pool.document));
+  log_unknown_properties(call, BodyKind::pool);
+  return answer(views_for(call).pool(set), is_new ? 201 : 200);
 }
 
 RouteResult roll_back(const Call& call) {

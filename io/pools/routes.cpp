@@ -8,8 +8,10 @@
 #include "io/base/json_writer.h"
 #include "io/pools/azure_routes.h"
 #include "io/pools/bodies.h"
+#include "io/pools/health_routes.h"
 #include "io/pools/names.h"
 #include "io/pools/resource_routes.h"
+#include "io/pools/unknown_properties.h"
 #include "io/pools/views.h"
 #include "tables/ascii_case.h"
 
@@ -25,15 +27,19 @@ constexpr size_t kLongestOrderBytes = 288 << 10;  // a model of 256 KiB, details
 RouteResult claim(const Call& call) {
   const ScaleSet& claimed_from = call.scale_set();
   const ClaimBody body = read_claim(call.request.body, call.request.idempotency_key);
+  const std::string warning = unknown_properties_in(call.request.body, BodyKind::claim);
   const uint64_t name_serial = call.fleet.claim(claimed_from, body.claim).instance.name_serial;
-  const auto poll = [serial = claimed_from.serial, name_serial](const RouteContext& context, bool time_is_up) {
+  const auto poll = [serial = claimed_from.serial, name_serial, warning](const RouteContext& context, bool time_is_up) {
     const auto set = context.fleet.fleet_state().scale_sets().find(serial);
     if (set == context.fleet.fleet_state().scale_sets().end() || !set->second.instances.contains(name_serial)) {
       return std::optional(admin_error(409, "ClaimEnded", "the instance was deleted before it ran"));
     }
     const Machine& machine = *set->second.instances.at(name_serial);
     const bool settled = time_is_up || set->second.state_of(machine) == State::running;
-    return settled ? std::optional(json_answer(views_for(context).instance(set->second, machine))) : std::nullopt;
+    if (!settled) return std::optional<AdminResponse>();
+    std::string view = views_for(context).instance(set->second, machine);
+    if (!warning.empty()) view = merged(view, json_object([&](JsonWriter& json) { json.member("warning", warning); }));
+    return std::optional(json_answer(std::move(view)));
   };
   return {poll(call, body.wait_ms == 0), body.wait_ms, poll, true};
 }
@@ -55,23 +61,36 @@ RouteResult lease(const Call& call) {
   const auto wanted = [body](const ScaleSet& set) {
     return is_named(set.spec.id, kScaleSetType, body.scale_set) && is_named(set.pool.id, kPoolType, body.pool);
   };
-  const auto& sets = call.fleet.fleet_state().scale_sets();
-  if ((body.scale_set || body.pool) &&
-      std::none_of(sets.begin(), sets.end(), [&](const auto& entry) { return wanted(entry.second); })) {
+  const bool names_any = body.scale_set || body.pool;
+  std::vector<uint64_t> named;
+  if (names_any) {
+    for (const auto& [serial, set] : call.fleet.fleet_state().scale_sets()) {
+      if (wanted(set)) named.push_back(serial);
+    }
+  }
+  if (names_any && named.empty()) {
     throw Refusal(body.pool ? "PoolNotFound" : "ScaleSetNotFound",
                   body.pool ? "there is no pool " + *body.pool : "there is no scaleSet " + *body.scale_set,
                   Refusal::Kind::not_found);
   }
-  const auto poll = [max = body.max, max_deletes = body.max_deletes, holder = body.holder, wanted](
-                        const RouteContext& context, bool time_is_up) {
+  const auto poll = [body, wanted, named](const RouteContext& context, bool time_is_up) {
+    const auto& sets = context.fleet.fleet_state().scale_sets();
+    for (const uint64_t serial : named) {
+      if (sets.contains(serial)) context.fleet.note_poll(sets.at(serial), body.max_probes.has_value());
+    }
     std::vector<std::string> views;
-    LeaseRequest request{.max_deletes = max_deletes, .wanted = std::cref(wanted), .holder = holder};
-    for (size_t bytes = 0; views.size() < max && bytes < kLeaseAnswerBytes;) {
-      request.max =
-          std::min<uint64_t>({max - views.size(), kLeaseStep, (kLeaseAnswerBytes - bytes) / kLongestOrderBytes + 1});
+    LeaseRequest request{.max_deletes = body.max_deletes, .holder = body.holder, .holder_name = body.holder_name};
+    if (!named.empty()) request.wanted = std::cref(wanted);
+    uint64_t others_left = body.max;
+    uint64_t probes_left = body.max_probes.value_or(0);
+    for (size_t bytes = 0; bytes < kLeaseAnswerBytes;) {
+      const uint64_t step = std::min<uint64_t>(kLeaseStep, (kLeaseAnswerBytes - bytes) / kLongestOrderBytes + 1);
+      request.max = std::min(others_left, probes_left == 0 ? step : (step + 1) / 2);
+      if (body.max_probes) request.max_probes = std::min(probes_left, (step + 1) / 2);
       const std::vector<Order> orders = context.fleet.lease(request, context.throttle);
       if (orders.empty()) break;
       for (const Order& order : orders) {
+        --(order.action() == Action::probe ? probes_left : others_left);
         if (order.action() == Action::remove) --request.max_deletes;
         bytes += views.emplace_back(order_view(order, kLeaseMs / 1000.0 / context.time_scale)).size();
       }
@@ -101,6 +120,7 @@ const RouteTable& routes() {
       {"/v1/orders/lease", {{"POST", lease}}},
       {"/v1/orders/*/renew", {{"POST", renew}}},
       {"/v1/orders/*/result", {{"POST", report}}},
+      {"/v1/orders", {{"GET", list_every_order}}},
       {"/v1/pools", {{"GET", list_every_pool}}},
       {set + "/claim", {{"POST", claim}}},
       {set + "/virtualMachines/*", {{"GET", get_instance}, {"DELETE", delete_instance}}},
@@ -109,6 +129,9 @@ const RouteTable& routes() {
        {{"PUT", write_scale_set}, {"PATCH", write_scale_set}, {"GET", get_scale_set}, {"DELETE", delete_scale_set}}},
       {pool, {{"PUT", write_pool}, {"PATCH", write_pool}, {"GET", get_pool}, {"DELETE", delete_pool}}},
       {pool + "/rollback", {{"POST", roll_back}}},
+      {pool + "/events", {{"GET", list_events}}},
+      {pool + "/orders", {{"GET", list_orders}}},
+      {pool + "/waits", {{"GET", get_waits}}},
       {pool + "/runtimeViews/latest", {{"GET", get_runtime_view}}},
       {pool + "/standbyVirtualMachines", {{"GET", list_pooled_machines}}},
       {pool + "/standbyVirtualMachines/*", {{"DELETE", report_dead}}},

@@ -26,7 +26,7 @@ constexpr std::string_view kBooleans[] = {
     "protectFromScaleIn", "protectFromScaleSetActions", "rollbackFailedInstancesOnPolicyBreach", "toBeDetached",
     "autoUpgradeMinorVersion", "doNotRunExtensionsOnOverprovisionedVMs", "encryptionAtHost", "forceDeletion",
     "maxSurge", "overprovision", "primary", "prioritizeUnhealthyInstances", "provisionVMAgent", "singlePlacementGroup",
-    "suppressFailures", "treatFailureAsDeploymentFailure", "zoneBalance", "reuseOnScaleIn"};
+    "suppressFailures", "treatFailureAsDeploymentFailure", "zoneBalance", "reuseOnScaleIn", "probeOnClaim"};
 // clang-format on
 // What these hold is the user's own, whatever its names are.
 constexpr std::string_view kFreeForm[] = {"tags", "settings", "protectedSettings", "userAssignedIdentities",

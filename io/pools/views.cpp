@@ -6,6 +6,7 @@
 #include "io/base/json_writer.h"
 #include "io/pools/bodies.h"
 #include "io/pools/names.h"
+#include "io/pools/unknown_properties.h"
 
 namespace sluice::pools {
 namespace {
@@ -29,12 +30,24 @@ void write_identity(JsonWriter& json, const ResourceId& id, std::string_view typ
   json.member("location", location);
 }
 
+void write_time_or_null(JsonWriter& json, std::string_view name, uint64_t unix_ms) {
+  write_string_or_null(json, name, unix_ms == 0 ? "" : time_text(unix_ms));
+}
+
+std::string target_warning(const ScaleSet& set) {
+  if (set.target() != 0) return "";
+  return fmt::format(
+      "the pool's target is 0, because maxReadyCapacity ({}) is not above the instance "
+      "count ({}) and minReadyCapacity is 0; raise one of them to keep machines ready",
+      set.pool.max_ready, set.instances.size());
+}
+
 void write_state_and_warning(JsonWriter& json, const ScaleSet& set) {
-  json.member("provisioningState", "Succeeded");
-  if (set.target() != 0) return json.member("warning", nullptr);
-  json.member("warning", fmt::format("the pool's target is 0, because maxReadyCapacity ({}) is not above the instance "
-                                     "count ({}) and minReadyCapacity is 0; raise one of them to keep machines ready",
-                                     set.pool.max_ready, set.instances.size()));
+  json.member("provisioningState", set.has_pool ? "Succeeded" : "Deleting");
+  if (!set.has_pool) return json.member("warning", nullptr);
+  const std::string unknown = unknown_properties_in(set.pool.document, BodyKind::pool);
+  const std::string target = target_warning(set);
+  write_string_or_null(json, "warning", unknown + (unknown.empty() || target.empty() ? "" : " Also, ") + target);
 }
 
 // Azure gives a zone as a number here, though as a string everywhere else.
@@ -90,6 +103,7 @@ std::string scale_set_view(const ScaleSet& set) {
     json.end_object();
     json.begin_object("properties");
     json.member("provisioningState", "Succeeded");
+    write_string_or_null(json, "warning", unknown_properties_in(set.spec.document, BodyKind::scale_set));
     json.end_object();
   });
   return merged_without_secrets(set.spec.document, patch);
@@ -127,6 +141,7 @@ std::string runtime_view(const ScaleSet& set, const FleetState& fleet_state, con
     json.member("target", set.target());
     json.member("ready", set.ready_count());
     json.member("instances", set.instances.size());
+    json.member("deleting", set.retired_count);
     json.member("warm", set.activity.warm);
     json.member("cold", set.activity.cold);
     write_failing_zones(json, set);
@@ -148,6 +163,7 @@ std::string instance_view(const ScaleSet& set, const Machine& machine) {
     json.member("state", state_name(set, machine));
     json.member("source", instance.warm ? "warm" : "cold");
     json.member("claimed", instance.claimed);
+    write_time_or_null(json, "createdAt", machine.health.created_ms);
     json.member("details", json_or_null(machine.details));
   });
 }
@@ -159,6 +175,8 @@ std::string pooled_machine_view(const ScaleSet& set, const Machine& machine) {
     json.member("state", state_name(set, machine));
     json.member("ready", set.readiness_of(machine) == Readiness::ready);
     if (set.has_rollouts()) json.member("latestModelApplied", !set.has_old_model(machine));
+    write_time_or_null(json, "createdAt", machine.health.created_ms);
+    write_time_or_null(json, "checkedAt", machine.health.checked_ms);
     json.member("details", json_or_null(machine.details));
   });
 }
@@ -176,6 +194,8 @@ std::string order_view(const Order& order, double lease_seconds) {
     write_string_or_null(json, "size", earlier != nullptr ? earlier->size : set.spec.size);
     json.member("model", json_or_null(earlier != nullptr ? earlier->model : set.spec.model));
     json.member("details", json_or_null(order.machine->details));
+    if (order.action() == Action::probe)
+      json.member("state", kPowerNames.at(static_cast<size_t>(order.machine->power)));
     json.member("leaseSeconds", lease_seconds);
   });
 }

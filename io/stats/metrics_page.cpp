@@ -2,6 +2,7 @@
 #include <prometheus/text_serializer.h>
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "io/base/text.h"
@@ -29,6 +30,22 @@ class Metrics {
     prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
     metric.label = std::move(labels);
     metric.counter.value = metric.gauge.value = value;
+  }
+
+  void start_histogram(const std::string& name, const char* help) {
+    families_.push_back({"sluice_" + name, help, prometheus::MetricType::Histogram});
+  }
+
+  void add_histogram(Labels labels, const std::vector<WaitBucket>& buckets, uint64_t total_ms) {
+    prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.histogram.sample_sum = static_cast<double>(total_ms) / 1000;
+    for (const WaitBucket& bucket : buckets) {
+      metric.histogram.sample_count += bucket.count;
+      metric.histogram.bucket.push_back(
+          {metric.histogram.sample_count, bucket.up_to_ms == 0 ? std::numeric_limits<double>::infinity()
+                                                               : static_cast<double>(bucket.up_to_ms) / 1000});
+    }
   }
 
   void one(const std::string& name, const char* help, double value) {
@@ -131,6 +148,22 @@ void add_pools(Metrics& metrics, const std::vector<PoolStatistics>& pools) {
   each("pool_cold_starts_total", "Instances that found no ready machine.", &PoolStatistics::cold);
   each("pool_hourly_cost", "What the pooled machines cost per hour now.", &PoolStatistics::cost_per_hour);
   each("pool_cost_total", "What the pooled machines have cost so far.", &PoolStatistics::cost_total);
+  each("pool_deleting", "1 while a deleted pool still has machines.", &PoolStatistics::deleting);
+  each("pool_deleting_machines", "Machines that wait to be deleted.", &PoolStatistics::deleting_machines);
+  bool has_started = false;
+  for (const PoolStatistics& pool : pools) {
+    if (pool.waits.empty()) continue;
+    if (!std::exchange(has_started, true))
+      metrics.start_histogram("pool_wait_seconds", "How long instances took to run.");
+    metrics.add_histogram({{"pool", printable(pool.name)}, {"id", printable(pool.id)}}, pool.waits, pool.wait_total_ms);
+  }
+  has_started = false;
+  for (const PoolStatistics& pool : pools) {
+    if (pool.trouble_kind.empty()) continue;
+    if (!std::exchange(has_started, true))
+      metrics.start("pool_degraded", "1 for the reason that the pool is degraded.");
+    metrics.add({{"pool", printable(pool.name)}, {"id", printable(pool.id)}, {"reason", pool.trouble_kind}}, 1);
+  }
 }
 
 // Each node tells only of itself, so that addresses that come and go add no series.

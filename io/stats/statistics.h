@@ -99,6 +99,11 @@ struct Statistics {
   std::optional<ClusterStatistics> cluster;  // with --etcd
 };
 
+struct WaitBucket {
+  uint64_t up_to_ms = 0;  // 0 in the last bucket, which has no bound
+  uint64_t count = 0;     // of the waits that no earlier bucket holds
+};
+
 // One standby pool, for `sluice stats` and /metrics.
 struct PoolStatistics {
   std::string id;  // the resource id, which is unique
@@ -112,6 +117,12 @@ struct PoolStatistics {
   uint64_t cold = 0;
   double cost_per_hour = 0;
   double cost_total = 0;
+  std::string trouble = {};       // why it is degraded
+  std::string trouble_kind = {};  // the same in a word, for a label
+  bool deleting = false;          // it has been deleted, and some of its machines are left
+  uint64_t deleting_machines = 0;
+  std::vector<WaitBucket> waits = {};  // empty until an instance has run
+  uint64_t wait_total_ms = 0;
 };
 
 }  // namespace sluice

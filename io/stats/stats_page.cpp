@@ -49,6 +49,11 @@ void fields(auto& field, Is<Offender> auto& offender) {
   field("throttled", offender.throttled);
 }
 
+void fields(auto& field, Is<WaitBucket> auto& bucket) {
+  field("up_to_ms", bucket.up_to_ms);
+  field("count", bucket.count);
+}
+
 void fields(auto& field, Is<PoolStatistics> auto& pool) {
   field("id", pool.id);
   field("name", pool.name);
@@ -61,6 +66,12 @@ void fields(auto& field, Is<PoolStatistics> auto& pool) {
   field("cold", pool.cold);
   field("cost_per_hour", pool.cost_per_hour);
   field("cost_total", pool.cost_total);
+  field("trouble", pool.trouble);
+  field("trouble_kind", pool.trouble_kind);
+  field("deleting", pool.deleting);
+  field("deleting_machines", pool.deleting_machines);
+  field("waits", pool.waits);
+  field("wait_total_ms", pool.wait_total_ms);
 }
 
 void fields(auto& field, Is<RlsSeriesStatistics> auto& series) {

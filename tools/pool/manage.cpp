@@ -1,4 +1,4 @@
-// create, list, show, scale, claim, release and delete: short forms of the admin port's routes.
+// create, list, show, scale, claim and the like: short forms of the admin port's routes.
 #include <fmt/format.h>
 
 #include <memory>
@@ -11,6 +11,7 @@
 #include "tables/routes/route_pattern.h"
 #include "tools/admin_options.h"
 #include "tools/pool/arguments.h"
+#include "tools/pool/health_text.h"
 #include "tools/pool/pool_flags.h"
 #include "tools/pool/subcommands.h"
 #include "tools/report/text_table.h"
@@ -140,12 +141,14 @@ Json scale_set_changes(const Options& options) {
   return body;
 }
 
-TextTable machine_table(Json machines, const char* heading, const char* trait) {
+TextTable machine_table(Json machines, const char* heading, const char* trait, const Json& now = {}) {
   TextTable table{{{heading}, {"zone"}, {"state"}, {trait}, {"details"}}};
+  if (!now.is_null()) table.columns.insert(table.columns.end() - 1, {"age", Align::right});
   for (Json& machine : machines) {
     std::vector<std::string>& row = table.rows.emplace_back();
     for (const char* key : {"name", "zone", "state", trait, "details"}) row.push_back(text_of(machine[key]));
     if (machine["latestModelApplied"] == false) row.front() += " (old)";
+    if (!now.is_null()) row.insert(row.end() - 1, age_text(machine["createdAt"], now));
   }
   return table;
 }
@@ -193,6 +196,11 @@ void print_pools(Json entries) {
     const bool healthy = text_of(view["status"]["code"]) == "HealthState/healthy";
     std::vector<std::string>& row = table.rows.emplace_back();
     row = {name, id.at(1) + '/' + id.at(3), text_of(pool["virtualMachineState"]), healthy ? "healthy" : "degraded"};
+    if (text_of(view["provisioningState"]) == "Deleting") {
+      row.back() = "Deleting";
+      notes +=
+          printable_message(name + " is deleted; machines that are not gone yet: " + text_of(view["deleting"])) + '\n';
+    }
     for (const char* key : {"minReadyCapacity", "maxReadyCapacity"}) {
       row.push_back(text_of(pool["elasticityProfile"][key]));
     }
@@ -263,15 +271,32 @@ int list(Options& options) {
   return kExitSuccess;
 }
 
+// Only the list still has a pool that is deleted, until its machines are gone. Returns JSON null for any other.
+Json deleting_entry(const Options& options, const Remote& remote) {
+  if (!remote.find(remote.pool_path()).is_null()) return {};
+  for (Json& entry : whole_list(remote.client(), "/v1/pools")) {
+    if (equal_folded(text_of(entry["pool"]["id"]), id_text(options.id, kPoolType))) return entry;
+  }
+  return {};
+}
+
 int show(Options& options) {
   const Remote remote(options);
+  if (const Json deleting = deleting_entry(options, remote); !deleting.is_null()) return print_pool(options, deleting);
   Json entry = pool_entry(remote);
   entry["machines"] = whole_list(remote.client(), remote.pool_path() + "/standbyVirtualMachines");
   entry["instances"] = whole_list(remote.client(), remote.scale_set_path() + "/virtualMachines");
+  Json& waits = entry["waits"] = remote.find(remote.pool_path() + "/waits");
+  const Json now = waits["time"];
+  waits.erase("time");
   print_pool(options, entry);
   if (!options.json) fmt::print("{}", replacement_settings(entry["pool"]["properties"]));
-  for (const TextTable& table :
-       {machine_table(entry["machines"], "pooled", "ready"), machine_table(entry["instances"], "instance", "source")}) {
+  if (!options.json) {
+    fmt::print("{}", health_settings_text(entry["pool"]["properties"]["healthProfile"]));
+    if (const std::string text = waits_text(waits); !text.empty()) fmt::print("\n{}", text);
+  }
+  for (const TextTable& table : {machine_table(entry["machines"], "pooled", "ready", now),
+                                 machine_table(entry["instances"], "instance", "source", now)}) {
     if (!options.json && !table.rows.empty()) fmt::print("\n{}", to_text(table));
   }
   return kExitSuccess;
@@ -351,6 +376,35 @@ int roll_back(Options& options) {
   return print_pool(options, pool_entry(remote));
 }
 
+int orders(Options& options) {
+  Json open;
+  open["value"] = whole_list(options.admin.client(),
+                             options.id.name.empty() ? "/v1/orders" : path_of(options.id, kPoolType) + "/orders");
+  if (options.json) return print_json(open);
+  fmt::print("{}", orders_text(open["value"]));
+  return kExitSuccess;
+}
+
+int events(Options& options) {
+  Json history;
+  history["value"] = whole_list(options.admin.client(), path_of(options.id, kPoolType) + "/events");
+  if (options.json) return print_json(history);
+  fmt::print("{}", events_text(history["value"]));
+  return kExitSuccess;
+}
+
+int report_dead(Options& options) {
+  if (options.instance.empty()) throw std::runtime_error("the machine's name cannot be empty");
+  const Remote remote(options);
+  const std::string machine = percent_encoded(options.instance);
+  if (!remote.find(remote.scale_set_path() + "/virtualMachines/" + machine).is_null()) {
+    throw std::runtime_error(printable(options.instance) + " is an instance; `sluice pool release` deletes it");
+  }
+  remote.call("DELETE", remote.pool_path() + "/standbyVirtualMachines/" + machine);
+  fmt::print("{} will be deleted and replaced\n", printable(options.instance));
+  return kExitSuccess;
+}
+
 int delete_pool(Options& options) {
   const Remote remote(options);
   remote.remove(options.with_scale_set ? remote.scale_set_path() : remote.pool_path());
@@ -368,7 +422,7 @@ std::list<Command> manage_commands() {
   std::list<Command> commands;
   const auto add = [&](const char* name, const char* summary, int (*run)(Options&), std::vector<Argument> arguments) {
     if (run != list) {
-      arguments.insert(arguments.begin(), {"NAME", &given.id.name, "The pool", "", true});
+      arguments.insert(arguments.begin(), {"NAME", &given.id.name, "The pool", "", run != orders});
       arguments.push_back({"--subscription", &given.id.subscription, "The pool's subscription", "NAME"});
       arguments.push_back({"--resource-group", &given.id.group, "The pool's resource group", "NAME"});
     }
@@ -402,6 +456,10 @@ std::list<Command> manage_commands() {
   add("release", "Delete an instance, or return it to a pool that reuses them", release,
       {{"INSTANCE", &given.instance, "Its name", "", true}, {"--delete", &given.must_delete, "Never reuse it"}});
   add("rollback", "Take a rollout back, and restore the earlier model", roll_back, {json});
+  add("orders", "Show the open orders of a pool, or of all: with whom, and for how long", orders, {json});
+  add("events", "Show what has happened to a pool", events, {json});
+  add("report-dead", "Have a pooled machine deleted and replaced", report_dead,
+      {{"MACHINE", &given.instance, "Its name", "", true}});
   add("delete", "Delete a pool and its pooled machines", delete_pool,
       {{"--scale-set", &given.with_scale_set, "Delete its scale set and the instances too"}});
   return commands;

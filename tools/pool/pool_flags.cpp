@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/base/duration_text.h"
+#include "io/base/text.h"
 #include "io/pools/bodies.h"
 #include "io/pools/names.h"
 #include "tables/read_integer.h"
@@ -16,6 +18,21 @@ namespace {
 using Json = nlohmann::json;
 
 std::string iso_duration(uint64_t duration_ms) { return fmt::format("PT{}S", static_cast<double>(duration_ms) / 1000); }
+
+// A number with no unit is seconds.
+std::string iso_duration_or_off(const std::string& flag, const std::string& text) {
+  const std::string given = lower_case(trimmed(text));
+  if (given == "off") return iso_duration(0);
+  const bool is_number = !given.empty() && given.find_first_not_of("0123456789.") == std::string::npos;
+  try {
+    const uint64_t duration_ms = parse_duration_ms(is_number ? given + 's' : given);
+    if (duration_ms == 0 || (duration_ms >= 1000 && duration_ms <= 366 * 86'400'000ULL))
+      return iso_duration(duration_ms);
+  } catch (const std::invalid_argument& error) {
+    throw std::runtime_error(flag + ": " + error.what());
+  }
+  throw std::runtime_error(flag + " must be from 1s to 366d, or off");
+}
 
 }  // namespace
 
@@ -39,6 +56,14 @@ void PoolFlags::add_behaviour_to(std::vector<Argument>& arguments) {
   arguments.push_back({"--no-reuse-on-scale-in", &no_reuse_on_scale_in, "Delete them, as a new pool does"});
 
   arguments.push_back({"--delay-seconds", &delay_seconds, "How long a new machine runs before it counts", "N"});
+
+  arguments.push_back(
+      {"--probe-every", &probe_every, "Have each pooled machine probed this often, as in 5m; or off", "DURATION"});
+  arguments.push_back({"--probe-on-claim", &probe_on_claim, "Have a machine probed before it is handed out"});
+  arguments.push_back({"--no-probe-on-claim", &no_probe_on_claim, "Turn that off again"});
+  arguments.push_back({"--max-age", &max_age, "Replace pooled machines by this age, as in 7d; or off", "DURATION"});
+  arguments.push_back(
+      {"--overdue-after", &overdue_after, "An order that takes this long degrades the pool (15m); or off", "DURATION"});
 }
 
 Json PoolFlags::pool_changes() const {
@@ -76,6 +101,13 @@ Json PoolFlags::pool_changes() const {
   if (delay_seconds) {
     elasticity()["postProvisioningDelay"] = iso_duration(seconds_as_ms("--delay-seconds", *delay_seconds));
   }
+
+  const auto health = [&]() -> Json& { return properties()["healthProfile"]; };
+  if (probe_on_claim && no_probe_on_claim) throw std::runtime_error("give --probe-on-claim or --no-probe-on-claim");
+  if (probe_on_claim || no_probe_on_claim) health()["probeOnClaim"] = probe_on_claim;
+  if (probe_every) health()["probeInterval"] = iso_duration_or_off("--probe-every", *probe_every);
+  if (max_age) health()["maxAge"] = iso_duration_or_off("--max-age", *max_age);
+  if (overdue_after) health()["overdueAfter"] = iso_duration_or_off("--overdue-after", *overdue_after);
   return body;
 }
 

@@ -40,6 +40,12 @@ struct PoolFlags {
   bool no_reuse_on_scale_in = false;
 
   std::optional<double> delay_seconds;
+
+  std::optional<std::string> probe_every;
+  bool probe_on_claim = false;
+  bool no_probe_on_claim = false;
+  std::optional<std::string> max_age;
+  std::optional<std::string> overdue_after;
 };
 
 }  // namespace sluice::pools

@@ -2,6 +2,7 @@
 // renews the lease meanwhile, and reports the result.
 #include <fmt/format.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
@@ -42,6 +43,9 @@ struct Options {
   std::optional<std::string> pool;
   uint64_t jobs = 8;
   double timeout_seconds = 1800;
+  bool probes = false;
+  double probe_timeout_seconds = 30;
+  std::optional<std::string> name;
 };
 
 struct LeasedOrder {
@@ -49,6 +53,7 @@ struct LeasedOrder {
   std::string title;  // "create web-7"
   std::string json;
   bool deletes;
+  bool probes;
   std::chrono::duration<double> lease;
   Clock::time_point asked_at;  // the lease began no earlier than this
 };
@@ -71,7 +76,16 @@ OrderResult result_of(int status, const ChildProcess& child) {
   return {.ok = false, .reason = reason};
 }
 
-std::string random_name() { return fmt::format("{:016x}", random_seed()); }
+// The random part keeps two provisioners apart even if they have one name.
+std::string holder_name(const std::optional<std::string>& given) {
+  constexpr size_t kNameBytes = kMaxHolderNameBytes - 9;
+  if (given && (given->empty() || given->size() > kNameBytes)) {
+    throw std::runtime_error(fmt::format("--name must be 1 to {} bytes", kNameBytes));
+  }
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{}/{:08x}", given.value_or(fmt::format("{:.40}:{}", host.data(), getpid())), random_seed() >> 32);
+}
 
 std::string body_of(const OrderResult& result) {
   if (result.interrupted) return R"({"interrupted":true})";
@@ -88,18 +102,21 @@ class Provisioner {
       : options_(options),
         client_(options.admin.client()),
         program_(find_program(options.program)),
-        timeout_(seconds_as_ms("--timeout", options.timeout_seconds)) {
+        timeout_(seconds_as_ms("--timeout", options.timeout_seconds)),
+        probe_timeout_(seconds_as_ms("--probe-timeout", options.probe_timeout_seconds)),
+        holder_(holder_name(options.name)) {
     if (options.jobs == 0 || options.jobs > kMaxJobs) {
       throw std::runtime_error(fmt::format("--jobs must be from 1 to {}", kMaxJobs));
     }
     if (timeout_ == 0ms) throw std::runtime_error("--timeout must be above 0");
+    if (probe_timeout_ == 0ms) throw std::runtime_error("--probe-timeout must be above 0");
   }
 
   void run() {
     // An error in this first call is fatal, since the address, token or pool is probably wrong; later ones may be
     // outages.
     take_orders(false);
-    log_info(fmt::format("running {} for the orders of {}", program_, client_.address()));
+    log_info(fmt::format("running {} for the orders of {}, as {}", program_, client_.address(), holder_));
     for (bool in_outage = false; stop_signals == 0;) {
       try {
         take_orders(true);
@@ -117,6 +134,7 @@ class Provisioner {
  private:
   struct Job {
     bool deletes;
+    bool probes;
     std::future<void> done;  // its destructor waits
   };
 
@@ -133,14 +151,20 @@ class Provisioner {
 
   void take_orders(bool may_wait) {
     forget_finished();
-    if (jobs_.size() >= options_.jobs) return std::this_thread::sleep_for(kPollInterval);
+    // Probes have as many jobs again, so that neither they nor slow creates hold up the other.
+    const uint64_t probing =
+        std::count_if(jobs_.begin(), jobs_.end(), [](const auto& job) { return job.second.probes; });
+    const uint64_t free_jobs = options_.jobs - (jobs_.size() - probing);
+    const uint64_t free_probes = options_.probes ? options_.jobs - probing : 0;
+    if (free_jobs + free_probes == 0) return std::this_thread::sleep_for(kPollInterval);
     // Only half of the jobs may be deletes, so that deletes which hang cannot block the creation of new machines.
     uint64_t free_deletes = (options_.jobs + 1) / 2;
     for (const auto& entry : jobs_) free_deletes -= entry.second.deletes ? 1 : 0;
-    // While no more deletes can be taken, the long poll is kept short, so that room for one is soon noticed.
-    const double wait_seconds = free_deletes == 0 ? 0.1 : 1;
+    // While some kind of order cannot be taken, the long poll is kept short, so that room for one is soon noticed.
+    const double wait_seconds = free_deletes == 0 || free_jobs == 0 || (options_.probes && free_probes == 0) ? 0.1 : 1;
     const std::string body = json_object([&](JsonWriter& json) {
-      json.member("max", options_.jobs - jobs_.size());
+      json.member("max", free_jobs);
+      if (options_.probes) json.member("maxProbes", free_probes);
       json.member("maxDeletes", free_deletes);
       json.member("holder", holder_);
       json.member("waitSeconds", may_wait ? wait_seconds : 0);
@@ -154,11 +178,12 @@ class Provisioner {
                               action + ' ' + fields.at("machine").get<std::string>(),
                               fields.dump() + '\n',
                               action == "delete",
+                              action == "probe",
                               std::chrono::duration<double>(fields.at("leaseSeconds").get<double>()),
                               asked_at};
       // After an outage, an order that is still running here may be offered again.
       if (jobs_.contains(order.id)) continue;
-      jobs_.emplace(order.id, Job{order.deletes, std::async(std::launch::async, [this, order] {
+      jobs_.emplace(order.id, Job{order.deletes, order.probes, std::async(std::launch::async, [this, order] {
                                     if (const auto result = carry_out(order)) report(order, *result);
                                   })});
     }
@@ -175,13 +200,20 @@ class Provisioner {
       while (stop_signals < 2) {
         if (const auto status = child.wait(kPollInterval)) return result_of(*status, child);
         if (!keep(lease, order)) return OrderResult{.ok = false, .interrupted = true};
-        if (Clock::now() - started > timeout_) {
+        if (order.probes && Clock::now() - started > probe_timeout_) {
+          return OrderResult{
+              false, fmt::format("no answer within the --probe-timeout of {} s", options_.probe_timeout_seconds)};
+        }
+        if (!order.probes && Clock::now() - started > timeout_) {
           return OrderResult{false, fmt::format("killed after the --timeout of {} s", options_.timeout_seconds)};
         }
       }
       return std::nullopt;
     } catch (const std::system_error& error) {
-      return OrderResult{false, error.what()};
+      if (!order.probes) return OrderResult{false, error.what()};
+      // A probe that could not be run says nothing about the machine.
+      log_warning(fmt::format("{}: {}", order.title, error.what()));
+      return std::nullopt;
     }
   }
 
@@ -206,10 +238,11 @@ class Provisioner {
   }
 
   void report(const LeasedOrder& order, OrderResult result) const {
+    if (order.probes) result.details.clear();
     while (true) {
       try {
         client_.call({"POST", "/v1/orders/" + order.id + "/result", body_of(result)});
-        if (result.interrupted) return;
+        if (result.interrupted || (order.probes && result.ok)) return;
         return result.ok ? log_info(order.title + ": done") : log_warning(order.title + ": " + result.reason);
       } catch (const std::runtime_error& error) {
         const auto* refusal = dynamic_cast<const AdminRefusal*>(&error);
@@ -228,7 +261,8 @@ class Provisioner {
   AdminClient client_;
   std::string program_;
   std::chrono::milliseconds timeout_;
-  std::string holder_ = random_name();
+  std::chrono::milliseconds probe_timeout_;
+  std::string holder_;
   std::map<std::string, Job> jobs_;  // by order id; last, so that the threads end first
 };
 
@@ -242,7 +276,10 @@ Command provision_command() {
       {{"--exec", &options->program, "Reads an order as JSON, exits 0 on success, prints the details", "PROGRAM", true},
        {"--pool", &options->pool, "Only for the pools of this name, or the one of this id", "NAME"},
        {"--jobs", &options->jobs, "How many orders run at once; at most half of them are deletes", "N"},
-       {"--timeout", &options->timeout_seconds, "Kill the program, and fail the order, after this long", "SECONDS"}}};
+       {"--timeout", &options->timeout_seconds, "Kill the program, and fail the order, after this long", "SECONDS"},
+       {"--probes", &options->probes, "PROGRAM knows the action probe; as many probes as --jobs run besides"},
+       {"--probe-timeout", &options->probe_timeout_seconds, "A probe that takes this long has failed", "SECONDS"},
+       {"--name", &options->name, "How `sluice pool orders` names this provisioner (default: HOST:PID)", "TEXT"}}};
   options->admin.add_to(command.arguments);
   command.run = [options] {
     Provisioner provisioner(*options);

@@ -168,11 +168,16 @@ class View {
   [[nodiscard]] TextTable pools() const {
     TextTable table =
         table_of(2, {"pool", "health", "ready", "target", "pooled", "instances", "warm", "cold", "cost/h", "cost"});
-    for (const PoolStatistics& pool : sample_.status.pools) {
-      table.rows.push_back({pool.name, pool.healthy ? "healthy" : "degraded", with_commas(pool.ready),
+    const std::vector<PoolStatistics>& pools = sample_.status.pools;
+    const bool has_reasons = std::any_of(pools.begin(), pools.end(), [](const auto& pool) { return !pool.healthy; });
+    if (has_reasons) table.columns.push_back({"reason"});
+    for (const PoolStatistics& pool : pools) {
+      const char* const health = pool.healthy ? "healthy" : "degraded";
+      table.rows.push_back({pool.name, pool.deleting ? "Deleting" : health, with_commas(pool.ready),
                             with_commas(pool.target), with_commas(pool.pooled), with_commas(pool.instances),
                             with_commas(pool.warm), with_commas(pool.cold), fmt::format("{:.2f}", pool.cost_per_hour),
                             fmt::format("{:.2f}", pool.cost_total)});
+      if (has_reasons) table.rows.back().push_back(pool.trouble);
     }
     return table;
   }

@@ -66,7 +66,10 @@ SimulatedFleet::Reply SimulatedFleet::ask(const std::string& method, const std::
   return {response.status, std::move(response.body), result.operation.value_or(pools::Operation{})};
 }
 
-void SimulatedFleet::advance() { provisioner_.run_until(*fleet_, cloud_.now_ms); }
+void SimulatedFleet::advance() {
+  provisioner_.run_until(*fleet_, cloud_.now_ms);
+  fleet_->review_health();
+}
 
 void SimulatedFleet::save() {
   while (unsaved_ || state().has_changes()) {

@@ -98,7 +98,7 @@ void add_standby_pools(const Compute& compute) {
   for (const char* method : {"PUT", "PATCH"}) compute.route(method, pool, write_pool);
   compute.route("DELETE", pool, delete_pool);
   compute.route("POST", pool + "/rollback", roll_back);
-  for (const char* child : {"", "/runtimeViews", "/runtimeViews/*", "/standbyVirtualMachines/*"}) {
+  for (const char* child : {"", "/runtimeViews", "/runtimeViews/*", "/standbyVirtualMachines/*", "/events", "/waits"}) {
     compute.route("GET", pool + child, forward);
   }
   compute.route("GET", pool + "/standbyVirtualMachines", list_pooled_machines);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "io/base/suggestion.h"
 #include "io/config/setting_names.h"
 
 namespace sluice {

@@ -37,9 +37,6 @@ struct YamlField {
 // A mapping's fields, with each `<<` replaced by those that it brings. Of two with the same key, the later one holds.
 std::vector<YamlField> fields_of(const YamlValue& mapping, const YamlSource& source);
 
-// The one among `words` that `word` is probably a misspelling of, as `; did you mean "..."?`; or else an empty text.
-std::string suggestion_for(std::string_view word, std::span<const std::string_view> words);
-
 // One mapping, read the way Go's yaml.v2 fills in a struct, because the files were written for that. A null value is
 // the same as none. A getter fails if the value has the wrong type, and to fail is to throw as fail_at_line() does.
 class YamlSection {
