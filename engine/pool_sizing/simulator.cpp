@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/pools/pool_target.h"
+
 namespace sluice::pools {
 namespace {
 
@@ -46,7 +48,9 @@ Outcome simulate(std::span<const DemandStep> demand, const PoolShape& shape, con
 
 Outcome simulate_pool(std::span<const DemandStep> demand, const PoolSpec& pool, const Conditions& conditions,
                       std::vector<TimelinePoint>* timeline) {
-  Fleet fleet({.prices = conditions.prices, .remember_ms = 0, .is_watched = false}, {});
+  Fleet fleet({.prices = conditions.prices, .remember_ms = 0, .is_watched = false, .time_zones = conditions.time_zones},
+              {});
+  fleet.set_calendar(kStartMs, conditions.start_unix_ms - static_cast<int64_t>(kStartMs));
   const ScaleSet& set = start_full(fleet, pool, demand.front().instances);
   SimulatedProvisioner provisioner(conditions.durations, {});
   const auto run_until = [&](uint64_t now_ms) {
@@ -54,9 +58,12 @@ Outcome simulate_pool(std::span<const DemandStep> demand, const PoolSpec& pool, 
     if (timeline == nullptr) return;
     timeline->push_back({now_ms - kStartMs, set.instances.size(), set.ready_count(), set.activity.cold});
   };
+  const auto next_due_ms = [&] {
+    return std::min(provisioner.next_due_ms(), has_moving_target(pool) ? fleet.next_due_ms() : UINT64_MAX);
+  };
   for (const DemandStep& step : demand) {
     const uint64_t now_ms = kStartMs + step.time_ms;
-    while (provisioner.next_due_ms() <= now_ms) run_until(provisioner.next_due_ms());
+    while (next_due_ms() <= now_ms) run_until(next_due_ms());
     fleet.advance(now_ms);
     fleet.scale(set, step.instances);
     run_until(now_ms);

@@ -27,7 +27,9 @@ struct PoolShape {
 struct Conditions {
   Durations durations = {.create_ms = 300'000, .start_ms = 60'000, .resume_ms = 30'000, .stop_ms = 60'000};
   Prices prices = {};
-  PoolSpec settings = {};  // what a pool has besides its shape
+  PoolSpec settings = {};     // what a pool has besides its shape
+  int64_t start_unix_ms = 0;  // when the first step is, for schedules and dynamic sizing
+  TimeZones time_zones = nullptr;
 };
 
 struct Outcome {

@@ -35,7 +35,8 @@ uint64_t first_due_ms(const FleetState::Timers& timers) { return timers.empty() 
 }  // namespace
 
 uint64_t Fleet::next_due_ms() const {
-  return std::min(first_due_ms(state_.machine_timers()), first_due_ms(state_.pause_timers()));
+  return std::min({first_due_ms(state_.machine_timers()), first_due_ms(state_.pause_timers()),
+                   first_due_ms(state_.review_timers())});
 }
 
 void Fleet::advance(uint64_t now_ms) {
@@ -46,6 +47,10 @@ void Fleet::advance(uint64_t now_ms) {
       const Machine* machine = state_.machine(state_.machine_timers().begin()->second);
       assert(machine != nullptr);
       run_timers(*machine);
+    } else if (due_ms == first_due_ms(state_.review_timers())) {
+      ScaleSet& set = state_.scale_set(state_.review_timers().begin()->second);
+      review_target(set);
+      keep_pool_at_target(set);
     } else {
       end_pauses(state_.scale_set(state_.pause_timers().begin()->second));
     }
@@ -205,6 +210,7 @@ const ScaleSet& Fleet::put_pool(PoolSpec spec, const ResourceId& scale_set_id) {
   definition.pool = std::move(spec);
   definition.has_pool = true;
   apply_health_settings(state_.define(std::move(definition)), earlier_health);
+  restart_target(set);
   keep_pool_at_target(set);
   return set;
 }
@@ -215,7 +221,7 @@ void Fleet::delete_pool(const ScaleSet& set) {
   state_.edit_pauses(editable(set), [](ScaleSetActivity& activity) { activity.rollout = {}; });
   Definition definition = set;
   definition.has_pool = false;
-  state_.define(std::move(definition));
+  restart_target(state_.define(std::move(definition)));
 }
 
 void Fleet::delete_scale_set(const ScaleSet& set) {

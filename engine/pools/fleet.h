@@ -77,16 +77,21 @@ class Fleet {
     uint64_t remember_ms = kRememberMs;
     FleetLimits limits = {};
     bool is_watched = true;  // keep events and the ages of open orders, which a simulation has no use for
+    TimeZones time_zones = nullptr;
   };
 
   Fleet(const Options& options, Records records)
-      : state_(std::move(records), options.prices, options.note_changes, options.is_watched),
+      : state_(std::move(records), options.prices, options.note_changes, options.is_watched, options.time_zones),
         remember_ms_(options.remember_ms),
         limits_(options.limits) {}
 
   // Ends the leases, delays, pauses and lifetimes that are due. Time never goes back: an earlier `now_ms` is ignored.
   void advance(uint64_t now_ms);
   [[nodiscard]] uint64_t next_due_ms() const;  // UINT64_MAX if no timer is set
+  // Schedules and dynamic sizing go by the Unix time, which is the fleet's time plus `offset_ms`, or plus 0 until this
+  // is called. Call it before advancing to `now_ms`. The first call also says that nobody has watched the fleet since
+  // it was saved, so that the time between is not learned as one without demand.
+  void set_calendar(uint64_t now_ms, int64_t offset_ms);
   void set_prices(const Prices& prices) { state_.set_prices(prices); }
   [[nodiscard]] const FleetState& fleet_state() const { return state_; }
   [[nodiscard]] Records take_changes() { return state_.take_changes(); }
@@ -181,6 +186,11 @@ class Fleet {
   // In fleet_reuse.cpp. Returns true if the instance's machine went back to the pool.
   bool reuse_or_retire(ScaleSet& set, const Machine& machine);
 
+  // These three move the target, and leave it to the caller to keep the pool at it.
+  void restart_target(ScaleSet& set);  // after the pool's settings have changed
+  void review_target(ScaleSet& set);
+  void follow_scale_outs(ScaleSet& set);
+
   // Appends up to `count` orders from one queue. Returns false if the throttle refused any of them.
   bool lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseRequest& request, const Throttle& throttle,
                   std::vector<Order>& orders);
@@ -210,6 +220,7 @@ class Fleet {
   FleetState state_;
   uint64_t remember_ms_;
   FleetLimits limits_;
+  bool has_calendar_ = false;
   uint64_t review_at_ms_ = 0;
 };
 

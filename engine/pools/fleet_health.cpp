@@ -99,7 +99,9 @@ std::string Fleet::trouble_of(const ScaleSet& set) const {
   for (const auto reason : {throttle_holds, nobody_probes, orders_overdue}) {
     if (std::string trouble = reason(state_, set); !trouble.empty()) return trouble;
   }
-  return "";
+  if (set.unknown_time_zone.empty()) return "";
+  return "the time zone " + set.unknown_time_zone +
+         " is not installed, so its schedules go by UTC; install tzdata, and restart";
 }
 
 void Fleet::review_health(const ScaleSet& set) {

@@ -132,6 +132,7 @@ bool Fleet::add_pooled(ScaleSet& set, const Zone& zone, Purpose purpose) {
 }
 
 void Fleet::keep_pool_at_target(ScaleSet& set) {
+  follow_scale_outs(set);
   retire_aged(set);
   for (const Zone& zone : set.zones) {
     while (!zone.offered && !zone.pooled.empty()) retire(set, *zone.pooled.begin()->second);

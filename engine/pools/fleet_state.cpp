@@ -5,6 +5,9 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "engine/pools/demand_forecast.h"
+#include "engine/pools/pool_target.h"
+
 namespace sluice::pools {
 namespace {
 
@@ -66,15 +69,20 @@ uint64_t first_timer_ms(const Machine& machine) {
 
 }  // namespace
 
-FleetState::FleetState(Records records, const Prices& prices, bool note_changes, bool is_watched)
+FleetState::FleetState(Records records, const Prices& prices, bool note_changes, bool is_watched, TimeZones zones)
     : counters_(records.counters),
       prices_(prices),
+      time_zones_(zones),
       subscriptions_(records.subscriptions.begin(), records.subscriptions.end()),
       events_(std::move(records.events), note_changes),
       is_watched_(is_watched),
       note_changes_(note_changes) {
   for (Definition& definition : records.definitions) load_scale_set(std::move(definition));
   for (const ScaleSetActivity& activity : records.activities) loaded_scale_set(activity.serial).activity = activity;
+  for (DemandHistory& history : records.demand_histories) {
+    ScaleSet& set = loaded_scale_set(history.serial);
+    set.demand_history = std::move(history);
+  }
   machines_.reserve(records.machines.size());
   for (Machine& record : records.machines) load_machine(std::move(record));
   require_distinct_names();
@@ -83,6 +91,7 @@ FleetState::FleetState(Records records, const Prices& prices, bool note_changes,
       refuse_record("scale set", serial, "is paused but has no pool");
     if (const char* fault = contradiction_in(set.activity, set)) refuse_record("scale set", serial, fault);
     index_pauses(set, true);
+    load_target(set);
     offer_zones(set);
   }
 }
@@ -118,6 +127,17 @@ void FleetState::load_machine(Machine record) {
   }
   set.activity.last_instance_id = std::max(set.activity.last_instance_id, instance.id);
   index(set, machines_[serial] = std::move(record), true);
+}
+
+void FleetState::load_target(ScaleSet& set) {
+  const TargetState& target = set.activity.target;
+  for (const char* fault : {contradiction_in(target.demand), contradiction_in(set.demand_history)}) {
+    if (fault != nullptr) refuse_record("scale set", set.serial, fault);
+  }
+  if ((target.review_at_ms != 0) != (set.has_pool && has_moving_target(set.pool))) {
+    refuse_record("scale set", set.serial, "has a timer that does not match its pool's settings");
+  }
+  set_timer(review_timers_, target.review_at_ms, set.serial, true);
 }
 
 // This fault would clash in an index only later, when the pooled machine is claimed.
@@ -229,10 +249,24 @@ void FleetState::index_pauses(const ScaleSet& set, bool present) {
   set_timer(pause_timers_, first_ms, set.serial, present);
 }
 
+void FleetState::set_review(ScaleSet& set, uint64_t at_ms) {
+  set_timer(review_timers_, set.activity.target.review_at_ms, set.serial, false);
+  edit_activity(set).target.review_at_ms = at_ms;
+  set_timer(review_timers_, at_ms, set.serial, true);
+}
+
+DemandHistory& FleetState::edit_demand_history(ScaleSet& set) {
+  edit_activity(set);
+  if (note_changes_) changed_demand_histories_.insert(set.serial);
+  set.demand_history.serial = set.serial;
+  return set.demand_history;
+}
+
 const Machine& FleetState::add(ScaleSet& set, Machine machine) {
   const uint64_t serial = machine.serial = ++counters_.last_machine;
   machine.scale_set = set.serial;
   machine.model_version = set.version_to_create(machine);
+  if (machine.role == Role::pooled && has_moving_target(set.pool)) machine.wanted_since_ms = now_ms();
   if (machine.instance.id != 0 && machine.instance.name_serial == 0) machine.instance.name_serial = serial;
   assert(contradiction_in(machine) == nullptr && machine.instance.id <= set.activity.last_instance_id);
   const auto [place, is_new] = machines_.emplace(serial, std::move(machine));
@@ -264,7 +298,18 @@ void FleetState::end_edit(ScaleSet& set, const Machine& machine, [[maybe_unused]
   assert(before.is_handed_out_at_most_once(machine));
   assert(before.has_orders_in_sequence(machine));
   assert(contradiction_in(machine) == nullptr);
+  if (machine.wanted_since_ms != 0) time_refill(set, const_cast<Machine&>(machine));
   index(set, machine, true);
+}
+
+void FleetState::time_refill(ScaleSet& set, Machine& machine) {
+  if (machine.role == Role::pooled && set.readiness_of(machine) != Readiness::ready) return;
+  const uint64_t since_ms = std::min(std::exchange(machine.wanted_since_ms, 0), now_ms());
+  if (machine.role != Role::pooled || !has_moving_target(set.pool)) return;
+  RefillTimes& times = edit_activity(set).target.refill;
+  const uint64_t lead_before_ms = schedule_lead_ms(set.pool, times);
+  note_refill(times, now_ms() - since_ms, now_ms());
+  if (schedule_lead_ms(set.pool, times) > lead_before_ms) set_review(set, now_ms());
 }
 
 void FleetState::send_to_back(OrderQueueId id) {
@@ -360,6 +405,9 @@ Records FleetState::take_changes() {
   }
   for (const uint64_t serial : std::exchange(changed_activities_, {})) {
     if (scale_sets_.contains(serial)) changes.activities.push_back(scale_set(serial).activity);
+  }
+  for (const uint64_t serial : std::exchange(changed_demand_histories_, {})) {
+    if (scale_sets_.contains(serial)) changes.demand_histories.push_back(scale_set(serial).demand_history);
   }
   for (const uint64_t serial : std::exchange(changed_machines_, {})) {
     if (const Machine* found = machine(serial)) {

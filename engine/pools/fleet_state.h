@@ -10,6 +10,7 @@
 #include "engine/pools/event_log.h"
 #include "engine/pools/invariants.h"
 #include "engine/pools/scale_set.h"
+#include "engine/pools/schedule.h"
 
 namespace sluice::pools {
 
@@ -30,12 +31,19 @@ class FleetState {
   using Timers = std::set<std::pair<uint64_t, uint64_t>>;
 
   // Throws std::runtime_error if the records contradict each other.
-  FleetState(Records records, const Prices& prices, bool note_changes, bool is_watched = true);
+  FleetState(Records records, const Prices& prices, bool note_changes, bool is_watched = true,
+             TimeZones zones = nullptr);
   FleetState(const FleetState&) = delete;
   FleetState& operator=(const FleetState&) = delete;
 
   [[nodiscard]] uint64_t now_ms() const { return counters_.now_ms; }
   void set_time(uint64_t now_ms) { counters_.now_ms = std::max(counters_.now_ms, now_ms); }
+  [[nodiscard]] uint64_t unix_ms() const {
+    return std::max<int64_t>(static_cast<int64_t>(now_ms()) + calendar_offset_ms_, 0);
+  }
+  [[nodiscard]] int64_t calendar_offset_ms() const { return calendar_offset_ms_; }
+  void set_calendar_offset_ms(int64_t offset_ms) { calendar_offset_ms_ = offset_ms; }
+  [[nodiscard]] TimeZones time_zones() const { return time_zones_; }
   [[nodiscard]] const Prices& prices() const { return prices_; }
   void set_prices(const Prices& prices);
 
@@ -72,6 +80,8 @@ class FleetState {
     index_pauses(set, true);
   }
   uint64_t new_name_serial() { return ++counters_.last_machine; }  // which no machine will have
+  void set_review(ScaleSet& set, uint64_t at_ms);                  // 0 for never
+  DemandHistory& edit_demand_history(ScaleSet& set);
 
   // Gives the machine the next serial. If it is an instance with no name yet, the instance is named after it.
   const Machine& add(ScaleSet& set, Machine machine);
@@ -87,6 +97,7 @@ class FleetState {
 
   [[nodiscard]] const Timers& machine_timers() const { return machine_timers_; }
   [[nodiscard]] const Timers& pause_timers() const { return pause_timers_; }
+  [[nodiscard]] const Timers& review_timers() const { return review_timers_; }
   // The first rotation holds the queues whose orders bring up an instance, and the second holds all the others.
   [[nodiscard]] const std::array<Rotation, 2>& rotations() const { return rotations_; }
   [[nodiscard]] const std::array<Rotation, 2>& probe_rotations() const { return probe_rotations_; }
@@ -118,11 +129,13 @@ class FleetState {
  private:
   void load_scale_set(Definition definition);
   void load_machine(Machine record);
+  void load_target(ScaleSet& set);
   void require_distinct_names() const;
   ScaleSet& loaded_scale_set(uint64_t serial);
 
   MachineProgress begin_edit(ScaleSet& set, const Machine& machine);
   void end_edit(ScaleSet& set, const Machine& machine, const MachineProgress& before);
+  void time_refill(ScaleSet& set, Machine& machine);
   void follow_change(ScaleSet& set, Machine& machine, const MachineProgress& before);
   void follow_instance(ScaleSet& set, Machine& machine, bool is_new);
   void record_hand_out(ScaleSet& set, const Machine& machine);
@@ -142,6 +155,8 @@ class FleetState {
 
   Counters counters_;
   Prices prices_;
+  TimeZones time_zones_;
+  int64_t calendar_offset_ms_ = 0;
   std::set<std::string> subscriptions_;
   std::unordered_map<uint64_t, ScaleSet> scale_sets_;
   std::unordered_map<uint64_t, Machine> machines_;
@@ -152,6 +167,7 @@ class FleetState {
   uint64_t details_bytes_ = 0;
   Timers machine_timers_;
   Timers pause_timers_;
+  Timers review_timers_;
   std::array<Rotation, 2> rotations_;
   std::array<Rotation, 2> probe_rotations_;
   uint64_t last_turn_ = 0;
@@ -165,6 +181,7 @@ class FleetState {
   std::vector<std::string> new_subscriptions_;
   std::set<uint64_t> changed_definitions_;
   std::set<uint64_t> changed_activities_;
+  std::set<uint64_t> changed_demand_histories_;
   std::set<uint64_t> changed_machines_;
 };
 

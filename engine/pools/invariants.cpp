@@ -1,5 +1,7 @@
 #include "engine/pools/invariants.h"
 
+#include "engine/pools/pool_target.h"
+
 namespace sluice::pools {
 
 const char* contradiction_in(const Definition& definition) {
@@ -9,6 +11,7 @@ const char* contradiction_in(const Definition& definition) {
   if (pool.power == Power::absent) return "has a pool with no power state";
   if (pool.max_ready > kMaxPoolSize) return "has a pool that is too large";
   if (pool.min_ready > pool.max_ready) return "has a pool whose minimum is above its maximum";
+  if (const char* fault = contradiction_in_target(pool)) return fault;
   const auto& [running, deallocated, hibernated] = pool.state_percents;
   if (pool.is_mixed() &&
       (std::max({running, deallocated, hibernated}) > 100 || running + deallocated + hibernated != 100)) {

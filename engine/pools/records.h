@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/pools/health_records.h"
+#include "engine/pools/target_records.h"
 #include "tables/ascii_case.h"
 
 namespace sluice::pools {
@@ -83,6 +84,9 @@ struct PoolSpec {
   bool max_unavailable_is_percent = false;
   std::array<uint64_t, 3> state_percents = {};  // by Power; they add up to 100, or are all 0 if `power` is to hold
   bool reuse_on_scale_in = false;
+  std::string schedules = {};  // one on each line, as schedule.h writes them
+  bool dynamic = false;
+  double warm_percent = kDefaultWarmPercent;  // what dynamic sizing aims for
 
   [[nodiscard]] bool is_mixed() const { return (state_percents[0] | state_percents[1] | state_percents[2]) != 0; }
   bool operator==(const PoolSpec&) const = default;
@@ -174,6 +178,7 @@ struct ScaleSetActivity {
   FailingZones failing_zones = {};
   Rollout rollout = {};
   bool is_uneven = false;  // from a zone's failure or the start of a rollout until each zone has its share again
+  TargetState target = {};
 
   bool operator==(const ScaleSetActivity&) const = default;
 };
@@ -220,6 +225,7 @@ struct Machine {
   uint64_t settle_at_ms = 0;  // the end of the pool's delay after a create
   uint64_t forget_at_ms = 0;  // when a deleted machine's record is dropped
   MachineHealth health = {};
+  uint64_t wanted_since_ms = 0;  // not a timer: set while a pool with a moving target waits for it to be ready
 
   uint64_t model_version = 0;     // what it is made from; 0 if that was not recorded, which in a pool means version 1
   Power kept_as = Power::absent;  // the state that it waits in, if its pool is mixed
@@ -248,6 +254,7 @@ struct Records {
   MachineKind machine_kind = MachineKind::unknown;  // the fleet itself neither reads nor sets this
   std::vector<Event> events = {};
   std::vector<uint64_t> forgotten_events = {};
+  std::vector<DemandHistory> demand_histories = {};
 };
 
 }  // namespace sluice::pools

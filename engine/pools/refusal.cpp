@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/pools/pool_target.h"
+
 namespace sluice::pools {
 namespace {
 
@@ -59,6 +61,7 @@ void require_valid(const PoolSpec& pool) {
     throw Refusal("InvalidStateDistribution",
                   "the percentages of vmStateDistribution add up to " + std::to_string(percent) + ", and must be 100");
   }
+  require_valid_target(pool);
 }
 
 void require_compatible(const ScaleSetSpec& scale_set, const PoolSpec& pool) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/pools/pool_target.h"
+
 namespace sluice::pools {
 
 uint64_t target_of(const PoolSpec& pool, uint64_t instance_count) {
@@ -11,7 +13,7 @@ uint64_t target_of(const PoolSpec& pool, uint64_t instance_count) {
 uint64_t ScaleSet::target() const { return target_beside(instances.size()); }
 
 uint64_t ScaleSet::target_beside(uint64_t instance_count) const {
-  const uint64_t wanted = has_pool ? target_of(pool, instance_count) : 0;
+  const uint64_t wanted = has_pool ? present_target_of(pool, activity.target, instance_count) : 0;
   // A pool of one can replace an old machine without a gap only by holding two for a while.
   return wanted == 1 && !aged.empty() ? 2 : wanted;
 }

@@ -108,6 +108,8 @@ struct Polls {
 
 struct ScaleSet : Definition {
   ScaleSetActivity activity = {};
+  DemandHistory demand_history = {};
+  std::string unknown_time_zone = {};  // one that a schedule names, as of the latest review
   std::vector<Zone> zones = {};
   std::map<uint64_t, const Machine*> instances = {};  // by Instance::name_serial
   std::map<uint64_t, const Machine*> instances_by_id = {};

@@ -74,14 +74,8 @@ RouteResult start_writing_scale_set(const Call& call) {
   return with_operation(std::move(result), call, set, Goal::instances_run, set.activity.last_instance_id);
 }
 
-RouteResult patch_pool(const Call& call) {
-  require_modelled_pool(call.request.body);
-  return write_pool(call);
-}
-
 // As in Azure, a pool has been made before it has filled.
 RouteResult start_putting_pool(const Call& call) {
-  require_modelled_pool(call.request.body);
   RouteResult result = write_pool(call);
   return with_operation(std::move(result), call, call.pool(), Goal::none);
 }
@@ -154,7 +148,7 @@ const RouteTable& azure_routes() {
           {set + "/virtualMachines", {{"GET", list_instances}}},
           {set + "/virtualMachines/*", {{"GET", get_instance}, {"DELETE", start_deleting_instance}}},
           {pool,
-           {{"PUT", start_putting_pool}, {"PATCH", patch_pool}, {"GET", get_pool}, {"DELETE", start_deleting_pool}}},
+           {{"PUT", start_putting_pool}, {"PATCH", write_pool}, {"GET", get_pool}, {"DELETE", start_deleting_pool}}},
           {pool + "/runtimeViews", {{"GET", list_runtime_views}}},
           {pool + "/runtimeViews/*", {{"GET", get_named_runtime_view}}},
           {pool + "/standbyVirtualMachines", {{"GET", list_pooled_machines}}},

@@ -8,6 +8,7 @@
 #include "io/pools/json_document.h"
 #include "io/pools/names.h"
 #include "io/pools/secrets.h"
+#include "io/pools/target_json.h"
 #include "io/pools/template_values.h"
 #include "tables/hash.h"
 
@@ -119,6 +120,13 @@ class Field {
   }
 
   [[nodiscard]] bool is_number() const { return present() && (value_->is_number() || number_in(template_text())); }
+
+  [[nodiscard]] double number(double otherwise) const {
+    if (!present()) return otherwise;
+    if (const std::optional<double> written = number_in(template_text())) return *written;
+    if (!value_->is_number()) refuse("must be a number");
+    return value_->get<double>();
+  }
 
   [[nodiscard]] uint64_t seconds_as_ms(uint64_t most_seconds) const {
     if (!present()) return 0;
@@ -268,20 +276,16 @@ PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view
   spec.delay_ms = *delay_ms;
   spec.health = health_in(properties["healthProfile"]);
 
+  std::vector<std::string> schedules;
+  for (const Field& schedule : elasticity["schedules"].items()) schedules.push_back(*schedule.required().text());
+  spec.schedules = read_schedules(schedules);
+  spec.dynamic = elasticity["dynamicSizing"]["enabled"].flag();
+  spec.warm_percent = elasticity["dynamicSizing"]["warmPercent"].number(kDefaultWarmPercent);
+
   const Field attached = properties["attachedVirtualMachineScaleSetId"].required();
   const std::optional<ResourceId> scale_set = scale_set_id_in(*attached.text());
   if (!scale_set) attached.refuse("must be like " + id_text({"{subscription}", "{group}", "{name}"}, kScaleSetType));
   return {std::move(spec), *scale_set};
-}
-
-void require_modelled_pool(std::string_view body) {
-  const JsonDocument document(body);
-  const Field properties = Field(*document, Field::Typing::as_template)["properties"];
-  if (properties["elasticityProfile"]["dynamicSizing"]["enabled"].flag()) {
-    throw Refusal("DynamicSizingNotSupported",
-                  "Sluice makes no predictions, and sizes a pool by maxReadyCapacity and minReadyCapacity alone; set "
-                  "dynamicSizing.enabled to false");
-  }
 }
 
 std::string with_model(std::string_view document, const EarlierModel& earlier) {

@@ -46,8 +46,6 @@ enum class Edit : uint8_t { put, patch, patch_replacing_model };
 ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::string_view stored, Edit edit);
 // `patched` is the document to which a PATCH applies; empty for a PUT.
 PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched);
-// Refuses what Azure's pools can do and Sluice's cannot, which `read_pool` takes for unknown properties.
-void require_modelled_pool(std::string_view body);
 // A scale set's document with an earlier model and size in place of its own.
 std::string with_model(std::string_view document, const EarlierModel& earlier);
 // Azure's PATCH replaces the tags as a whole, so a patch that has any is merged into this.

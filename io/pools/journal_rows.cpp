@@ -25,6 +25,7 @@ enum RowKind : char {
   kCounters = 'c',
   kDefinition = 'd',
   kEvent = 'e',
+  kDemandHistory = 'w',
   kMachine = 'm',
   kSubscription = 's'
 };
@@ -151,12 +152,14 @@ journal::Changes rows_of(const Records& records) {
     rows.push_back({static_cast<char>(kSubscription) + name, value_of(name)});
   for (const Definition& set : records.definitions) rows.push_back({key_of(kDefinition, set.serial), value_of(set)});
   for (const ScaleSetActivity& of : records.activities) rows.push_back({key_of(kActivity, of.serial), value_of(of)});
+  for (const DemandHistory& of : records.demand_histories)
+    rows.push_back({key_of(kDemandHistory, of.serial), value_of(of)});
   for (const Machine& machine : records.machines) rows.push_back({key_of(kMachine, machine.serial), value_of(machine)});
   for (const Event& event : records.events) rows.push_back({key_of(kEvent, event.serial), value_of(event)});
   for (const uint64_t serial : records.forgotten_events) rows.push_back({key_of(kEvent, serial), ""});
   for (const uint64_t serial : records.forgotten_machines) rows.push_back({key_of(kMachine, serial), ""});
   for (const uint64_t serial : records.forgotten_scale_sets) {
-    for (const RowKind kind : {kDefinition, kActivity}) rows.push_back({key_of(kind, serial), ""});
+    for (const RowKind kind : {kDefinition, kActivity, kDemandHistory}) rows.push_back({key_of(kind, serial), ""});
   }
   return rows;
 }
@@ -178,6 +181,8 @@ void add_row(Records& records, std::string_view key, std::string_view value) {
     read_keyed(records.events, key, reader);
   } else if (kind == kActivity) {
     read_keyed(records.activities, key, reader);
+  } else if (kind == kDemandHistory) {
+    read_keyed(records.demand_histories, key, reader);
   } else if (kind == kSubscription) {
     read_columns(reader, records.subscriptions.emplace_back());
     if (key.substr(1) != records.subscriptions.back()) throw_damaged("a subscription has another's key");

@@ -17,8 +17,8 @@ std::string conversion_of_tables(uint64_t version) {
 }
 
 std::string conversion_of_ledger(uint64_t version) {
-  return conversion_of_tables<LedgerHeader, Counters, std::string, Definition, ScaleSetActivity, Machine, Event>(
-      version);
+  return conversion_of_tables<LedgerHeader, Counters, std::string, Definition, ScaleSetActivity, DemandHistory, Machine,
+                              Event>(version);
 }
 
 void write_header(TableWriter<LedgerHeader>& writer, const LedgerHeader& header) {
@@ -35,6 +35,7 @@ struct Ledger::Writers {
   TableWriter<std::string> subscriptions{database};
   TableWriter<Definition> definitions{database};
   TableWriter<ScaleSetActivity> activities{database};
+  TableWriter<DemandHistory> demand_histories{database};
   TableWriter<Machine> machines{database};
   TableWriter<Event> events{database};
 };
@@ -77,6 +78,7 @@ Records Ledger::read_from(const Database& database) {
   records.subscriptions = read_table<std::string>(database, version, checksums);
   records.definitions = read_table<Definition>(database, version, checksums);
   records.activities = read_table<ScaleSetActivity>(database, version, checksums);
+  records.demand_histories = read_table<DemandHistory>(database, version, checksums);
   records.machines = read_table<Machine>(database, version, checksums);
   records.events = read_table<Event>(database, version, checksums);
   // The count alone would miss a file that got only some of the log's pages before the log was lost.
@@ -119,9 +121,11 @@ void Ledger::write(const Records& changes) {
     writers_->subscriptions.write(changes.subscriptions, header.checksum);
     writers_->definitions.write(changes.definitions, header.checksum);
     writers_->activities.write(changes.activities, header.checksum);
+    writers_->demand_histories.write(changes.demand_histories, header.checksum);
     writers_->machines.write(changes.machines, header.checksum);
     writers_->definitions.erase(changes.forgotten_scale_sets, header.checksum);
     writers_->activities.erase(changes.forgotten_scale_sets, header.checksum);
+    writers_->demand_histories.erase(changes.forgotten_scale_sets, header.checksum);
     writers_->machines.erase(changes.forgotten_machines, header.checksum);
     writers_->events.write(changes.events, header.checksum);
     writers_->events.erase(changes.forgotten_events, header.checksum);

@@ -111,6 +111,9 @@ struct Table<Definition> {
     column("earlier_version_2", set.models.earlier[1].version);
     column("earlier_model_2", set.models.earlier[1].model);
     column("earlier_size_2", set.models.earlier[1].size);
+    column("pool_schedules", set.pool.schedules);
+    column("pool_dynamic", set.pool.dynamic);
+    column("pool_warm_percent", set.pool.warm_percent);
   }
 };
 
@@ -142,6 +145,44 @@ struct Table<ScaleSetActivity> {
     column("rollout_failure_count", activity.rollout.failure_count);
     column("rollout_retry_at_ms", activity.rollout.retry_at_ms);
     column("is_uneven", activity.is_uneven);
+    column("review_at_ms", activity.target.review_at_ms);
+    column("refill_usual_ms", activity.target.refill.usual_ms);
+    column("refill_slowest_ms", activity.target.refill.slowest_ms);
+    column("refill_earlier_slowest_ms", activity.target.refill.earlier_slowest_ms);
+    column("refill_period_began_ms", activity.target.refill.period_began_ms);
+    column("scheduled_horizon_ms", activity.target.scheduled.horizon_ms);
+    column("scheduled_keep", activity.target.scheduled.keep);
+    column("scheduled_covers_all", activity.target.scheduled.covers_all);
+    column("demand_step", activity.target.demand.step);
+    column("demand_step_count", activity.target.demand.step_count);
+    column("demand_hour_steps", activity.target.demand.hour_steps);
+    column("demand_hour_count", activity.target.demand.hour_count);
+    column("demand_hour_squares", activity.target.demand.hour_squares);
+    column("demand_hour_cold", activity.target.demand.hour_cold);
+    column("demand_last_minutes", activity.target.demand.last_minutes);
+    column("demand_last_minutes_usual", activity.target.demand.last_minutes_usual);
+    column("demand_last_hour", activity.target.demand.last_hour);
+    column("demand_last_hour_usual", activity.target.demand.last_hour_usual);
+    column("demand_seen_instance_id", activity.target.demand.seen_instance_id);
+    column("demand_seen_cold", activity.target.demand.seen_cold);
+    column("demand_size", activity.target.demand.size);
+    column("demand_surplus_steps", activity.target.demand.surplus_steps);
+    column("demand_surplus_peak", activity.target.demand.surplus_peak);
+  }
+};
+
+template <>
+struct Table<DemandHistory> {
+  static constexpr const char* kName = "demand_histories";
+  static constexpr uint64_t kFirstVersion = 3;
+  static void columns(auto& history, auto&& column) {
+    column("serial", history.serial);
+    column("weeks", history.weeks);
+    column("mean_milli", history.mean_milli);
+    column("variance_milli", history.variance_milli);
+    column("latest_counts", history.latest_counts);
+    column("burstiness", history.burstiness);
+    column("caution", history.caution);
   }
 };
 
@@ -191,6 +232,7 @@ struct Table<Machine> {
     column("kept_as", machine.kept_as);
     column("purpose", machine.purpose);
     column("reuse_count", machine.reuse_count);
+    column("wanted_since_ms", machine.wanted_since_ms);
   }
 };
 

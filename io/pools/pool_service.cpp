@@ -17,6 +17,7 @@
 #include "io/pools/machine_kind.h"
 #include "io/pools/pool_statistics.h"
 #include "io/pools/saved_json.h"
+#include "io/pools/time_zones.h"
 
 namespace sluice {
 
@@ -202,7 +203,9 @@ class PoolService::Parts {
     const MachineKind kind = machine_kind_for(records, options_.simulate_machines);
     try {
       require_saved_json(records);
-      fleet_ = std::make_unique<Fleet>(Fleet::Options{options_.prices, saves_changes_}, std::move(records));
+      fleet_ = std::make_unique<Fleet>(
+          Fleet::Options{.prices = options_.prices, .note_changes = saves_changes_, .time_zones = system_time_zones},
+          std::move(records));
     } catch (const std::runtime_error& contradiction) {
       throw DatabaseError(DatabaseError::Kind::damaged, contradiction.what());
     }
@@ -216,9 +219,16 @@ class PoolService::Parts {
     if (!fleet_) return;
     // If the clock has gone back since the ledger was written, time goes on from where the ledger left it.
     if (!clock_lead_ms_) clock_lead_ms_ = now_ms() - std::min(now_ms(), server_ms);
+    set_calendar();
     if (simulated_provisioner_)
       return simulated_provisioner_->run_until(*fleet_, server_ms + *clock_lead_ms_, throttle_);
     fleet_->advance(server_ms + *clock_lead_ms_);
+  }
+
+  void set_calendar() {
+    const int64_t offset_ms = options_.calendar_offset_ms ? options_.calendar_offset_ms() : 0;
+    const uint64_t lead_ms = clock_lead_ms_.value_or(0);
+    fleet_->set_calendar(server_ms_ + lead_ms, offset_ms - static_cast<int64_t>(lead_ms));
   }
 
   // Leaves `respond` empty once the request is answered or held.
@@ -274,7 +284,9 @@ class PoolService::Parts {
     }
     if (outcome.write_error) refuse_after(outcome.write_error);
     build_fleet(std::move(*outcome.saved));
-    if (clock_lead_ms_) fleet_->advance(server_ms_ + *clock_lead_ms_);
+    if (!clock_lead_ms_) return;
+    set_calendar();
+    fleet_->advance(server_ms_ + *clock_lead_ms_);
   }
 
   void refuse_after(const std::exception_ptr& write_error) {

@@ -28,6 +28,8 @@ class PoolService {
     double time_scale = 1;
     Prices prices = {};
     bool azure_shapes = false;
+    // The Unix time less the server's clock, which the wall clock and earlier runs can have moved apart. If empty, 0.
+    std::function<int64_t()> calendar_offset_ms = {};
   };
 
   // Runs a job on the control thread. Called from any thread, until the destructor returns. A job that runs after

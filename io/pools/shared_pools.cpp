@@ -7,6 +7,7 @@
 #include "io/pools/pool_statistics.h"
 #include "io/pools/record_store.h"
 #include "io/pools/saved_json.h"
+#include "io/pools/time_zones.h"
 
 namespace sluice {
 
@@ -114,13 +115,17 @@ Fleet* SharedPools::viewed_fleet(const journal::Status& status, uint64_t now_ms)
   const auto build = [&] {
     Records records = records_of(journal_);
     require_saved_json(records);
-    auto fleet = std::make_unique<Fleet>(Fleet::Options{options_.prices}, std::move(records));
+    auto fleet = std::make_unique<Fleet>(Fleet::Options{.prices = options_.prices, .time_zones = system_time_zones},
+                                         std::move(records));
     fleet->assume_polled();
     view_ = {std::move(fleet), status.version, now_ms, start + kViewTimeShare * (Clock::now() - start)};
   };
   if (fault_ && fault_->version == status.version) return nullptr;
   if (!view_ && !try_building(status.version, build)) return nullptr;
   view_->asked_ms = std::max(view_->asked_ms, now_ms);
+  const uint64_t fleet_ms = std::max(now_ms, view_->fleet->fleet_state().now_ms());
+  const int64_t offset_ms = options_.calendar_offset_ms ? options_.calendar_offset_ms() : 0;
+  view_->fleet->set_calendar(fleet_ms, offset_ms - static_cast<int64_t>(fleet_ms - now_ms));
   view_->fleet->advance(now_ms);
   return view_->fleet.get();
 }

@@ -19,7 +19,7 @@ constexpr std::string_view kNumbers[] = {
     "maxBatchInstancePercent", "maxPrice", "maxReadyCapacity", "maxUnhealthyInstancePercent",
     "maxUnhealthyUpgradedInstancePercent", "minReadyCapacity", "order", "platformFaultDomainCount",
     "regularPriorityPercentageAboveBase", "vCPUsAvailable", "vCPUsPerCore",
-    "deallocatedPercent", "hibernatedPercent", "runningPercent"};
+    "deallocatedPercent", "hibernatedPercent", "runningPercent", "warmPercent"};
 constexpr std::string_view kBooleanPrefixes[] = {"allow", "disable", "enable", "use"};
 constexpr std::string_view kBooleans[] = {
     "asyncExecution", "automaticallyApprove", "bypassPlatformSafetyChecksOnUserSchedule", "dividePerInstance",

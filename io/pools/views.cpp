@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "engine/pools/pool_target.h"
 #include "engine/pools/rollouts.h"
 #include "io/base/json_writer.h"
 #include "io/pools/bodies.h"
 #include "io/pools/names.h"
+#include "io/pools/target_json.h"
 #include "io/pools/unknown_properties.h"
 
 namespace sluice::pools {
@@ -36,6 +38,7 @@ void write_time_or_null(JsonWriter& json, std::string_view name, uint64_t unix_m
 
 std::string target_warning(const ScaleSet& set) {
   if (set.target() != 0) return "";
+  if (set.pool.dynamic ? set.pool.max_ready != 0 : has_moving_target(set.pool)) return "";
   return fmt::format(
       "the pool's target is 0, because maxReadyCapacity ({}) is not above the instance "
       "count ({}) and minReadyCapacity is 0; raise one of them to keep machines ready",
@@ -118,6 +121,7 @@ std::string pool_view(const ScaleSet& set) {
                 set.pool.is_mixed() ? kMixedStateName : kPowerNames[static_cast<size_t>(set.pool.power)]);
     json.begin_object("elasticityProfile");
     json.member("minReadyCapacity", set.pool.min_ready);
+    write_schedules(json, set.pool);
     json.end_object();
     json.end_object();
   });
@@ -149,6 +153,7 @@ std::string runtime_view(const ScaleSet& set, const FleetState& fleet_state, con
     const Prices& prices = fleet_state.prices();
     json.member("costPerHour", JsonSignificant{set.cost_per_hour(prices), kCostDigits});
     json.member("costTotal", JsonSignificant{set.usage_at(fleet_state.now_ms(), prices).cost, kCostDigits});
+    write_target_members(json, set, fleet_state);
     json.end_object();
   });
 }

@@ -115,9 +115,9 @@ WorkerGroup Server::start_rules() {
 }
 
 void Server::start_services() {
-  const PoolService::Options pools{options_.state_dir, options_.simulate_machines,
-                                   static_cast<double>(options_.workers.time_scale), rules_.first_file().prices,
-                                   options_.azure_shapes};
+  const PoolService::Options pools{
+      options_.state_dir,         options_.simulate_machines, static_cast<double>(options_.workers.time_scale),
+      rules_.first_file().prices, options_.azure_shapes,      [this] { return group_.calendar_offset_ms.load(); }};
   const auto decide = [this](std::span<const Check> checks, std::span<Answer> answers) {
     workers_.decide(checks, answers);
   };

@@ -146,19 +146,6 @@ def test_a_templates_strings_are_taken_and_given_back_typed(azure):
     assert made.json["properties"]["elasticityProfile"] == {"maxReadyCapacity": 3, "minReadyCapacity": 3}
 
 
-def test_what_a_pool_cannot_do_is_refused_by_name(azure):
-    azure.make_pool()
-    before = azure.get(POOL)
-    for properties, code in [
-            ({"virtualMachineState": "Mix"}, "MixedStateNotSupported"),
-            ({"vmStateDistribution": {"runningPercent": 20, "deallocatedPercent": 80}}, "MixedStateNotSupported"),
-            ({"elasticityProfile": {"maxReadyCapacity": 2, "dynamicSizing": {"enabled": True}}},
-             "DynamicSizingNotSupported")]:
-        body = {**pool_body(), "properties": {**pool_body()["properties"], **properties}}
-        assert azure.refusal("PUT", POOL, body) == azure.refusal("PATCH", POOL, body) == (400, code)
-    assert azure.get(POOL) == before
-
-
 def test_a_scale_out_is_warm_as_far_as_the_pool_reaches(azure):
     azure.make_pool(keep=2, state="Deallocated")
     azure.do("PATCH", SET, {"sku": {"capacity": 3}})

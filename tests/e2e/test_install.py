@@ -83,13 +83,14 @@ def test_an_installed_copy_answers_a_request_log(source, log, request, use, serv
         assert (report["admitted"], report["throttled"]) == (12, 3)
 
 
-def test_the_package_depends_on_just_what_the_program_links(packages, unpacked):
+def test_the_package_depends_on_just_what_the_program_links_and_reads(packages, unpacked):
     depends = output_of("dpkg-deb", "--field", packages["sluice"], "Depends")
     linked = packages_owning(f"*-linux-gnu/{name}" for name in libraries_needed_by(unpacked / "usr/bin/sluice"))
     # A library that is reached through a virtual package is named by what its package provides.
     providers = {name: {name, *output_of("dpkg-query", "-Wf", "${Provides}", name).replace(",", " ").split()}
                  for name in linked}
     named = {entry.split()[0] for entry in depends.split(",")}
+    named.remove("tzdata")  # which the pools' schedules read
     assert all(names & named for names in providers.values()) and named <= set().union(*providers.values())
     version = output_of("dpkg-deb", "--field", packages["sluice"], "Version")
     assert output_of(unpacked / "usr/bin/sluice", "--version") == f"sluice {version}"

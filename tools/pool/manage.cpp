@@ -14,6 +14,7 @@
 #include "tools/pool/health_text.h"
 #include "tools/pool/pool_flags.h"
 #include "tools/pool/subcommands.h"
+#include "tools/pool/target_text.h"
 #include "tools/report/text_table.h"
 
 namespace sluice::pools {
@@ -229,6 +230,7 @@ int print_json(const Json& value) {
 int print_pool(const Options& options, const Json& entry) {
   if (options.json) return print_json(entry);
   print_pools(Json::array({entry}));
+  fmt::print("{}", target_text(entry));
   return kExitSuccess;
 }
 
@@ -239,6 +241,7 @@ int create(Options& options) {
   wanted.id = options.id;
   require_valid(wanted);
   Json pool = options.settings.pool_changes();
+  pool["properties"]["elasticityProfile"]["maxReadyCapacity"] = wanted.max_ready;
   pool["location"] = options.location;
   pool["properties"]["attachedVirtualMachineScaleSetId"] = id_text(options.id, kScaleSetType);
   Json set = scale_set_changes(options);
@@ -313,6 +316,7 @@ int scale(Options& options) {
   const std::string current = body_of(remote.call("GET", remote.pool_path()));
   const PoolSpec new_pool = read_pool(options.id, body_of(pool), current).spec;
   require_valid(new_pool);
+  if (options.settings.warm_percent && !new_pool.dynamic) throw std::runtime_error("--warm-percent needs --dynamic");
   if (!set_changes.is_null()) {
     const std::string set_path = remote.scale_set_path();
     if (!pool.is_null()) {

@@ -40,6 +40,14 @@ void PoolFlags::add_size_to(std::vector<Argument>& arguments) {
   arguments.push_back({"--max", &max, "Keep this many machines, less the instances in use", "N"});
   arguments.push_back({"--min", &min, "But aim for at least this many (0 in a new pool)", "N"});
   arguments.push_back({"--keep", &keep, "Aim for this many, however many are in use: --max N --min N", "N"});
+  arguments.push_back({"--schedule", &schedules,
+                       "Keep another number at certain times: 'Mon-Fri 08:00-18:00 Europe/Berlin keep=27'. Repeatable",
+                       "TEXT"});
+  arguments.push_back({"--no-schedule", &no_schedule, "Remove the schedules"});
+  arguments.push_back({"--dynamic", &dynamic, "Keep what demand calls for, from --min to --max"});
+  arguments.push_back({"--no-dynamic", &no_dynamic, "Stop following demand"});
+  arguments.push_back({"--warm-percent", &warm_percent,
+                       "The share of scale-outs that --dynamic aims to serve warm (99 in a new pool)", "P"});
 }
 
 void PoolFlags::add_behaviour_to(std::vector<Argument>& arguments) {
@@ -74,6 +82,19 @@ Json PoolFlags::pool_changes() const {
   if (keep && (max || min)) throw std::runtime_error("--keep sets both --max and --min; give it alone");
   if (keep || max) elasticity()["maxReadyCapacity"] = keep ? *keep : *max;
   if (keep || min) elasticity()["minReadyCapacity"] = keep ? *keep : *min;
+
+  if (no_schedule && !schedules.empty()) throw std::runtime_error("give --schedule or --no-schedule, not both");
+  if (no_schedule || !schedules.empty()) elasticity()["schedules"] = schedules;
+  if (dynamic && no_dynamic) throw std::runtime_error("give --dynamic or --no-dynamic, not both");
+  if (dynamic && keep) throw std::runtime_error("--keep leaves --dynamic no room; give --max, and --min if you like");
+  if (dynamic || no_dynamic) elasticity()["dynamicSizing"]["enabled"] = dynamic;
+  if (warm_percent) {
+    if (!(*warm_percent >= kLeastWarmPercent && *warm_percent <= kMostWarmPercent)) {
+      throw std::runtime_error(
+          fmt::format("--warm-percent must be from {} to {}", kLeastWarmPercent, kMostWarmPercent));
+    }
+    elasticity()["dynamicSizing"]["warmPercent"] = *warm_percent;
+  }
 
   if (power_state) properties()["virtualMachineState"] = *power_state;
   if (mix) {
@@ -120,7 +141,10 @@ Json PoolFlags::scale_set_changes() const {
 }
 
 void PoolFlags::require_size() const {
-  if (!keep && !max) throw std::runtime_error("give the pool's size: --keep N, or --max N");
+  if (warm_percent && !dynamic) throw std::runtime_error("--warm-percent needs --dynamic");
+  if (dynamic && !keep && !max) throw std::runtime_error("--dynamic needs --max N, the most machines to keep");
+  if (!keep && !max && (schedules.empty() || min))
+    throw std::runtime_error("give the pool's size: --keep N, or --max N");
 }
 
 PoolSpec PoolFlags::pool_spec() const {

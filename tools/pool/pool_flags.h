@@ -32,6 +32,11 @@ struct PoolFlags {
   std::optional<uint64_t> max;
   std::optional<uint64_t> min;
   std::optional<uint64_t> keep;
+  std::vector<std::string> schedules;
+  bool no_schedule = false;
+  bool dynamic = false;
+  bool no_dynamic = false;
+  std::optional<double> warm_percent;
 
   std::optional<std::string> power_state;
   std::optional<std::string> mix;

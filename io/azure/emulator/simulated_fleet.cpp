@@ -6,6 +6,7 @@
 #include "io/base/percent_encoding.h"
 #include "io/pools/ledger.h"
 #include "io/pools/saved_json.h"
+#include "io/pools/time_zones.h"
 #include "tables/routes/route_pattern.h"
 
 namespace sluice::emulator {
@@ -32,13 +33,17 @@ SimulatedFleet::SimulatedFleet(Cloud& cloud)
     pools::Records records = ledger_ ? ledger_->read() : pools::Records{};
     pools::require_saved_json(records);
     // No result ever comes late, so a deleted machine need not be remembered.
-    const pools::Fleet::Options options{cloud.options.config.prices, ledger_ != nullptr, 0};
+    const pools::Fleet::Options options{.prices = cloud.options.config.prices,
+                                        .note_changes = ledger_ != nullptr,
+                                        .remember_ms = 0,
+                                        .time_zones = pools::system_time_zones};
     fleet_ = std::make_unique<pools::Fleet>(options, std::move(records));
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(
         fmt::format("cannot read {}: {}; to start afresh, give --state an empty folder", path, error.what()));
   }
   cloud.now_ms = std::max(cloud.now_ms, state().now_ms());
+  fleet_->set_calendar(cloud.now_ms, 0);
   provisioner_.resume(*fleet_);
   if (!cloud.options.config.emulator.has_pool_permissions) provisioner_.refuse_to_fill_pools(kNoPermission);
 }
