@@ -88,9 +88,11 @@ void Fleet::resume_rollout_if_canary_is_ready(ScaleSet& set) {
 
 void Fleet::retire_old_machines(ScaleSet& set) {
   if (set.activity.rollout.state != RolloutState::rolling || set.activity.paused_until_ms != 0) return;
-  // Nor is a machine given up while the fleet has no room for the one that replaces it.
-  while (set.old_ready_count != 0 && set.ready_count() + most_unavailable(set) > set.target() &&
-         state_.machine_count() + set.target() - set.pooled_count() < limits_.machines) {
+  while (set.old_ready_count != 0 && set.ready_count() + most_unavailable(set) > set.target()) {
+    // No machine is given up while the fleet has no room for the one that replaces it.
+    if (state_.machine_count() + set.target() - set.pooled_count() >= limits_.machines) {
+      return state_.pause(set, state_.now_ms() + kRetryMs);
+    }
     const Machine* const machine = old_machine_to_retire(set);
     if (machine == nullptr) return;
     retire(set, *machine);

@@ -146,6 +146,17 @@ def test_a_templates_strings_are_taken_and_given_back_typed(azure):
     assert made.json["properties"]["elasticityProfile"] == {"maxReadyCapacity": 3, "minReadyCapacity": 3}
 
 
+def test_a_mix_without_a_whole_distribution_is_refused(azure):
+    azure.make_pool()
+    before = azure.get(POOL)
+    for distribution, code in [(None, "InvalidParameter"), ({}, "InvalidStateDistribution"),
+                               ({"runningPercent": 20}, "InvalidStateDistribution")]:
+        body = pool_body(state="Mix")
+        body["properties"]["vmStateDistribution"] = distribution
+        assert azure.refusal("PUT", POOL, body) == azure.refusal("PATCH", POOL, body) == (400, code)
+    assert azure.get(POOL) == before
+
+
 def test_a_scale_out_is_warm_as_far_as_the_pool_reaches(azure):
     azure.make_pool(keep=2, state="Deallocated")
     azure.do("PATCH", SET, {"sku": {"capacity": 3}})

@@ -82,6 +82,32 @@ def test_a_pool_recovers_when_it_is_given_its_permissions(start):
     assert azure.runtime_view()["status"]["code"] == "HealthState/healthy"
 
 
+def test_a_mixed_pool_rolls_a_model_out_and_back_and_reuses_instances(start):
+    azure = start()
+    azure.do("PUT", GROUP, WEST)
+    azure.make_pool(properties={"virtualMachineProfile": {"licenseType": "old"}})
+    azure.do("PATCH", POOL, {"properties": {
+        "elasticityProfile": {"maxReadyCapacity": 5, "minReadyCapacity": 0},
+        "virtualMachineState": "Mix", "vmStateDistribution": {"runningPercent": "20", "deallocatedPercent": 80},
+        "rolloutPolicy": {"maxUnavailable": 1}, "instanceReusePolicy": {"reuseOnScaleIn": True}}})
+    assert azure.get(POOL)["properties"]["vmStateDistribution"] == {"runningPercent": 20, "deallocatedPercent": 80}
+    azure.do("PATCH", SET, {"properties": {"virtualMachineProfile": {"licenseType": "new"}}})
+    wait_until(lambda: azure.runtime_view()["rollout"]["state"] == "Complete")
+    azure.do("POST", POOL + "/rollback")
+    wait_until(lambda: azure.runtime_view()["rollout"]["state"] == "RolledBack")
+    assert azure.get(SET)["properties"]["virtualMachineProfile"] == {"licenseType": "old"}
+    assert azure.refusal("POST", POOL + "/rollback") == (409, "NothingToRollBack")
+
+    def machines():
+        return {one["name"]: one["state"] for one in azure.items(POOL + "/standbyVirtualMachines")}
+
+    before = machines()
+    for capacity in (2, 0):
+        azure.do("PATCH", SET, {"sku": {"capacity": capacity}})
+    wait_until(lambda: sorted(machines().values()) == ["Deallocated"] * 4 + ["Running"])
+    assert machines().keys() == before.keys()
+
+
 def test_a_kill_between_the_two_files_leaves_no_half_of_a_scale_set(start, endpoint, state, tmp_path):
     azure = start()
     azure.do("PUT", GROUP, WEST)

@@ -296,6 +296,61 @@ TEST(Rollout, EndsInAPoolThatClaimsKeepShort) {
   EXPECT_EQ(rig.set().activity.rollout.state, RolloutState::complete);
 }
 
+TEST(Rollout, KeepsToItsLimitInAMixedPoolWithADelay) {
+  PoolSpec pool = mixed(rolling(keeping(20), 10), 20, 50, 30);
+  pool.delay_ms = 20'000;
+  Rig rig(pool, 0, kThreeZones);
+  FaultyCloud cloud(rig);
+  cloud.run_for(kMinuteMs);
+  cloud.start_watching();
+  change_model(rig, "v2");
+  cloud.run_for(10 * kMinuteMs);
+  EXPECT_EQ(cloud.fewest_ready, 18);
+  EXPECT_THAT(pooled_by_model(cloud), ElementsAre(Pair("v2", 20)));
+  EXPECT_THAT(pooled_by_power(rig), ElementsAre(4, 10, 6));
+}
+
+TEST(Rollout, StopsWhenANewMachineFailsItsProbe) {
+  PoolSpec pool = rolling(keeping(8));
+  pool.health.probe_on_claim = true;
+  Rig rig(pool, 0, kOneZone);
+  change_model(rig.settle(), "v2");
+  rig.step();
+  const std::string name = name_of(rig, rig.claim());
+  const Order probe = rig.fleet.lease({.max = 0, .max_probes = 1}, {}).at(0);
+  rig.fleet.report(probe.id(), {.ok = false});
+  EXPECT_THAT(rig.fleet.trouble_of(rig.set()), AllOf(StartsWith("the rollout is stuck"), HasSubstr("probe")));
+  EXPECT_TRUE(rig.set().has_old_model(Fleet::instance(rig.set(), name)));
+}
+
+TEST(Rollout, WaitsForRoomUnderTheLimitOnMachines) {
+  Rig rig(rolling(keeping(4)), 0, kOneZone, {.machines = 6});
+  FaultyCloud cloud(rig);
+  change_model(rig.settle(), "v2");
+  cloud.run_for(kMinuteMs);
+  EXPECT_THAT(pooled_by_model(cloud), ElementsAre(Pair("v1", 2), Pair("v2", 2)));
+  cloud.run_for(kRememberMs + kMinuteMs);
+  EXPECT_THAT(pooled_by_model(cloud), ElementsAre(Pair("v2", 4)));
+}
+
+TEST(Rollout, OfTenThousandMachinesPassesADryZoneWhichThenCatchesUp) {
+  Rig rig(mixed(rolling(keeping(kMaxPoolSize), 1), 20, 80), 0, kThreeZones);
+  FaultyCloud cloud(rig);
+  cloud.settle();
+  cloud.start_watching();
+  cloud.dry_zones = {"1"};
+  change_model(rig, "v2");
+  cloud.settle();
+  EXPECT_EQ(cloud.fewest_ready, 9900);
+  EXPECT_THAT(cloud.ready_by_zone(), ElementsAre(0, testing::Ge(4999), testing::Ge(4999)));
+  EXPECT_EQ(rig.set().activity.rollout.state, RolloutState::complete);
+  cloud.dry_zones.clear();
+  cloud.start_watching();
+  cloud.run_for(kMinuteMs);
+  EXPECT_EQ(cloud.fewest_ready, kMaxPoolSize);
+  EXPECT_THAT(cloud.ready_by_zone(), testing::Each(testing::Ge(3333)));
+}
+
 TEST(Rollout, TurnedOffReplacesTheRestAtOnce) {
   Rig rig(rolling(keeping(8)), 0, kOneZone);
   change_model(rig.settle(), "v2");
