@@ -15,6 +15,7 @@ import in_process
 import over_grpc
 import over_sockets
 import pacer
+import pool_sizing
 import publish
 import servers
 import tenants
@@ -48,6 +49,7 @@ EXPERIMENTS: dict[tuple[str, ...], Callable[[Rig, set[str], Results], None]] = {
     ("joining",): cluster.joining,
     ("failover",): cluster.changing_leaders,
     ("proxy",): pacer.added_time_and_memory,
+    ("pool-size",): pool_sizing.long_traces,
     ("suites",): in_process.suites,
 }
 ROWS = [row for rows in EXPERIMENTS for row in rows]

@@ -6,7 +6,8 @@ namespace sluice::pools {
 
 uint64_t SimulatedProvisioner::duration_ms(const Order& order) const {
   if (order.action() == Action::create) return durations_.create_ms;
-  if (order.action() == Action::remove || order.action() == Action::probe) return 0;
+  if (order.action() == Action::remove) return 0;
+  if (order.action() == Action::probe) return durations_.probe_ms;
   if (order.action() != Action::start) return durations_.stop_ms;
   return order.machine->power == Power::hibernated ? durations_.resume_ms : durations_.start_ms;
 }
@@ -32,7 +33,7 @@ void SimulatedProvisioner::run_until(Fleet& fleet, uint64_t now_ms, const Thrott
 std::vector<OrderId> SimulatedProvisioner::carry_out_until(Fleet& fleet, uint64_t now_ms, const Throttle& throttle) {
   // A real provisioner renews its leases. This one takes leases that outlast its longest order instead.
   const uint64_t longest_ms =
-      std::max({durations_.create_ms, durations_.start_ms, durations_.resume_ms, durations_.stop_ms});
+      std::max({durations_.create_ms, durations_.start_ms, durations_.resume_ms, durations_.stop_ms, durations_.probe_ms});
   const uint64_t run_ms = refusal_.empty() ? 0 : now_ms - std::min(now_ms, fleet.fleet_state().now_ms());
   const LeaseRequest everything{.max = UINT64_MAX,
                                 .lease_ms = longest_ms + run_ms + kLeaseMs,
@@ -52,7 +53,14 @@ std::vector<OrderId> SimulatedProvisioner::carry_out_until(Fleet& fleet, uint64_
     const uint64_t step_ms = std::min(next_due_ms(), fleet.next_due_ms());
     if (step_ms > now_ms) break;
     fleet.advance(step_ms);
-    while (next_due_ms() <= step_ms) fleet.report(due_.extract(due_.begin()).value().second, success);
+    while (next_due_ms() <= step_ms) {
+      const OrderId id = due_.extract(due_.begin()).value().second;
+      if (finish_) {
+        finish_(id);
+      } else {
+        fleet.report(id, success);
+      }
+    }
   }
   fleet.advance(now_ms);
   return refused;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <string>
 #include <utility>
@@ -10,12 +11,13 @@
 
 namespace sluice::pools {
 
-// How long a simulated provisioner takes for each order. A delete or a probe takes no time.
+// How long a simulated provisioner takes for each order. A delete takes no time.
 struct Durations {
   uint64_t create_ms = 0;
   uint64_t start_ms = 0;   // from Deallocated
   uint64_t resume_ms = 0;  // from Hibernated
   uint64_t stop_ms = 0;    // to Deallocated or Hibernated
+  uint64_t probe_ms = 0;
 };
 
 // A provisioner with no machines: it takes every order, lets time pass and reports success.
@@ -33,6 +35,8 @@ class SimulatedProvisioner {
   void resume(const Fleet& fleet);
   // From now on the create of every pooled machine fails, for this reason. Those of instances still succeed.
   void refuse_to_fill_pools(std::string reason) { refusal_ = std::move(reason); }
+  // From now on an order that is due goes to this function, which must report its result to the fleet.
+  void finish_orders_with(std::function<void(OrderId)> finish) { finish_ = std::move(finish); }
 
  private:
   // Returns the orders that are refused, which it has leased until after `now_ms`.
@@ -42,6 +46,7 @@ class SimulatedProvisioner {
   Durations durations_;
   std::string details_;
   std::string refusal_;
+  std::function<void(OrderId)> finish_;
   std::set<std::pair<uint64_t, OrderId>> due_;
 };
 

@@ -160,8 +160,18 @@ TEST(Output, PagesKeepTextAsText) {
   report.add_paragraph(markup);
   report.add_table({{{markup}}, {{markup}}});
   report.add_plot({markup, Plot::Axis::number, markup, markup, {{markup}}});
+  report.add_plot({.title = "", .marks = {{{1, 1}, markup}}});
+  report.add_command(markup);
   EXPECT_THAT(report.page(), Not(HasSubstr("<b id")));
   EXPECT_THAT(report.page(), HasSubstr("<td>&#34;&#62;&#60;b id=x&#62;&#38;</td>"));
+}
+
+TEST(Output, ALogarithmicPlotPutsEqualRatiosEquallyFarApart) {
+  Plot plot{.title = "", .series = {{"cost", {{0, 10}, {2, 1000}}}}, .marks = {{{1, 100}, "chosen"}}};
+  plot.is_logarithmic = true;
+  EXPECT_THAT(to_html(plot), HasSubstr(R"(<circle cx="502.0" cy="142.0")"));  // the middle of the frame
+  plot.series[0].points[0].y = 0;
+  EXPECT_THAT(to_html(plot), HasSubstr(R"(<circle cx="502.0" cy="246.0")"));  // 0 needs a linear scale
 }
 
 TEST(Output, PlotsAreThinnedWithoutLosingAPeak) {

@@ -6,6 +6,7 @@
 #include "io/azure/emulator/emulator.h"
 #include "tools/azure/endpoint.h"
 #include "tools/commands.h"
+#include "tools/report/shell_word.h"
 
 namespace sluice {
 namespace {

@@ -11,6 +11,7 @@
 #include "io/config/setting_ranges.h"
 #include "tools/config_warnings.h"
 #include "tools/report/output_file.h"
+#include "tools/report/shell_word.h"
 
 namespace sluice {
 namespace {
@@ -43,13 +44,6 @@ void print_node_lines(const std::string& origin, const std::string& certificate,
 }
 
 }  // namespace
-
-std::string shell_word(const std::string& text) {
-  if (lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/._-") == text.npos) return text;
-  std::string word = "'";
-  for (const char byte : printable_message(text)) word += byte == '\'' ? std::string("'\\''") : std::string(1, byte);
-  return word + "'";
-}
 
 void EndpointOptions::add_to(std::vector<Argument>& arguments) {
   arguments.insert(

@@ -43,8 +43,6 @@ class CertificateFile {
   bool is_temporary_ = false;
 };
 
-// One word for a shell, whatever it holds.
-std::string shell_word(const std::string& text);
 
 // Prints `title`, the endpoint and the certificate, the lines for the Python and Node SDKs, and last "Try: `hint`".
 // With `takes_any_token` those lines make a dummy credential, and otherwise they leave the user's own in place.

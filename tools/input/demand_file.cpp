@@ -30,7 +30,7 @@ uint64_t parse_instances(std::string_view text) {
   return count;
 }
 
-std::vector<DemandStep> read_counts(TableReader& table, const LineReader& lines) {
+DemandTrace read_counts(TableReader& table, const LineReader& lines) {
   struct Count {
     int64_t time_ms;
     uint64_t instances;
@@ -43,6 +43,7 @@ std::vector<DemandStep> read_counts(TableReader& table, const LineReader& lines)
     counts.push_back(
         {table.parse(time_column, parse_time_ms), table.parse(instances_column, parse_instances), table.line_number()});
   }
+  if (counts.empty()) return {};
   const auto is_earlier = [](const Count& a, const Count& b) { return a.time_ms < b.time_ms; };
   // In a sorted file, rows with equal times apply in file order. In an unsorted file that order means nothing, so two
   // different counts for one time are an error.
@@ -63,10 +64,10 @@ std::vector<DemandStep> read_counts(TableReader& table, const LineReader& lines)
   for (const Count& count : counts) {
     steps.push_back({static_cast<uint64_t>(count.time_ms - counts.front().time_ms), count.instances});
   }
-  return steps;
+  return {static_cast<uint64_t>(counts.front().time_ms), std::move(steps)};
 }
 
-std::vector<DemandStep> read_jobs(TableReader& table, const LineReader& lines) {
+DemandTrace read_jobs(TableReader& table, const LineReader& lines) {
   struct Event {
     int64_t time_ms;
     bool starts;
@@ -93,17 +94,17 @@ std::vector<DemandStep> read_jobs(TableReader& table, const LineReader& lines) {
     if (running > kMaxInstances) lines.fail(0, fmt::format("more than {} jobs run at once", kMaxInstances));
     steps.push_back({static_cast<uint64_t>(event.time_ms - events.front().time_ms), running});
   }
-  return steps;
+  return {static_cast<uint64_t>(events.front().time_ms), std::move(steps)};
 }
 
 }  // namespace
 
-std::vector<DemandStep> read_demand(LineReader& lines) {
+DemandTrace read_demand_trace(LineReader& lines) {
   TableReader table(lines, {{"time", "instances"}, {"start", "end"}});
   const bool has_counts = table.column("time") && table.column("instances");
-  std::vector<DemandStep> steps = has_counts ? read_counts(table, lines) : read_jobs(table, lines);
-  if (steps.empty()) lines.fail(0, "it has a header and no rows");
-  return steps;
+  DemandTrace trace = has_counts ? read_counts(table, lines) : read_jobs(table, lines);
+  if (trace.steps.empty()) lines.fail(0, "it has a header and no rows");
+  return trace;
 }
 
 }  // namespace sluice::pools

@@ -27,6 +27,12 @@ svg text { font-size: 13px; fill: currentColor }
 .line { fill: none; stroke: var(--c); stroke-width: 1.6; stroke-linejoin: round; stroke-linecap: round }
 .key { margin-left: 1rem; white-space: nowrap }
 .key::before { content: ""; display: inline-block; width: 1rem; margin: .3rem .4rem; border-top: 3px solid var(--c) }
+.line.dashed { stroke-dasharray: 5 6 }
+.line.dashed.c2 { stroke-dasharray: 2 5 }
+.key.dashed::before { border-top-style: dotted }
+.mark circle { fill: none; stroke: currentColor; stroke-width: 2 }
+.mark text { font-weight: 600; stroke: Canvas; stroke-width: 4; paint-order: stroke }
+pre { padding: .6rem .8rem; background: #8882; white-space: pre-wrap }
 .c0 { --c: #2b7bd6 } .c1 { --c: #e0561b } .c2 { --c: #13a07a } .c3 { --c: #b565c9 } .c4 { --c: #c79a00 } .c5 { --c: #888 }
 </style>
 )";
@@ -40,6 +46,8 @@ std::string cell(std::string_view tag, Align align, std::string_view text) {
 void HtmlReport::add_heading(std::string_view text) { body_ += "<h2>" + html_text(text) + "</h2>\n"; }
 
 void HtmlReport::add_paragraph(std::string_view text) { body_ += "<p>" + html_text(text) + "</p>\n"; }
+
+void HtmlReport::add_command(std::string_view text) { body_ += "<pre>" + html_text(text) + "</pre>\n"; }
 
 void HtmlReport::add_table(const TextTable& table) {
   body_ += "<div class=\"table\"><table>\n<tr>";

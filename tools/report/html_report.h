@@ -19,6 +19,7 @@ class HtmlReport {
 
   void add_heading(std::string_view text);
   void add_paragraph(std::string_view text);
+  void add_command(std::string_view text);
   void add_table(const TextTable& table);
   void add_plot(const Plot& plot) { body_ += to_html(plot); }
 

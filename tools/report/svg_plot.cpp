@@ -25,11 +25,13 @@ constexpr size_t kColourCount = 6;
 struct Frame {
   double x_min = INFINITY;
   double x_max = -INFINITY;
+  double y_min = INFINITY;
   double y_max = 0;
+  bool is_logarithmic = false;
 
   [[nodiscard]] Point place(Point value) const {
-    return {kLeft + (value.x - x_min) / (x_max - x_min) * (kRight - kLeft),
-            kBottom - value.y / y_max * (kBottom - kTop)};
+    const double height = is_logarithmic ? std::log(value.y / y_min) / std::log(y_max / y_min) : value.y / y_max;
+    return {kLeft + (value.x - x_min) / (x_max - x_min) * (kRight - kLeft), kBottom - height * (kBottom - kTop)};
   }
 };
 
@@ -62,12 +64,14 @@ std::string x_text(Plot::Axis axis, double value, double step) {
 }
 
 Frame frame_around(const Plot& plot) {
-  Frame frame;
-  for (const Plot::Series& series : plot.series) {
-    for (const Point& point : series.points) {
-      frame = {std::min(frame.x_min, point.x), std::max(frame.x_max, point.x), std::max(frame.y_max, point.y)};
-    }
-  }
+  Frame frame{.y_max = plot.least_y_max};
+  const auto include = [&frame](const Point& point) {
+    frame = {std::min(frame.x_min, point.x), std::max(frame.x_max, point.x), std::min(frame.y_min, point.y),
+             std::max(frame.y_max, point.y)};
+  };
+  for (const Plot::Series& series : plot.series) std::for_each(series.points.begin(), series.points.end(), include);
+  for (const Plot::Mark& mark : plot.marks) include(mark.at);
+  frame.is_logarithmic = plot.is_logarithmic && frame.y_min > 0 && frame.y_min < frame.y_max;
   if (frame.x_min > frame.x_max) frame.x_min = 0;
   if (frame.x_max <= frame.x_min) frame.x_max = frame.x_min + 1;
   if (frame.y_max == 0) frame.y_max = 1;
@@ -78,22 +82,41 @@ std::string text_at(Point at, std::string_view anchor, std::string_view text) {
   return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)", at.x, at.y, anchor, html_text(text));
 }
 
-// Draws the grid and the labels. It also rounds `frame.y_max` up to the next grid line.
+// The heights of the grid lines. The first and the last enclose every value.
+std::vector<double> y_ticks(const Frame& frame) {
+  std::vector<double> ticks;
+  if (frame.is_logarithmic) {
+    const bool is_wide = frame.y_max > 1000 * frame.y_min;
+    ticks.push_back(std::pow(10, std::floor(std::log10(frame.y_min))));
+    while (ticks.back() < frame.y_max) {
+      const double next = is_wide ? 10 * ticks.back() : round_step(1.5 * ticks.back());
+      if (next <= frame.y_min) ticks.clear();
+      ticks.push_back(next);
+    }
+    return ticks;
+  }
+  const double step =
+      frame.y_max == std::floor(frame.y_max) ? std::max(1.0, round_step(frame.y_max / 5)) : round_step(frame.y_max / 5);
+  const int steps = static_cast<int>(std::ceil(frame.y_max / step));
+  for (int tick = 0; tick <= steps; ++tick) ticks.push_back(tick * step);
+  return ticks;
+}
+
+// Draws the grid and the labels. It also widens the frame to the outermost grid lines.
 std::string draw_axes(const Plot& plot, Frame& frame) {
   std::string svg;
-  const double y_step =
-      frame.y_max == std::floor(frame.y_max) ? std::max(1.0, round_step(frame.y_max / 5)) : round_step(frame.y_max / 5);
-  const int y_steps = static_cast<int>(std::ceil(frame.y_max / y_step));
-  frame.y_max = y_steps * y_step;
-  for (int tick = 0; tick <= y_steps; ++tick) {
-    const double y = frame.place({frame.x_min, tick * y_step}).y;
+  const std::vector<double> ticks = y_ticks(frame);
+  frame.y_min = ticks.front();
+  frame.y_max = ticks.back();
+  for (const double tick : ticks) {
+    const double y = frame.place({frame.x_min, tick}).y;
     svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kLeft, y, kRight);
-    svg += text_at({kLeft - 8, y + 4}, "end", number_text(tick * y_step));
+    svg += text_at({kLeft - 8, y + 4}, "end", number_text(tick));
   }
   const double least = (frame.x_max - frame.x_min) / 8;
   const double x_step = plot.x_axis == Plot::Axis::number ? round_step(least) : round_step_seconds(least);
   for (auto tick = std::llround(std::ceil(frame.x_min / x_step)); tick * x_step <= frame.x_max; ++tick) {
-    const double x = frame.place({tick * x_step, 0}).x;
+    const double x = frame.place({tick * x_step, frame.y_max}).x;
     svg += fmt::format(R"(<path class="grid" d="M{:.1f} {}v5"/>)", x, kBottom);
     svg += text_at({x, kBottom + 20}, "middle", x_text(plot.x_axis, tick * x_step, x_step));
   }
@@ -125,6 +148,15 @@ std::string draw_line(const Plot::Series& series, const Frame& frame) {
   return path;
 }
 
+// The label goes on the side with more room, and above the point, where a rising line is not.
+std::string draw_mark(const Plot::Mark& mark, const Frame& frame) {
+  const Point at = frame.place(mark.at);
+  const bool is_on_right = at.x > (kLeft + kRight) / 2;
+  const Point label_at{at.x + (is_on_right ? -8 : 8), at.y + (at.y < kTop + 24 ? 22 : -12)};
+  return fmt::format(R"(<g class="mark"><circle cx="{:.1f}" cy="{:.1f}" r="5"/>{}</g>)", at.x, at.y,
+                     text_at(label_at, is_on_right ? "end" : "start", mark.label));
+}
+
 }  // namespace
 
 std::string to_html(const Plot& plot) {
@@ -133,9 +165,11 @@ std::string to_html(const Plot& plot) {
   std::string legend;
   for (size_t at = 0; at < plot.series.size(); ++at) {
     const Plot::Series& series = plot.series[at];
-    legend += fmt::format(R"( <span class="key c{}">{}</span>)", at % kColourCount, html_text(series.name));
-    svg += fmt::format(R"(<path class="line c{}" d="{}"/>)", at % kColourCount, draw_line(series, frame));
+    const std::string style = fmt::format("c{}{}", at % kColourCount, series.dashed ? " dashed" : "");
+    legend += fmt::format(R"( <span class="key {}">{}</span>)", style, html_text(series.name));
+    svg += fmt::format(R"(<path class="line {}" d="{}"/>)", style, draw_line(series, frame));
   }
+  for (const Plot::Mark& mark : plot.marks) svg += draw_mark(mark, frame);
   return fmt::format(
       R"(<figure><figcaption><b>{0}</b>{1}</figcaption><svg viewBox="0 0 {2} {3}" role="img" aria-label="{0}">)"
       "{4}</svg></figure>\n",

@@ -6,7 +6,7 @@
 
 namespace sluice {
 
-// Lines over one pair of axes. The y axis starts at 0, and every value is finite.
+// Lines over one pair of axes. Every value is finite.
 struct Plot {
   enum class Axis : uint8_t { number, elapsed_seconds, unix_seconds };
   struct Point {
@@ -18,6 +18,11 @@ struct Plot {
     // Sorted by x. There may be any number of points, because drawing thins them out without losing peaks.
     std::vector<Point> points = {};
     bool steps = false;  // draw steps: each value holds until the next point
+    bool dashed = false;  // so that a series which it runs along shows through
+  };
+  struct Mark {
+    Point at;
+    std::string label;
   };
 
   std::string title;
@@ -25,6 +30,9 @@ struct Plot {
   std::string x_label = {};
   std::string y_label = {};
   std::vector<Series> series = {};
+  std::vector<Mark> marks = {};
+  bool is_logarithmic = false;  // the y axis, whose values must then be above 0; otherwise it starts at 0
+  double least_y_max = 0;       // gives several plots one scale
 };
 
 // A <figure> with a caption, a legend and an SVG, which HtmlReport's style sheet colours.
