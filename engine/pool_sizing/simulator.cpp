@@ -22,7 +22,9 @@ class Simulation {
       : conditions_(conditions),
         incidents_(conditions.incidents),
         start_ms_(conditions.start_unix_ms),
-        fleet_({.prices = conditions.prices, .remember_ms = 0, .is_watched = false, .time_zones = conditions.time_zones}, {}),
+        fleet_(
+            {.prices = conditions.prices, .remember_ms = 0, .is_watched = false, .time_zones = conditions.time_zones},
+            {}),
         set_(start_full(pool, instances)),
         provisioner_(conditions.durations, {}),
         timeline_(timeline) {
@@ -107,7 +109,10 @@ class Simulation {
   }
 
   void finish(OrderId id) {
-    const Machine& machine = *fleet_.fleet_state().machine(id.machine);
+    // A probe does not hold up a machine's other orders, so by now it may be void, and the machine forgotten.
+    const Machine* const found = fleet_.fleet_state().machine(id.machine);
+    if (found == nullptr || found->order_count != id.number || found->open_order == Action::none) return;
+    const Machine& machine = *found;
     const uint64_t instance_id = machine.instance.id;
     const char* const failure = failure_of(machine);
     if (machine.open_order == Action::remove) dead_.erase(id.machine);

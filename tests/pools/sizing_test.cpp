@@ -24,7 +24,8 @@ Demand random_demand(std::mt19937_64& random, size_t steps, uint64_t unit_ms, ui
   Demand demand{{0, random() % (peak + 1)}};
   while (demand.size() < steps) {
     const uint64_t nearby = std::clamp<uint64_t>(demand.back().instances + random() % 5, 2, peak + 2) - 2;
-    demand.push_back({demand.back().time_ms + random() % 4 * unit_ms, random() % 4 == 0 ? random() % (peak + 1) : nearby});
+    demand.push_back(
+        {demand.back().time_ms + random() % 4 * unit_ms, random() % 4 == 0 ? random() % (peak + 1) : nearby});
   }
   return demand;
 }
@@ -107,6 +108,7 @@ TEST(PoolSimulation, LaterDemandChangesNothingEarlier) {
       const Outcome outcome = simulate_pool(demand, conditions.settings, conditions, &timeline);
       EXPECT_EQ(outcome.warm + outcome.cold, scale_outs_in(demand)) << "seed " << seed;
       EXPECT_EQ(outcome.effects.dead_handed_out, 0) << "seed " << seed;
+      EXPECT_LT(outcome.worst_wait_ms, 4 * kHour) << "seed " << seed;
       demand.resize(changed + 20);
       for (size_t at = changed; at < demand.size(); ++at) demand[at].instances = 40 + at % 2 * 30;
     }
