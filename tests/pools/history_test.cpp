@@ -31,6 +31,10 @@ class History {
   }
 
   void settle_and_check() {
+    // With a maximum age, some machine is always on its way.
+    if (PoolSpec pool = set().pool; set().has_pool && std::exchange(pool.health.max_age_ms, 0) != 0) {
+      fleet_->put_pool(pool, kSetId);
+    }
     dry_zone_ = bad_model_ = "none";
     drain();
     EXPECT_EQ(set().ready_count(), set().target());
@@ -47,6 +51,7 @@ class History {
     save();
     EXPECT_THAT(ledger_->read().machines, testing::IsEmpty());
     EXPECT_THAT(ledger_->read().definitions, testing::IsEmpty());
+    EXPECT_THAT(ledger_->read().events, testing::IsEmpty());
   }
 
  private:
@@ -90,6 +95,8 @@ class History {
     const std::array<uint64_t, 3> mixes[] = {{}, {}, {20, 80, 0}, {30, 30, 40}, {0, 50, 50}};
     pool.state_percents = mixes[below(5)];
     pool.reuse_on_scale_in = below(2) == 0;
+    pool.health = {
+        .probe_every_ms = below(2) * 20'000, .probe_on_claim = below(2) == 0, .max_age_ms = below(2) * 100'000};
     fleet_->put_pool(pool, kSetId);
   }
 
@@ -157,7 +164,10 @@ class History {
 
   // If a lease runs out, the order is leased again and is then in `in_flight_` twice, as if two provisioners had it.
   void lease(uint64_t max) {
-    for (const Order& order : fleet_->lease({.max = max}, {})) {
+    LeaseRequest request{.max = max};
+    if (max == UINT64_MAX || below(2) == 0) request.max_probes = max;
+    for (const Order& order : fleet_->lease(request, {})) {
+      EXPECT_TRUE(order.action() != Action::probe || request.max_probes);
       in_flight_.push_back({order.id(), order.action()});
       if (order.action() != Action::create) continue;
       // An order that is offered again may find that the first provisioner has made the machine.
@@ -178,7 +188,9 @@ class History {
     }
     const bool first = fleet_->report(order.id, {.ok = ok});
     reported_.emplace_back(order.id, ok);
-    if (order.action == Action::create) {
+    if (order.action == Action::probe) {
+      if (first && !ok) found_dead_.insert(serial);
+    } else if (order.action == Action::create) {
       // A late create makes the machine again, and a failed create may leave a partly built machine behind.
       if (ok || first) cloud_[serial] = Power::running;
     } else if (ok && order.action == Action::remove) {
@@ -223,6 +235,10 @@ class History {
   }
 
   void check() {
+    for (const uint64_t serial : found_dead_) {
+      const Machine* machine = fleet_->fleet_state().machine(serial);
+      EXPECT_TRUE(machine == nullptr || machine->role >= Role::retired) << "dead machine " << serial << " is in use";
+    }
     for (const auto& [name, machine] : set().instances) {
       EXPECT_EQ(instance_of_.emplace(stay_of(*machine), machine->instance.id).first->second, machine->instance.id);
       EXPECT_EQ(id_named_.emplace(name, machine->instance.id).first->second, machine->instance.id);
@@ -253,6 +269,7 @@ class History {
   std::vector<Leased> in_flight_;
   std::vector<std::pair<OrderId, bool>> reported_;
   std::map<uint64_t, Power> cloud_;
+  std::set<uint64_t> found_dead_;
   std::map<uint64_t, std::string> model_of_;
   std::map<Stay, uint64_t> instance_of_;
   std::map<uint64_t, uint64_t> id_named_;
