@@ -161,10 +161,11 @@ def test_the_page_marks_the_choice_and_has_dates(demand, tmp_path):
 
 def test_a_long_search_shows_progress_on_a_terminal(tmp_path):
     path = tmp_path / "long.csv"
-    path.write_text("time,instances\n" + "".join(f"{60 * at},{at * at % 997}\n" for at in range(100_000)))
+    path.write_text("time,instances\n" + "".join(f"{60 * at},{at * at % 97}\n" for at in range(2000)))
     terminal, other_end = pty.openpty()
-    with subprocess.Popen([SLUICE, "pool", "size", path, "--warm-percent", "99"], stdout=subprocess.DEVNULL,
-                          stderr=other_end) as search:
+    # With two zones the fleet runs every trial, so the search outlasts the bar's delay on any machine.
+    with subprocess.Popen([SLUICE, "pool", "size", path, *"--warm-percent 99 --zone 1 --zone 2".split()],
+                          stdout=subprocess.DEVNULL, stderr=other_end) as search:
         os.close(other_end)
         try:
             assert b"Trying pools [" in os.read(terminal, 4096)
