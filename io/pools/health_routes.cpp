@@ -12,6 +12,10 @@ namespace {
 
 double seconds_of(uint64_t duration_ms) { return static_cast<double>(duration_ms) / 1000; }
 
+void write_seconds_since(JsonWriter& json, const char* name, uint64_t at_ms, uint64_t now_ms) {
+  at_ms == 0 ? json.member(name, nullptr) : json.member(name, seconds_of(now_ms - std::min(now_ms, at_ms)));
+}
+
 const ScaleSet& pool_even_if_deleting(const Call& call) {
   const FleetState& state = call.fleet.fleet_state();
   const ResourceId id = call.id();
@@ -43,9 +47,6 @@ std::string open_order_view(const ScaleSet& set, const Machine& machine, uint64_
     const auto text = [&](const char* name, std::string_view value) {
       value.empty() ? json.member(name, nullptr) : json.member(name, value);
     };
-    const auto seconds_since = [&](const char* name, uint64_t at_ms) {
-      at_ms == 0 ? json.member(name, nullptr) : json.member(name, seconds_of(now_ms - std::min(now_ms, at_ms)));
-    };
     text("id", machine.open_order == Action::none ? "" : order_id_text({machine.serial, machine.order_count}));
     json.member("action", kActionNames[static_cast<size_t>(set.order_of(machine))]);
     json.member("machine", set.machine_name(machine.serial));
@@ -54,8 +55,8 @@ std::string open_order_view(const ScaleSet& set, const Machine& machine, uint64_
     text("zone", machine.zone);
     json.member("status", order_status(set, machine, now_ms));
     text("holder", health.holder_name);
-    seconds_since("openSeconds", ordered_ms);
-    seconds_since("leasedSeconds", health.leased_ms);
+    write_seconds_since(json, "openSeconds", ordered_ms, now_ms);
+    write_seconds_since(json, "leasedSeconds", health.leased_ms, now_ms);
   });
 }
 
@@ -95,10 +96,29 @@ RouteResult list_events(const Call& call) {
   return answer(list_view("value", views));
 }
 
+RouteResult list_ages(const Call& call) {
+  const ScaleSet& set = pool_even_if_deleting(call);
+  const uint64_t now_ms = call.fleet.fleet_state().now_ms();
+  std::vector<const Machine*> machines = set.pooled_machines();
+  for (const auto& entry : set.instances) machines.push_back(entry.second);
+  std::sort(machines.begin(), machines.end(), [](auto* a, auto* b) { return a->serial < b->serial; });
+  Page page(call.request);
+  const uint64_t after = page.after_number();
+  for (const Machine* machine : machines) {
+    if (machine->serial <= after) continue;
+    const std::string view = json_object([&](JsonWriter& json) {
+      json.member("machine", set.machine_name(machine->serial));
+      write_seconds_since(json, "ageSeconds", machine->health.created_ms, now_ms);
+      write_seconds_since(json, "uncheckedSeconds", machine->health.checked_ms, now_ms);
+    });
+    if (!page.add(std::to_string(machine->serial), view)) break;
+  }
+  return answer(page.finish());
+}
+
 RouteResult get_waits(const Call& call) {
   const Waits& waits = pool_even_if_deleting(call).activity.waits;
   return answer(json_object([&](JsonWriter& json) {
-    json.member("time", time_text(call.fleet.fleet_state().now_ms()));
     json.member("count", std::accumulate(waits.counts.begin(), waits.counts.end(), uint64_t{0}));
     json.member("totalSeconds", seconds_of(waits.total_ms));
     json.begin_array("buckets");

@@ -8,6 +8,7 @@ namespace sluice::pools {
 RouteResult list_every_order(const Call& call);
 RouteResult list_orders(const Call& call);
 RouteResult list_events(const Call& call);
+RouteResult list_ages(const Call& call);
 RouteResult get_waits(const Call& call);
 
 }  // namespace sluice::pools

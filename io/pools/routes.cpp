@@ -129,6 +129,7 @@ const RouteTable& routes() {
        {{"PUT", write_scale_set}, {"PATCH", write_scale_set}, {"GET", get_scale_set}, {"DELETE", delete_scale_set}}},
       {pool, {{"PUT", write_pool}, {"PATCH", write_pool}, {"GET", get_pool}, {"DELETE", delete_pool}}},
       {pool + "/rollback", {{"POST", roll_back}}},
+      {pool + "/ages", {{"GET", list_ages}}},
       {pool + "/events", {{"GET", list_events}}},
       {pool + "/orders", {{"GET", list_orders}}},
       {pool + "/waits", {{"GET", get_waits}}},

@@ -32,10 +32,6 @@ void write_identity(JsonWriter& json, const ResourceId& id, std::string_view typ
   json.member("location", location);
 }
 
-void write_time_or_null(JsonWriter& json, std::string_view name, uint64_t unix_ms) {
-  write_string_or_null(json, name, unix_ms == 0 ? "" : time_text(unix_ms));
-}
-
 std::string target_warning(const ScaleSet& set) {
   if (set.target() != 0) return "";
   if (set.pool.dynamic ? set.pool.max_ready != 0 : has_moving_target(set.pool)) return "";
@@ -168,7 +164,6 @@ std::string instance_view(const ScaleSet& set, const Machine& machine) {
     json.member("state", state_name(set, machine));
     json.member("source", instance.warm ? "warm" : "cold");
     json.member("claimed", instance.claimed);
-    write_time_or_null(json, "createdAt", machine.health.created_ms);
     json.member("details", json_or_null(machine.details));
   });
 }
@@ -180,8 +175,6 @@ std::string pooled_machine_view(const ScaleSet& set, const Machine& machine) {
     json.member("state", state_name(set, machine));
     json.member("ready", set.readiness_of(machine) == Readiness::ready);
     if (set.has_rollouts()) json.member("latestModelApplied", !set.has_old_model(machine));
-    write_time_or_null(json, "createdAt", machine.health.created_ms);
-    write_time_or_null(json, "checkedAt", machine.health.checked_ms);
     json.member("details", json_or_null(machine.details));
   });
 }

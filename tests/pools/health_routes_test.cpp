@@ -52,8 +52,9 @@ TEST_F(PoolHealthRoutes, ProbesGoOnlyToThoseWhoAskAndKeepTheDetails) {
   ok("POST", "/v1/orders/1-2/result", R"({"ok":true,"details":"a page"})");
   const Json machine = ok("GET", kPool + "/standbyVirtualMachines")["value"][0];
   EXPECT_EQ(machine["details"]["port"], 80);
-  EXPECT_EQ(machine["createdAt"], "2023-11-14T22:13:20Z");
-  EXPECT_EQ(machine["checkedAt"], "2023-11-14T22:13:25Z");
+  const Json age = ok("GET", kPool + "/ages")["value"][0];
+  EXPECT_EQ(age["ageSeconds"], 5);
+  EXPECT_EQ(age["uncheckedSeconds"], 0);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "io/base/duration_text.h"
@@ -30,22 +29,10 @@ std::string rounded_duration(double seconds) {
   return format_duration(whole / unit * unit * 1000);
 }
 
-std::string duration_or_dash(const Json& seconds) {
-  return seconds.is_number() ? rounded_duration(seconds.get<double>()) : "-";
-}
-
-std::optional<std::time_t> unix_seconds_in(const Json& timestamp) {
-  std::tm time{};
-  if (strptime(text_of(timestamp).c_str(), "%Y-%m-%dT%H:%M:%S", &time) == nullptr) return std::nullopt;
-  return timegm(&time);
-}
-
 }  // namespace
 
-std::string age_text(const Json& then, const Json& now) {
-  const std::optional<std::time_t> from = unix_seconds_in(then);
-  const std::optional<std::time_t> to = unix_seconds_in(now);
-  return from && to ? rounded_duration(std::difftime(*to, *from)) : "-";
+std::string duration_or_dash(const Json& seconds) {
+  return seconds.is_number() ? rounded_duration(seconds.get<double>()) : "-";
 }
 
 std::string orders_text(Json orders) {
@@ -75,7 +62,7 @@ std::string events_text(Json events) {
 }
 
 std::string waits_text(Json waits) {
-  const uint64_t total = waits.value("count", uint64_t{0});
+  const uint64_t total = waits.is_object() ? waits.value("count", uint64_t{0}) : 0;
   if (total == 0) return "";
   TextTable table{{{"wait"}, {"instances", Align::right}, {""}}};
   std::string bound = "0s";

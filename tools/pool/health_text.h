@@ -11,7 +11,6 @@ std::string events_text(nlohmann::json events);
 std::string waits_text(nlohmann::json waits);              // empty if there have been none
 std::string health_settings_text(nlohmann::json profile);  // empty if none is on
 
-// How long before the timestamp `now` the timestamp `then` was, such as "3h20m", or "-" if either is null.
-std::string age_text(const nlohmann::json& then, const nlohmann::json& now);
+std::string duration_or_dash(const nlohmann::json& seconds);  // such as "3h20m"
 
 }  // namespace sluice::pools

@@ -142,14 +142,15 @@ Json scale_set_changes(const Options& options) {
   return body;
 }
 
-TextTable machine_table(Json machines, const char* heading, const char* trait, const Json& now = {}) {
+TextTable machine_table(Json machines, const char* heading, const char* trait, Json ages = {}) {
   TextTable table{{{heading}, {"zone"}, {"state"}, {trait}, {"details"}}};
-  if (!now.is_null()) table.columns.insert(table.columns.end() - 1, {"age", Align::right});
+  if (!ages.is_null()) table.columns.insert(table.columns.end() - 1, {"age", Align::right});
   for (Json& machine : machines) {
     std::vector<std::string>& row = table.rows.emplace_back();
     for (const char* key : {"name", "zone", "state", trait, "details"}) row.push_back(text_of(machine[key]));
     if (machine["latestModelApplied"] == false) row.front() += " (old)";
-    if (!now.is_null()) row.insert(row.end() - 1, age_text(machine["createdAt"], now));
+    if (ages.is_null()) continue;
+    row.insert(row.end() - 1, duration_or_dash(ages[text_of(machine.value("machine", machine["name"]))]));
   }
   return table;
 }
@@ -289,17 +290,20 @@ int show(Options& options) {
   Json entry = pool_entry(remote);
   entry["machines"] = whole_list(remote.client(), remote.pool_path() + "/standbyVirtualMachines");
   entry["instances"] = whole_list(remote.client(), remote.scale_set_path() + "/virtualMachines");
-  Json& waits = entry["waits"] = remote.find(remote.pool_path() + "/waits");
-  const Json now = waits["time"];
-  waits.erase("time");
+  const Json waits = entry["waits"] = remote.find(remote.pool_path() + "/waits");
+  Json ages;  // by machine; an older server has neither route
+  if (!options.json && !waits.is_null()) {
+    for (Json& age : whole_list(remote.client(), remote.pool_path() + "/ages"))
+      ages[text_of(age["machine"])] = age["ageSeconds"];
+  }
   print_pool(options, entry);
   if (!options.json) fmt::print("{}", replacement_settings(entry["pool"]["properties"]));
   if (!options.json) {
     fmt::print("{}", health_settings_text(entry["pool"]["properties"]["healthProfile"]));
     if (const std::string text = waits_text(waits); !text.empty()) fmt::print("\n{}", text);
   }
-  for (const TextTable& table : {machine_table(entry["machines"], "pooled", "ready", now),
-                                 machine_table(entry["instances"], "instance", "source", now)}) {
+  for (const TextTable& table : {machine_table(entry["machines"], "pooled", "ready", ages),
+                                 machine_table(entry["instances"], "instance", "source", ages)}) {
     if (!options.json && !table.rows.empty()) fmt::print("\n{}", to_text(table));
   }
   return kExitSuccess;

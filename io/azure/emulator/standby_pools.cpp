@@ -98,7 +98,8 @@ void add_standby_pools(const Compute& compute) {
   for (const char* method : {"PUT", "PATCH"}) compute.route(method, pool, write_pool);
   compute.route("DELETE", pool, delete_pool);
   compute.route("POST", pool + "/rollback", roll_back);
-  for (const char* child : {"", "/runtimeViews", "/runtimeViews/*", "/standbyVirtualMachines/*", "/events", "/waits"}) {
+  for (const char* child :
+       {"", "/runtimeViews", "/runtimeViews/*", "/standbyVirtualMachines/*", "/events", "/waits", "/ages"}) {
     compute.route("GET", pool + child, forward);
   }
   compute.route("GET", pool + "/standbyVirtualMachines", list_pooled_machines);
