@@ -245,7 +245,7 @@ bool begin_step(RecentDemand& recent, DemandHistory& history, const SizingTerms&
 void count_scale_outs(RecentDemand& recent, const DemandHistory& history, const SizingTerms& terms, uint64_t warm,
                       uint64_t cold) {
   recent.step_count += warm + cold;
-  if (recent.size < terms.most && !terms.has_fault) recent.hour_cold += cold;
+  if (!terms.has_fault) recent.hour_cold += std::min(cold, terms.most - std::min(terms.most, recent.size));
   recent.size = std::min(recent.size - std::min(recent.size, warm), terms.most);
   keep_at_least(recent, needed_size(recent, history, terms));
 }

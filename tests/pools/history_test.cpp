@@ -31,11 +31,8 @@ class History {
   }
 
   void settle_and_check() {
-    // With a maximum age, some machine is always on its way.
-    if (PoolSpec pool = set().pool; set().has_pool && std::exchange(pool.health.max_age_ms, 0) != 0) {
-      fleet_->put_pool(pool, kSetId);
-    }
     dry_zone_ = bad_model_ = "none";
+    let_pool_rest();
     drain();
     EXPECT_EQ(set().ready_count(), set().target());
     check_settled_pool();
@@ -62,6 +59,7 @@ class History {
   void act() {
     if (below(60) == 0) dry_zone_ = std::to_string(below(5));
     if (below(60) == 0) bad_model_ = std::to_string(below(8));
+    if (below(15) == 0) step_calendar();
     const uint64_t dice = below(100);
     if (dice < 20) return lease(1 + below(6));
     if (dice < 58) return finish_one(below(8) != 0);
@@ -97,6 +95,29 @@ class History {
     pool.reuse_on_scale_in = below(2) == 0;
     pool.health = {
         .probe_every_ms = below(2) * 20'000, .probe_on_claim = below(2) == 0, .max_age_ms = below(2) * 100'000};
+    pool.dynamic = below(3) == 0;
+    for (uint64_t count = below(2) * below(4); count > 0; --count) {
+      const auto start_minute = static_cast<uint32_t>(below(120));
+      const auto end_minute = static_cast<uint32_t>(start_minute + 1 + below(60));
+      pool.schedules +=
+          text_of(Schedule{.start_minute = start_minute, .end_minute = end_minute, .keep = below(max + 1)}) + '\n';
+    }
+    fleet_->put_pool(pool, kSetId);
+  }
+
+  // A history lasts minutes, so this is what takes it into and out of windows, and from one hour to another.
+  void step_calendar() {
+    fleet_->set_calendar(fleet_->fleet_state().now_ms(), static_cast<int64_t>(below(10'000'000)));
+    pass(0);
+  }
+
+  // With any of these settings, some machine may always be on its way.
+  void let_pool_rest() {
+    if (!set().has_pool) return;
+    PoolSpec pool = set().pool;
+    pool.health.max_age_ms = 0;
+    pool.dynamic = false;
+    pool.schedules.clear();
     fleet_->put_pool(pool, kSetId);
   }
 

@@ -22,7 +22,7 @@ constexpr const char* kSummary =
     "\n"
     "Not modelled: sign-in and roles (any bearer token will do), networks, disks and images (references\n"
     "to them go unchecked), quotas and prices, deployments, api-version, whatever runs inside a VM,\n"
-    "autoscale's rules, and a pool's mixed states, dynamic sizing and predictions.\n"
+    "and autoscale's rules.\n"
     "A call for anything else gets a 404 or a 501. See docs/emulator.md.";
 
 struct EmulateOptions {
