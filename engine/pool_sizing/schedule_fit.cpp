@@ -172,7 +172,8 @@ std::vector<Level> levels_of(CountingModel& model, Power power, const WeekClock&
   }
 }
 
-PoolSpec pool_of(const std::vector<DayPlan>& plan, Power power, const std::string& time_zone, const PoolSpec& settings) {
+PoolSpec pool_of(const std::vector<DayPlan>& plan, Power power, const std::string& time_zone,
+                 const PoolSpec& settings) {
   uint64_t least = UINT64_MAX;
   for (const DayPlan& day : plan) least = std::min(least, *std::min_element(day.keeps.begin(), day.keeps.end()));
   std::vector<Schedule> schedules;

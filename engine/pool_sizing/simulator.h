@@ -53,7 +53,8 @@ struct Incidents {
 };
 
 struct Conditions {
-  Durations durations = {.create_ms = 300'000, .start_ms = 60'000, .resume_ms = 30'000, .stop_ms = 60'000, .probe_ms = 2'000};
+  Durations durations = {
+      .create_ms = 300'000, .start_ms = 60'000, .resume_ms = 30'000, .stop_ms = 60'000, .probe_ms = 2'000};
   Prices prices = {};
   PoolSpec settings = {};  // what a pool has besides its shape
   std::vector<std::string> zones = {};
@@ -66,7 +67,8 @@ struct Conditions {
 struct IncidentEffects {
   uint64_t failed_orders = 0;
   uint64_t dead_handed_out = 0;
-  // These two are about a change of model, from then until the pool is ready with that model alone, or it is taken back.
+  // These two are about a change of model, from then until the pool is ready with that model alone, or it is taken
+  // back.
   std::optional<uint64_t> rollout_ms = {};  // empty if the rollout did not finish
   uint64_t least_ready_in_rollout = 0;
 };

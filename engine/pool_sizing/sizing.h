@@ -38,8 +38,8 @@ struct Sizing {
 [[nodiscard]] Sizing find_sizes(std::span<const DemandStep> demand, const Goal& goal, std::span<const Power> powers,
                                 const Conditions& conditions, const OnProgress& on_progress);
 
-// Lets the fleet give the figures of the choices that were counted, or of the first few if the history is long. Its sums
-// round differently, so this makes even the last digit of a cost the one that `simulate` gives.
+// Lets the fleet give the figures of the choices that were counted, or of the first few if the history is long. Its
+// sums round differently, so this makes even the last digit of a cost the one that `simulate` gives.
 void replay_choices(std::span<const DemandStep> demand, const Conditions& conditions, std::span<Outcome> choices,
                     const OnProgress& on_progress);
 

@@ -22,7 +22,8 @@ void EventLog::add(Event event, bool merges) {
   if (event.text.size() > kMaxTextBytes) event.text = event.text.substr(0, kMaxTextBytes);
   const auto shelf = shelves_.try_emplace({event.scale_set, event.kind}).first;
   if (merges && !shelf->second.empty()) {
-    if (Event& latest = events_.at(shelf->second.back()); event.at_ms < latest.at_ms + kMergeMs) {
+    if (Event& latest = events_.at(shelf->second.back());
+        event.at_ms >= latest.at_ms && event.at_ms < latest.at_ms + kMergeMs) {
       ++latest.count;
       latest.text = std::move(event.text);
       return note_change(latest.serial);

@@ -39,7 +39,8 @@ void count_wait(Waits& waits, uint64_t wait_ms) {
 void FleetState::record(ScaleSet& set, std::string_view kind, std::string text, bool merges) {
   if (!is_watched_ || !set.has_pool) return;
   edit_activity(set);
-  events_.add({.scale_set = set.serial, .kind = std::string(kind), .at_ms = now_ms(), .text = std::move(text)}, merges);
+  events_.add({.scale_set = set.serial, .kind = std::string(kind), .at_ms = unix_ms(), .text = std::move(text)},
+              merges);
 }
 
 void FleetState::note_poll(ScaleSet* set, bool offers_probes, uint64_t until_ms) {

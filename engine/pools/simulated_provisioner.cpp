@@ -32,8 +32,8 @@ void SimulatedProvisioner::run_until(Fleet& fleet, uint64_t now_ms, const Thrott
 
 std::vector<OrderId> SimulatedProvisioner::carry_out_until(Fleet& fleet, uint64_t now_ms, const Throttle& throttle) {
   // A real provisioner renews its leases. This one takes leases that outlast its longest order instead.
-  const uint64_t longest_ms =
-      std::max({durations_.create_ms, durations_.start_ms, durations_.resume_ms, durations_.stop_ms, durations_.probe_ms});
+  const uint64_t longest_ms = std::max(
+      {durations_.create_ms, durations_.start_ms, durations_.resume_ms, durations_.stop_ms, durations_.probe_ms});
   const uint64_t run_ms = refusal_.empty() ? 0 : now_ms - std::min(now_ms, fleet.fleet_state().now_ms());
   const LeaseRequest everything{.max = UINT64_MAX,
                                 .lease_ms = longest_ms + run_ms + kLeaseMs,

@@ -80,7 +80,8 @@ struct Search {
 std::string unknown_properties_in(std::string_view document, BodyKind kind) {
   Search search{members_of(kind)};
   search.look_at(*JsonDocument(document), "");
-  if (search.count > kMaxNamed) search.named.push_back(fmt::format("{} more are unknown too.", search.count - kMaxNamed));
+  if (search.count > kMaxNamed)
+    search.named.push_back(fmt::format("{} more are unknown too.", search.count - kMaxNamed));
   return fmt::format("{}", fmt::join(search.named, " "));
 }
 

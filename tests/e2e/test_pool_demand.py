@@ -110,8 +110,11 @@ def test_a_fast_clock_runs_the_calendar_and_a_later_start_is_back_on_the_date(se
     assert seconds_from_now(view(server)["schedule"]["time"]) > 20 * 3600
     server.stop()
 
-    after = view(serve(*flags))
+    server = serve(*flags)
+    after = view(server)
     assert abs(seconds_from_now(after["schedule"]["time"])) < 600
+    pool(server, "scale", "web", "--max", 8)
+    assert abs(seconds_from_now(pool(server, "events", "web", "--json")["value"][-1]["time"])) < 600
     assert -4200 < seconds_from_now(after["prediction"]["forecastStartTime"]) < 600
     assert info_of(after)["HoursOfWeekLearned"] >= 24 and info_of(after)["RefillSeconds"] == 2
 

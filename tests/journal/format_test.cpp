@@ -57,6 +57,28 @@ TEST_F(StoredJournals, TheSampleOfVersionOneIsRead) {
   EXPECT_EQ(stamp.after, journal::decode_head(stored("tenants/head").entries.at(0).value).position);
 }
 
+// The pool is like that of the sample ledger of version 3.
+TEST_F(StoredJournals, TheSampleOfVersionTwoIsRead) {
+  put_sample("2");
+  Node& node = start();
+  lead(node);
+  EXPECT_THAT(await(send(node, {"POST", kSet + "/claim", "", "job-1"})).body, HasSubstr("192.0.2.1"));
+  EXPECT_THAT(call(node, "GET", kPool + "/runtimeViews/latest").body,
+              testing::AllOf(HasSubstr(R"("state":"Rolling")"), HasSubstr(R"(HoursOfWeekLearned\":1,)")));
+  EXPECT_THAT(call(node, "GET", kPool + "/events").body, HasSubstr("the pool was created"));
+}
+
+// Or a node of the last release would call the new rows damaged, and could not read the tenants either.
+TEST_F(StoredJournals, OnlyThePoolsAreWrittenAsVersionTwo) {
+  put_sample("1");
+  Node& node = start();
+  lead(node);
+  claim(node);
+  block(node, "acme");
+  EXPECT_EQ(stored("pools/head").entries.at(0).value.at(4), 2);
+  EXPECT_EQ(stored("tenants/head").entries.at(0).value.at(4), 1);
+}
+
 TEST_F(StoredJournals, DamageToAnyKeyThatIsNeededIsReported) {
   put_sample("1");
   for (const etcd::Entry& entry : stored().entries) {

@@ -254,6 +254,25 @@ TEST_F(PoolRoutes, OpensALedgerOfVersionTwo) {
   EXPECT_EQ(order["id"], "1-4");
   EXPECT_EQ(order["action"], "start");
   EXPECT_EQ(order["model"]["image"], "v1");
+  restart();
+  ok("POST", "/v1/orders/1-4/result", R"({"ok":true})");
+  EXPECT_EQ(ok("GET", kSet + "/virtualMachines/web-1")["state"], "Running");
+}
+
+// Nor these. Their pool has every setting, a claim, an hour of history, and a rollout under way.
+TEST_F(PoolRoutes, OpensALedgerOfVersionThree) {
+  std::filesystem::copy_file(SLUICE_SOURCE_DIR "/tests/pools/ledger-v3.db", folder_.ledger());
+  std::filesystem::copy_file(SLUICE_SOURCE_DIR "/tests/pools/ledger-v3.receipt", folder_.path + "/pools.receipt");
+  EXPECT_EQ(await(send({"POST", kSet + "/claim", "", "job-1"}))["details"]["address"], "192.0.2.1");
+  Json view = ok("GET", kView)["properties"];
+  EXPECT_EQ(view["rollout"]["state"], "Rolling");
+  EXPECT_EQ(view["rollout"]["oldReady"], 3);
+  EXPECT_EQ(view["schedule"]["next"]["keep"], 4);
+  EXPECT_THAT(view["prediction"]["forecastInfo"], HasSubstr(R"("HoursOfWeekLearned":1,)"));
+  EXPECT_EQ(ok("GET", kPool + "/events")["value"].at(0)["message"], "the pool was created");
+  EXPECT_EQ(ok("GET", kPool + "/waits")["count"], 1);
+  ok("POST", kPool + "/rollback");
+  EXPECT_EQ(ok("GET", kSet)["properties"]["virtualMachineProfile"]["image"], "v1");
 }
 
 TEST_F(PoolRoutes, OnlySoManyChangesWaitForALedgerThatIsStuck) {

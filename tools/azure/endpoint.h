@@ -43,7 +43,6 @@ class CertificateFile {
   bool is_temporary_ = false;
 };
 
-
 // Prints `title`, the endpoint and the certificate, the lines for the Python and Node SDKs, and last "Try: `hint`".
 // With `takes_any_token` those lines make a dummy credential, and otherwise they leave the user's own in place.
 void print_endpoint_banner(const std::string& title, const https::Server& server, const CertificateFile& certificate,

@@ -27,7 +27,8 @@ std::pair<uint64_t, uint64_t> period_of(const std::string& flag, const std::stri
                                         const TraceClock& clock) {
   const std::pair period(clock.time_within_ms(flag, from), clock.time_ms(flag, until));
   if (period.first < period.second) return period;
-  throw std::runtime_error(fmt::format("{} ends at {}, which is not after {}", flag, in_quotes(until), in_quotes(from)));
+  throw std::runtime_error(
+      fmt::format("{} ends at {}, which is not after {}", flag, in_quotes(until), in_quotes(from)));
 }
 
 }  // namespace
@@ -47,16 +48,17 @@ uint64_t TraceClock::time_ms(const std::string& flag, const std::string& text) c
 
 uint64_t TraceClock::time_within_ms(const std::string& flag, const std::string& text) const {
   if (const uint64_t at_ms = time_ms(flag, text); at_ms <= length_ms) return at_ms;
-  throw std::runtime_error(
-      fmt::format("{}: {} is after the demand ends, {} from its start", flag, in_quotes(text), format_duration(length_ms)));
+  throw std::runtime_error(fmt::format("{}: {} is after the demand ends, {} from its start", flag, in_quotes(text),
+                                       format_duration(length_ms)));
 }
 
 void IncidentFlags::add_to(std::vector<Argument>& arguments) {
-  arguments.push_back({.name = "--zone-outage",
-                       .target = &outages,
-                       .help = "Creates and starts fail there between these times: dates, or such as 2d12h from the start",
-                       .value_name = "ZONE FROM UNTIL",
-                       .value_count = 3});
+  arguments.push_back(
+      {.name = "--zone-outage",
+       .target = &outages,
+       .help = "Creates and starts fail there between these times: dates, or such as 2d12h from the start",
+       .value_name = "ZONE FROM UNTIL",
+       .value_count = 3});
   arguments.push_back({"--rollout", &rollout, "The model changes at this time", "TIME"});
   arguments.push_back({.name = "--bad-rollout",
                        .target = &bad_rollouts,

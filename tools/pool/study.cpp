@@ -7,12 +7,12 @@
 #include "io/base/duration_text.h"
 #include "io/base/text.h"
 #include "io/pools/time_zones.h"
-#include "tools/report/shell_word.h"
 #include "tools/input/demand_file.h"
 #include "tools/input/parse_time.h"
-#include "tools/report/format_time.h"
 #include "tools/pool/arguments.h"
+#include "tools/report/format_time.h"
 #include "tools/report/output_file.h"
+#include "tools/report/shell_word.h"
 
 namespace sluice::pools {
 namespace {
@@ -108,7 +108,8 @@ void StudyOptions::add_to(std::vector<Argument>& arguments) {
   arguments.push_back({"--json", &json, "Print JSON"});
 }
 
-Study::Study(const StudyOptions& options) : name(std::filesystem::path(options.demand_file).filename()), flags(options.pool) {
+Study::Study(const StudyOptions& options)
+    : name(std::filesystem::path(options.demand_file).filename()), flags(options.pool) {
   for (size_t at = 0; at < options.seconds.size(); ++at) {
     conditions.durations.*kDurationFlags[at].ms = seconds_as_ms(kDurationFlags[at].name, options.seconds[at]);
   }
@@ -167,7 +168,8 @@ TextTable Study::table_of(std::span<const Outcome> outcomes) const {
                           fmt::format("{}.{}%", permille / 10, permille % 10), format_duration(outcome.median_wait_ms),
                           format_duration(outcome.p95_wait_ms), format_duration(outcome.worst_wait_ms),
                           fmt::format("{:.1f}", outcome.idle_machine_hours), fmt::format("{:.2f}", outcome.cost)});
-    for (const auto& cell : effect_cells(conditions.incidents, outcome.effects)) table.rows.back().push_back(cell.second);
+    for (const auto& cell : effect_cells(conditions.incidents, outcome.effects))
+      table.rows.back().push_back(cell.second);
   }
   return table;
 }

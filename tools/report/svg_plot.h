@@ -17,7 +17,7 @@ struct Plot {
     std::string name;
     // Sorted by x. There may be any number of points, because drawing thins them out without losing peaks.
     std::vector<Point> points = {};
-    bool steps = false;  // draw steps: each value holds until the next point
+    bool steps = false;   // draw steps: each value holds until the next point
     bool dashed = false;  // so that a series which it runs along shows through
   };
   struct Mark {
