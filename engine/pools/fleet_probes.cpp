@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cassert>
 
+#include "engine/pools/failed_probes.h"
 #include "engine/pools/fleet.h"
 #include "engine/pools/machine_choice.h"
 #include "engine/pools/rollouts.h"
@@ -66,17 +67,21 @@ void Fleet::lease_probes(const LeaseRequest& request, std::vector<Order>& orders
 
 void Fleet::close_probe(ScaleSet& set, const Machine& machine, const OrderResult& result) {
   if (result.ok) {
-    return state_.edit(set, machine, [&](Machine& edited) {
+    const bool may_allow_more = set.may_be_uneven() || !set.healthy();
+    state_.edit(set, machine, [&](Machine& edited) {
       edited.open_order = Action::none;
       edited.lease_until_ms = 0;
       edited.health.needs_probe = false;
       edited.health.checked_ms = state_.now_ms();
     });
+    forget_failed_probes(state_, set);
+    if (may_allow_more) keep_pool_at_target(set);
+    return;
   }
   const std::string failure =
       set.machine_name(machine.serial) + " failed its probe" + (result.reason.empty() ? "" : ": ") + result.reason;
   state_.record(set, "dead", failure);
-  if (is_of_unproven_model(set, machine)) stop_rollout(set, machine, failure);
+  is_of_unproven_model(set, machine) ? stop_rollout(set, machine, failure) : count_failed_probe(state_, set, failure);
   machine.role == Role::instance ? move_off_dead_machine(set, machine) : retire(set, machine);
   keep_pool_at_target(set);
 }
@@ -119,6 +124,7 @@ void Fleet::retire_aged(ScaleSet& set) {
 
 void Fleet::apply_health_settings(ScaleSet& set, const HealthSpec& earlier) {
   if (set.pool.health == earlier) return;
+  if (!set.pool.health.wants_probes()) forget_failed_probes(state_, set);
   for (const Machine* machine : set.pooled_machines()) state_.edit(set, *machine, [](Machine&) {});
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cassert>
 
+#include "engine/pools/failed_probes.h"
 #include "engine/pools/fleet.h"
 #include "engine/pools/machine_choice.h"
 #include "engine/pools/rollouts.h"
@@ -9,6 +10,12 @@
 
 namespace sluice::pools {
 namespace {
+
+// An instance that has lost so many machines, to failed starts or probes, takes no other after a failed start or
+// create.
+constexpr uint64_t kMaxFailedStarts = 3;
+
+bool may_try_pool(const Instance& instance) { return instance.failed_probes < kMaxFailedStarts; }
 
 // How many more bytes the result's details count toward the fleet's limit than the machine's do.
 uint64_t details_growth(const Machine& machine, const OrderResult& result) {
@@ -87,16 +94,24 @@ void Fleet::succeed(ScaleSet& set, const Machine& machine) {
     }
   });
   // A success makes the pool healthy again. A delete counts only if it was a delete that failed, because removing the
-  // machine of a failed create does not show that creates work now.
-  if (action != Action::remove || set.activity.failed_action == Action::remove) {
+  // machine of a failed create does not show that creates work now. Only a probe shows that probes pass.
+  if ((action != Action::remove || set.activity.failed_action == Action::remove) && failed_probes_in_a_row(set) == 0) {
     ScaleSetActivity& activity = state_.edit_activity(set);
     activity.failed_action = Action::none;
     activity.failure.clear();
   }
   if (action == Action::remove || !set.may_be_uneven()) return;
   if (action == Action::create) {
-    forget_zone_failures(set, [&](const std::string& zone, uint64_t) { return zone == machine.zone; });
-    if (machine.role == Role::instance && !set.has_old_model(machine)) complete_rollout_if_done(set, true);
+    // A create says little about starts, so after a failed start it does not cut the zone's wait short.
+    const bool start_failed =
+        set.activity.failing_zones.failure.starts_with(kActionNames[static_cast<size_t>(Action::start)]);
+    forget_zone_failures(set, [&](const std::string& zone, uint64_t retry_at_ms) {
+      return zone == machine.zone && (!start_failed || retry_at_ms == 0);
+    });
+    // A cold instance is not probed, so it proves nothing where a pooled machine will be.
+    const bool needs_probe = set.target() != 0 && is_proved_by_probe(set, machine) && state_.are_probes_offered(set);
+    if (machine.role == Role::instance && !set.has_old_model(machine) && !needs_probe)
+      complete_rollout_if_done(set, true);
   }
   keep_pool_at_target(set);
 }
@@ -109,9 +124,9 @@ void Fleet::fail(ScaleSet& set, const Machine& machine, const std::string& reaso
                               " failed: " + (reason.empty() ? "the provisioner gave no reason" : reason);
   const Blame blame = action == Action::remove ? Blame::nothing : lay_blame(set, machine, failure);
   const bool is_instance = machine.role == Role::instance;
+  const bool may_take_ready = set.spec.zones.size() > 1 && set.ready_count() != 0 && may_try_pool(machine.instance);
   const bool may_succeed_elsewhere =
-      blame == Blame::model || (machine.instance.may_change_zone &&
-                                (blame == Blame::zone || (set.spec.zones.size() > 1 && set.ready_count() != 0)));
+      blame == Blame::model || (machine.instance.may_change_zone && (blame == Blame::zone || may_take_ready));
   const bool moves_on = may_succeed_elsewhere && state_.machine_count() < limits_.machines;
   const bool retried = action == Action::remove || (action == Action::create && is_instance && !moves_on);
   Instance instance = machine.instance;
@@ -128,7 +143,8 @@ void Fleet::fail(ScaleSet& set, const Machine& machine, const std::string& reaso
   if (!retried) retire(set, machine);
   if (!retried && is_instance) replace_machine_of(set, std::move(instance), machine, action, blame);
 
-  if (set.has_pool && (action == Action::remove || blame == Blame::zone || blame == Blame::pool)) {
+  const bool tells_of_delete = action == Action::remove && set.activity.failed_action != Action::probe;
+  if (set.has_pool && (tells_of_delete || blame == Blame::zone || blame == Blame::pool)) {
     ScaleSetActivity& activity = state_.edit_activity(set);
     activity.failed_action = action;
     activity.failure = failure;
@@ -166,11 +182,12 @@ Fleet::Blame Fleet::lay_blame(ScaleSet& set, const Machine& machine, const std::
 
 void Fleet::replace_machine_of(ScaleSet& set, Instance instance, const Machine& failed, Action action, Blame blame) {
   const bool has_other_zones = set.spec.zones.size() > 1 || blame == Blame::zone;
+  if (action == Action::start) ++instance.failed_probes;
   // After a failed start, the zone's other stopped machines would be lost one by one to the same claim.
-  const bool shuns_failing = action != Action::create;
+  const bool shuns_failing = action != Action::create || !may_try_pool(instance);
   const Zone* zone = blame == Blame::model ? offered_zone_named(set, failed.zone) : nullptr;
   if (instance.may_change_zone && has_other_zones) zone = &zone_for_scale_out(set, shuns_failing);
-  const bool takes_ready = zone != nullptr && !(shuns_failing && set.is_failing(*zone));
+  const bool takes_ready = zone != nullptr && may_try_pool(instance) && !(shuns_failing && set.is_failing(*zone));
   const Machine* const ready = takes_ready ? machine_to_hand_out(set, *zone) : nullptr;
   if (instance.warm && ready == nullptr) {
     instance.warm = false;

@@ -1,4 +1,5 @@
 // The steps of a rollout.
+#include "engine/pools/failed_probes.h"
 #include "engine/pools/fleet.h"
 #include "engine/pools/machine_choice.h"
 #include "engine/pools/rollouts.h"
@@ -30,6 +31,7 @@ const Machine* old_machine_to_retire(const ScaleSet& set) {
 // The scale set has its new model by now.
 void Fleet::start_rollout(ScaleSet& set) {
   forget_zone_failures(set, [](const std::string&, uint64_t) { return true; });  // the model may have caused them
+  forget_failed_probes(state_, set);
   if (!set.has_rollouts()) return retire_pooled(set);
   state_.record(set, "rollout", set.models.previous_version == 0 ? "a rollback has begun" : "a rollout has begun");
   state_.edit_pauses(set, [](ScaleSetActivity& activity) {

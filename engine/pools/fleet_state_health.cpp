@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "engine/pools/fleet_state.h"
+#include "engine/pools/rollouts.h"
 
 namespace sluice::pools {
 namespace {
@@ -12,7 +13,7 @@ uint64_t life_ms(uint64_t max_age_ms, uint64_t serial) {
   return max_age_ms - max_age_ms / 5 * share_of_65536 / 65'536;
 }
 
-void schedule_pooled(const HealthSpec& spec, Machine& machine, uint64_t now_ms) {
+void schedule_pooled(const HealthSpec& spec, Machine& machine, bool awaits_first_probe, uint64_t now_ms) {
   MachineHealth& health = machine.health;
   health.due_ms = 0;
   const auto has_come = [&](uint64_t at_ms) {
@@ -22,6 +23,14 @@ void schedule_pooled(const HealthSpec& spec, Machine& machine, uint64_t now_ms) 
   // A machine from a ledger that kept no ages counts from when a limit is first set.
   if (spec.max_age_ms != 0 && health.created_ms == 0) health.created_ms = now_ms;
   health.is_aged = spec.max_age_ms != 0 && has_come(health.created_ms + life_ms(spec.max_age_ms, machine.serial));
+  if (awaits_first_probe) {
+    health.needs_probe = machine.settle_at_ms == 0;
+    has_come(now_ms + kProbePatienceMs);  // to see whether probes are still offered
+    return;
+  }
+  // A machine that was not in the pool when it was made, or whose first probe is given up, counts from its create.
+  if (health.checked_ms == 0 && machine.model_version != 0)
+    health.checked_ms = health.created_ms != 0 ? health.created_ms : now_ms;
   // During the delay after its create, a machine need not answer yet.
   health.needs_probe =
       spec.probe_every_ms != 0 && machine.settle_at_ms == 0 && has_come(health.checked_ms + spec.probe_every_ms);
@@ -77,6 +86,8 @@ void FleetState::follow_change(ScaleSet& set, Machine& machine, const MachinePro
     machine.open_order = Action::none;
     machine.lease_until_ms = 0;
   }
+  const bool awaits_first_probe = health.checked_ms == 0 && is_proved_by_probe(set, machine) &&
+                                  (machine.open_order == Action::probe || are_probes_offered(set));
   const bool has_closed = before.open_order() != Action::none && machine.open_order == Action::none;
   if (has_closed) {
     health.ordered_ms = health.leased_ms = 0;
@@ -84,11 +95,12 @@ void FleetState::follow_change(ScaleSet& set, Machine& machine, const MachinePro
     health.holder_serves_all = false;
     if (before.open_order() == Action::create && machine.power != Power::absent) health.created_ms = now_ms();
     // A failure would have taken a pooled machine out of use.
-    if (before.open_order() != Action::probe && machine.role == Role::pooled) health.checked_ms = now_ms();
+    if (before.open_order() != Action::probe && machine.role == Role::pooled && !awaits_first_probe)
+      health.checked_ms = now_ms();
   }
 
   if (machine.role == Role::pooled && machine.power != Power::absent) {
-    schedule_pooled(set.pool.health, machine, now_ms());
+    schedule_pooled(set.pool.health, machine, awaits_first_probe, now_ms());
   } else if (machine.role == Role::instance) {
     follow_instance(set, machine, before.role() != Role::instance);
   } else {

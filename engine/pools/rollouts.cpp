@@ -30,6 +30,10 @@ bool is_of_unproven_model(const ScaleSet& set, const Machine& machine) {
   return has_unproven_model(set) && !set.has_old_model(machine);
 }
 
+bool is_proved_by_probe(const ScaleSet& set, const Machine& machine) {
+  return set.pool.health.wants_probes() && is_of_unproven_model(set, machine);
+}
+
 ModelHistory models_after(const ScaleSet& set, const ScaleSetSpec& spec) {
   const ModelHistory& before = set.models;
   ModelHistory after{.version = before.last_version + 1, .last_version = before.last_version + 1};

@@ -12,6 +12,8 @@ namespace sluice::pools {
 [[nodiscard]] bool hands_out_old_first(const ScaleSet& set);
 // Whether the machine is of the model that is being rolled out, and there is an earlier one to fall back on.
 [[nodiscard]] bool is_of_unproven_model(const ScaleSet& set, const Machine& machine);
+// Whether it also has to pass a probe before it is ready, provided that a provisioner offers them.
+[[nodiscard]] bool is_proved_by_probe(const ScaleSet& set, const Machine& machine);
 
 // The scale set's history once it has this spec, whose model or size is another. Throws a Refusal if the history has no
 // room for all the models that pooled machines are made from.

@@ -108,6 +108,9 @@ State ScaleSet::state_of(const Machine& machine) const {
 Readiness ScaleSet::readiness_of(const Machine& machine) const {
   if (machine.order_count == 0) return Readiness::not_ordered;
   if (machine.power == Power::absent) return Readiness::creating;
+  // A rollout's machine that waits for its first probe. Any other with a recorded model has been vouched for.
+  if (machine.health.needs_probe && machine.health.checked_ms == 0 && machine.model_version != 0)
+    return Readiness::created;
   const Action action = next_action(machine);
   if (action == Action::none) return machine.settle_at_ms == 0 ? Readiness::ready : Readiness::created;
   // A stopped machine that is started to take a running one's place is no slower for that, so it stays ready.

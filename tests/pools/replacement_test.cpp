@@ -45,6 +45,22 @@ void change_model(Rig& rig, const std::string& model) {
   rig.fleet.put_scale_set(spec, std::nullopt);
 }
 
+// Returns how many probes there were.
+size_t answer_probes(Rig& rig, const std::function<bool(const Machine&)>& passes) {
+  const std::vector<Order> probes = rig.fleet.lease({.max = 0, .max_probes = 1000}, {});
+  for (const Order& probe : probes) rig.fleet.report(probe.id(), {.ok = passes(*probe.machine)});
+  return probes.size();
+}
+
+// Machines of the model "sick" fail their probes.
+void run_with_probes(FaultyCloud& cloud, uint64_t duration_ms) {
+  for (uint64_t passed_ms = 0; passed_ms < duration_ms; passed_ms += 1000) {
+    cloud.rig.pass(1000);
+    cloud.settle();
+    answer_probes(cloud.rig, [&](const Machine& machine) { return cloud.model_of(machine) != "sick"; });
+  }
+}
+
 std::map<std::string, uint64_t> pooled_by_model(const FaultyCloud& cloud) {
   std::map<std::string, uint64_t> counts;
   for (const Machine* machine : cloud.rig.set().pooled_machines()) ++counts[cloud.model_of(*machine)];
@@ -147,6 +163,75 @@ TEST(FailingZone, AFailedStartTakesAnotherZonesMachineAndSparesItsOwnZones) {
   EXPECT_TRUE(instance.instance.warm);
   EXPECT_EQ(rig.set().state_of(instance), State::running);
   EXPECT_EQ(cloud.failure_count, 1);
+}
+
+TEST(FailingZone, StartsThatAlwaysFailSendAClaimColdAndChurnNoMachines) {
+  for (const PoolSpec& pool : {keeping(12, Power::deallocated), mixed(keeping(12), 10, 90)}) {
+    for (const int zone_count : {2, 3, 12}) {
+      ScaleSetSpec spec = kOneZone;
+      for (int zone = 1; zone <= zone_count; ++zone) spec.zones.push_back(std::to_string(zone));
+      Rig rig(pool, 0, spec);
+      FaultyCloud cloud(rig);
+      cloud.settle();
+      cloud.failing_action = Action::start;
+      cloud.bad_models = {"v1"};
+      rig.claim();
+      cloud.settle();
+      EXPECT_EQ(rig.set().pending_count, 0);
+      EXPECT_LE(cloud.failure_count, pool.is_mixed() ? zone_count : 3);
+      EXPECT_THAT(cloud.trouble(), HasSubstr("failing"));
+      cloud.run_for(10 * kMinuteMs);
+      EXPECT_LE(cloud.failure_count, 2 * zone_count);
+      EXPECT_EQ(rig.set().ready_count(), 12);
+      EXPECT_EQ(cloud.trouble(), "");
+    }
+  }
+}
+
+TEST(FailingZone, AnInstanceThatIsDoneWithThePoolWaitsBetweenItsFailedCreates) {
+  Rig rig(keeping(12, Power::deallocated), 0, kThreeZones);
+  rig.settle().claim();
+  for (int round = 0; round < 20; ++round) {
+    for (const Leased& order : rig.lease()) rig.fleet.report(order.id, {.ok = order.action == Action::remove});
+  }
+  EXPECT_THAT(rig.lease(), IsEmpty());
+  EXPECT_EQ(rig.set().ready_count(), 9);
+  rig.pass(kRetryMs);
+  EXPECT_EQ(rig.settle().set().pending_count, 0);
+}
+
+TEST(FailingProbes, DegradeThePoolAndSlowItsRefillsUntilOnePasses) {
+  PoolSpec pool = keeping(4);
+  pool.health.probe_every_ms = 1000;
+  Rig rig(pool, 0, {.model = "sick"});
+  FaultyCloud cloud(rig);
+  run_with_probes(cloud, 2000);
+  cloud.settle();
+  EXPECT_EQ(rig.set().ready_count(), 4) << "the first to die are replaced at once";
+  EXPECT_THAT(cloud.trouble(), StartsWith("4 machines in a row have failed their probes"));
+  run_with_probes(cloud, 20 * kMinuteMs);
+  EXPECT_LE(cloud.order_counts[Action::create], 44);
+  EXPECT_THAT(cloud.trouble(), HasSubstr("in a row"));
+  for (int second = 0; second < 250; ++second) {
+    rig.settle().pass(1000);
+    answer_probes(rig, [](const Machine&) { return true; });
+  }
+  EXPECT_EQ(rig.set().ready_count(), 4);
+  EXPECT_EQ(cloud.trouble(), "");
+}
+
+TEST(FailingProbes, AreForgottenWithTheModelOrTheSetting) {
+  for (const bool changes_model : {false, true}) {
+    PoolSpec pool = keeping(4);
+    pool.health.probe_every_ms = 1000;
+    Rig rig(pool, 0, {.model = "sick"});
+    FaultyCloud cloud(rig);
+    run_with_probes(cloud, 20'000);
+    ASSERT_EQ(rig.set().ready_count(), 0);
+    changes_model ? change_model(rig, "v2") : rig.put_pool(keeping(4));
+    EXPECT_EQ(rig.settle().set().ready_count(), 4);
+    EXPECT_EQ(cloud.trouble(), "");
+  }
 }
 
 TEST(FailingZone, WhenAllFailThePoolPausesAndOneThatRecoversServesEverything) {
@@ -316,11 +401,48 @@ TEST(Rollout, StopsWhenANewMachineFailsItsProbe) {
   Rig rig(pool, 0, kOneZone);
   change_model(rig.settle(), "v2");
   rig.step();
+  answer_probes(rig, [](const Machine&) { return true; });
   const std::string name = name_of(rig, rig.claim());
   const Order probe = rig.fleet.lease({.max = 0, .max_probes = 1}, {}).at(0);
   rig.fleet.report(probe.id(), {.ok = false});
   EXPECT_THAT(rig.fleet.trouble_of(rig.set()), AllOf(StartsWith("the rollout is stuck"), HasSubstr("probe")));
   EXPECT_TRUE(rig.set().has_old_model(Fleet::instance(rig.set(), name)));
+}
+
+TEST(Rollout, InAPoolWithProbesCountsOnlyTheNewMachinesThatHavePassedOne) {
+  for (const HealthSpec& health : {HealthSpec{.probe_every_ms = kMinuteMs}, HealthSpec{.probe_on_claim = true}}) {
+    for (PoolSpec pool : {keeping(4), keeping(4, Power::deallocated), mixed(keeping(4), 50, 50)}) {
+      for (const ScaleSetSpec& spec : {kOneZone, kThreeZones}) {
+        pool.health = health;
+        pool.delay_ms = spec.zones.empty() ? 0 : 5000;
+        Rig rig(rolling(pool), 0, spec);
+        FaultyCloud cloud(rig);
+        run_with_probes(cloud, kMinuteMs);
+        cloud.start_watching();
+        change_model(rig, "sick");
+        run_with_probes(cloud, 10 * kMinuteMs);
+        EXPECT_THAT(cloud.trouble(), AllOf(StartsWith("the rollout is stuck"), HasSubstr("probe")));
+        EXPECT_THAT(pooled_by_model(cloud), ElementsAre(Pair("v1", 4)));
+        EXPECT_LE(cloud.order_counts[Action::create], 8);
+        change_model(rig, "v2");
+        run_with_probes(cloud, kMinuteMs);
+        EXPECT_EQ(rig.set().activity.rollout.state, RolloutState::complete);
+        EXPECT_THAT(pooled_by_model(cloud), ElementsAre(Pair("v2", 4)));
+        EXPECT_EQ(cloud.fewest_ready, 3);
+      }
+    }
+  }
+}
+
+TEST(Rollout, IsNotProvedByAColdInstanceAndWaitsForNoProbeThatNobodyOffers) {
+  PoolSpec pool = rolling(keeping(1));
+  pool.health.probe_on_claim = true;
+  Rig rig(pool, 0, kOneZone);
+  change_model(rig.settle(), "v2");
+  rig.claim();
+  EXPECT_EQ(rig.settle().set().activity.rollout.state, RolloutState::rolling);
+  rig.pass(kProbePatienceMs);
+  EXPECT_EQ(rig.set().activity.rollout.state, RolloutState::complete);
 }
 
 TEST(Rollout, WaitsForRoomUnderTheLimitOnMachines) {
