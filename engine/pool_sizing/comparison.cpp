@@ -22,6 +22,14 @@ bool serves_better(const Goal& goal, const Outcome& a, const Outcome& b) {
   return goal.is_met_by(a) || a.cold == b.cold ? is_better(a, b) : a.cold < b.cold;
 }
 
+bool is_near_miss(const Outcome& outcome, const Outcome& best, double needed_warm_percent) {
+  constexpr double kMostPointsShort = 1;
+  constexpr double kMostCostShare = 0.75;
+  const double points_short = needed_warm_percent - outcome.warm_percent();
+  return points_short > 0 && points_short <= kMostPointsShort && best.cost > 0 &&
+         outcome.cost <= kMostCostShare * best.cost;
+}
+
 }  // namespace
 
 uint64_t start_of_later_part_ms(uint64_t length_ms) {
@@ -50,6 +58,10 @@ std::optional<Comparison> compare_pools(std::span<const DemandStep> demand, cons
     comparison.outcomes[at] =
         simulate_pool(demand, comparison.pools[at], conditions, nullptr, part_of(on_progress, from, from + 0.2));
     if (serves_better(goal, comparison.outcomes[at], comparison.outcomes[comparison.best])) comparison.best = at;
+  }
+  for (size_t at = 0; at < comparison.pools.size(); ++at) {
+    comparison.is_near_miss[at] = is_near_miss(comparison.outcomes[at], comparison.outcomes[comparison.best],
+                                               goal.needed_warm_percent(conditions.durations));
   }
   return comparison;
 }

@@ -21,6 +21,8 @@ struct Comparison {
   std::array<PoolSpec, 3> pools = {};
   std::array<Outcome, 3> outcomes = {};
   size_t best = 0;  // the cheapest that reaches the goal, or else the warmest
+  // Whether each is at most a percentage point short of the warm share, for at most three quarters of the best's cost.
+  std::array<bool, 3> is_near_miss = {};
 };
 
 // Where the later part begins: at the whole week nearest to the middle, or the whole day if there are under ten days.

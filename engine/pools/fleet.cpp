@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "engine/pools/rollouts.h"
+#include "engine/pools/unanswered_probes.h"
 
 namespace sluice::pools {
 namespace {
@@ -73,7 +74,9 @@ void Fleet::run_timers(const Machine& machine) {
         if (is_due(*at_ms)) *at_ms = 0;
       }
     });
-    if (!set.aged.empty() || set.may_be_uneven()) keep_pool_at_target(set);
+    const bool goes_cold = give_up_on_probe(state_, set, machine);
+    if (goes_cold) move_off_dead_machine(set, machine);
+    if (goes_cold || !set.aged.empty() || set.may_be_uneven()) keep_pool_at_target(set);
   }
 }
 

@@ -40,6 +40,10 @@ std::string throttle_holds(const FleetState& state, const ScaleSet& set) {
 
 std::string nobody_probes(const FleetState& state, const ScaleSet& set) {
   if (!set.has_pool || !set.pool.health.wants_probes() || state.are_probes_offered(set)) return "";
+  if (since_ms(state, state.polls_of(set).any_ms) >= kProbePatienceMs) {
+    return "no provisioner has polled for " + std::to_string(kProbePatienceMs / 1000) +
+           " s or more, so machines are handed out unchecked; is `sluice pool provision` running?";
+  }
   return "the pool wants probes, but no provisioner offers them, so machines are handed out unchecked; run `sluice "
          "pool provision --probes`, or lease with maxProbes";
 }
@@ -53,7 +57,7 @@ std::string orders_overdue(const FleetState& state, const ScaleSet& set) {
   if (oldest != set.open_orders.end() && since_ms(state, oldest->first) >= limit_ms) {
     const Machine& machine = *state.machine(oldest->second);
     const std::string& holder = machine.health.holder_name;
-    return "orders are overdue: the " + std::string(kActionNames[static_cast<size_t>(machine.open_order)]) + " of " +
+    return "orders are overdue: the " + std::string(kActionNames[static_cast<size_t>(set.order_of(machine))]) + " of " +
            set.machine_name(machine.serial) + " has had no result for " + limit() +
            (holder.empty() ? "" : ", and was last with " + holder);
   }
@@ -73,8 +77,9 @@ std::string orders_overdue(const FleetState& state, const ScaleSet& set) {
 
 std::string_view kind_of_trouble(std::string_view trouble) {
   constexpr std::pair<std::string_view, std::string_view> kKindsByOpening[] = {
-      {"orders wait", "no_provisioner"},      {"orders are stalled", "throttled"}, {"the throttle", "throttled"},
-      {"the pool wants probes", "no_probes"}, {"orders are overdue", "overdue"},   {"the pool cannot fill", "full"}};
+      {"orders wait", "no_provisioner"}, {"no provisioner", "no_provisioner"},   {"orders are stalled", "throttled"},
+      {"the throttle", "throttled"},     {"the pool wants probes", "no_probes"}, {"orders are overdue", "overdue"},
+      {"the pool cannot fill", "full"}};
   for (const auto& [opening, kind] : kKindsByOpening) {
     if (trouble.starts_with(opening)) return kind;
   }

@@ -6,6 +6,7 @@
 #include "engine/pools/fleet.h"
 #include "engine/pools/machine_choice.h"
 #include "engine/pools/rollouts.h"
+#include "engine/pools/unanswered_probes.h"
 #include "engine/pools/zones.h"
 
 namespace sluice::pools {
@@ -53,7 +54,9 @@ void Fleet::lease_probes(const LeaseRequest& request, std::vector<Order>& orders
         queue.last_probed = machine.serial;
         queue.moved_ms = state_.now_ms();
         state_.edit(set, machine, [&](Machine& edited) {
+          const uint64_t unanswered_since_ms = edited.health.leased_ms;
           open_lease(edited, request);
+          if (unanswered_since_ms != 0) edited.health.leased_ms = unanswered_since_ms;
           edited.open_order = Action::probe;
           ++edited.order_count;
         });
@@ -66,6 +69,7 @@ void Fleet::lease_probes(const LeaseRequest& request, std::vector<Order>& orders
 }
 
 void Fleet::close_probe(ScaleSet& set, const Machine& machine, const OrderResult& result) {
+  forget_unanswered_probe(state_, set);
   if (result.ok) {
     const bool may_allow_more = set.may_be_uneven() || !set.healthy();
     state_.edit(set, machine, [&](Machine& edited) {
@@ -125,6 +129,7 @@ void Fleet::retire_aged(ScaleSet& set) {
 void Fleet::apply_health_settings(ScaleSet& set, const HealthSpec& earlier) {
   if (set.pool.health == earlier) return;
   if (!set.pool.health.wants_probes()) forget_failed_probes(state_, set);
+  forget_unanswered_probe(state_, set);
   for (const Machine* machine : set.pooled_machines()) state_.edit(set, *machine, [](Machine&) {});
 }
 

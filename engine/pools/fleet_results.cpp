@@ -6,6 +6,7 @@
 #include "engine/pools/fleet.h"
 #include "engine/pools/machine_choice.h"
 #include "engine/pools/rollouts.h"
+#include "engine/pools/unanswered_probes.h"
 #include "engine/pools/zones.h"
 
 namespace sluice::pools {
@@ -95,7 +96,8 @@ void Fleet::succeed(ScaleSet& set, const Machine& machine) {
   });
   // A success makes the pool healthy again. A delete counts only if it was a delete that failed, because removing the
   // machine of a failed create does not show that creates work now. Only a probe shows that probes pass.
-  if ((action != Action::remove || set.activity.failed_action == Action::remove) && failed_probes_in_a_row(set) == 0) {
+  if ((action != Action::remove || set.activity.failed_action == Action::remove) && failed_probes_in_a_row(set) == 0 &&
+      !has_unanswered_probe(set)) {
     ScaleSetActivity& activity = state_.edit_activity(set);
     activity.failed_action = Action::none;
     activity.failure.clear();
@@ -143,8 +145,10 @@ void Fleet::fail(ScaleSet& set, const Machine& machine, const std::string& reaso
   if (!retried) retire(set, machine);
   if (!retried && is_instance) replace_machine_of(set, std::move(instance), machine, action, blame);
 
+  // In a pool that wants no machines, no later success would clear the failure of a model that is gone.
+  const bool is_moot = action == Action::create && !retried && set.has_old_model(machine) && set.target() == 0;
   const bool tells_of_delete = action == Action::remove && set.activity.failed_action != Action::probe;
-  if (set.has_pool && (tells_of_delete || blame == Blame::zone || blame == Blame::pool)) {
+  if (set.has_pool && !is_moot && (tells_of_delete || blame == Blame::zone || blame == Blame::pool)) {
     ScaleSetActivity& activity = state_.edit_activity(set);
     activity.failed_action = action;
     activity.failure = failure;

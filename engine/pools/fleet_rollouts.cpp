@@ -3,6 +3,7 @@
 #include "engine/pools/fleet.h"
 #include "engine/pools/machine_choice.h"
 #include "engine/pools/rollouts.h"
+#include "engine/pools/unanswered_probes.h"
 #include "engine/pools/zones.h"
 
 namespace sluice::pools {
@@ -32,15 +33,17 @@ const Machine* old_machine_to_retire(const ScaleSet& set) {
 void Fleet::start_rollout(ScaleSet& set) {
   forget_zone_failures(set, [](const std::string&, uint64_t) { return true; });  // the model may have caused them
   forget_failed_probes(state_, set);
+  if (set.activity.failed_action != Action::remove && !has_unanswered_probe(set)) {
+    ScaleSetActivity& activity = state_.edit_activity(set);
+    activity.failed_action = Action::none;
+    activity.failure.clear();
+  }
   if (!set.has_rollouts()) return retire_pooled(set);
   state_.record(set, "rollout", set.models.previous_version == 0 ? "a rollback has begun" : "a rollout has begun");
   state_.edit_pauses(set, [](ScaleSetActivity& activity) {
     activity.rollout = {.state = RolloutState::rolling};
     activity.is_uneven = true;
     activity.paused_until_ms = 0;
-    if (activity.failed_action == Action::remove) return;
-    activity.failed_action = Action::none;
-    activity.failure.clear();
   });
   for (const Machine* machine : set.pooled_machines()) {
     const bool is_given_up = set.has_old_model(*machine) && machine->model_version != set.models.previous_version;

@@ -82,17 +82,23 @@ void FleetState::follow_change(ScaleSet& set, Machine& machine, const MachinePro
   const bool is_in_use = machine.role == Role::pooled || machine.role == Role::instance;
   // A probe changes nothing, so it can be given up. No other order then has to wait for a provisioner that knows
   // probes.
-  if (machine.open_order == Action::probe && (machine.lease_until_ms == 0 || !is_in_use)) {
+  const bool drops_probe = machine.open_order == Action::probe && (machine.lease_until_ms == 0 || !is_in_use);
+  if (drops_probe) {
+    // The probe that replaces it is as late as this one.
+    if (health.ordered_ms != 0) health.leased_ms = health.ordered_ms;
     machine.open_order = Action::none;
     machine.lease_until_ms = 0;
   }
   const bool awaits_first_probe = health.checked_ms == 0 && is_proved_by_probe(set, machine) &&
                                   (machine.open_order == Action::probe || are_probes_offered(set));
   const bool has_closed = before.open_order() != Action::none && machine.open_order == Action::none;
-  if (has_closed) {
+  const auto forget_order = [&] {
     health.ordered_ms = health.leased_ms = 0;
     health.holder_name.clear();
     health.holder_serves_all = false;
+  };
+  if (has_closed && !drops_probe) {
+    forget_order();
     if (before.open_order() == Action::create && machine.power != Power::absent) health.created_ms = now_ms();
     // A failure would have taken a pooled machine out of use.
     if (before.open_order() != Action::probe && machine.role == Role::pooled && !awaits_first_probe)
@@ -109,7 +115,8 @@ void FleetState::follow_change(ScaleSet& set, Machine& machine, const MachinePro
   }
 
   if (machine.open_order != Action::none) return;
-  if (machine.role != before.role()) health.ordered_ms = 0;
+  if (machine.role != before.role() || (health.leased_ms != 0 && set.order_of(machine) != Action::probe))
+    forget_order();
   if (!health.needs_probe && set.next_action(machine) == Action::none) {
     health.ordered_ms = 0;
   } else if (health.ordered_ms == 0) {
@@ -121,10 +128,10 @@ void FleetState::follow_instance(ScaleSet& set, Machine& machine, bool is_new) {
   MachineHealth& health = machine.health;
   Instance& instance = machine.instance;
   if (is_new) {
-    if (instance.asked_ms == 0) instance.asked_ms = now_ms();
     health.is_aged = false;
     if (set.pool.health.probe_on_claim && machine.power != Power::absent) health.needs_probe = true;
     if (is_watched_) record_hand_out(set, machine);
+    if (instance.asked_ms == 0) instance.asked_ms = now_ms();
   }
   if (!set.pool.health.wants_probes()) health.needs_probe = false;
   if (health.needs_probe && machine.open_order != Action::probe && !are_probes_offered(set)) {
@@ -145,8 +152,9 @@ void FleetState::follow_instance(ScaleSet& set, Machine& machine, bool is_new) {
 
 void FleetState::record_hand_out(ScaleSet& set, const Machine& machine) {
   const std::string name = set.machine_name(machine.instance.name_serial);
-  if (!machine.instance.warm) return record(set, "cold", name + " needed a new machine", true);
-  record(set, "warm", name + " got a machine from the pool", true);
+  if (machine.power == Power::absent) return record(set, "cold", name + " needed a new machine", true);
+  const bool has_moved = machine.instance.asked_ms != 0;
+  if (!has_moved) record(set, "warm", name + " got a machine from the pool", true);
   if (set.ready_count() == 0) record(set, "exhausted", name + " took the last ready machine", true);
 }
 
@@ -155,7 +163,10 @@ void FleetState::index_health(ScaleSet& set, const Machine& machine, bool presen
     present ? void(index.emplace(at_ms, machine.serial)) : void(index.erase({at_ms, machine.serial}));
   };
   if (machine.health.is_aged) file(set.aged, machine.health.created_ms);
-  if (is_watched_ && machine.open_order != Action::none) file(set.open_orders, machine.health.leased_ms);
+  // A lapsed probe is not open, but keeps its time.
+  if (is_watched_ && (machine.open_order != Action::none || machine.health.leased_ms != 0)) {
+    file(set.open_orders, machine.health.leased_ms);
+  }
 }
 
 }  // namespace sluice::pools

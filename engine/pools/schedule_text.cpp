@@ -178,6 +178,11 @@ class ScheduleReader {
   void read_hours() {
     const TimeOfDay start = read_time();
     if (!take_range_sign()) refuse("the hours need a start and an end, as 08:00-18:00 has");
+    if (read_day()) {
+      refuse(
+          "the hours cannot end on a named day; split the span into schedules such as Mon 08:00-24:00, Tue-Thu, and "
+          "Fri 00:00-18:00");
+    }
     const TimeOfDay end = read_time();
     // Neither "9-5" nor "1-5pm" is likely to mean what it would on a 24-hour clock.
     constexpr uint32_t kHalfDay = kMinutesPerDay / 2;

@@ -258,7 +258,8 @@ ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::st
   return read;
 }
 
-PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched) {
+PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched,
+                   std::string_view stored_schedules) {
   const JsonDocument document = patched.empty() ? JsonDocument(body) : patched_document(patched, body);
   const Field root(*document, Field::Typing::as_template);
   const Field properties = root["properties"];
@@ -278,7 +279,7 @@ PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view
 
   std::vector<std::string> schedules;
   for (const Field& schedule : elasticity["schedules"].items()) schedules.push_back(*schedule.required().text());
-  spec.schedules = read_schedules(schedules);
+  spec.schedules = read_schedules(schedules, stored_schedules);
   spec.dynamic = elasticity["dynamicSizing"]["enabled"].flag();
   spec.warm_percent = elasticity["dynamicSizing"]["warmPercent"].number(kDefaultWarmPercent);
 

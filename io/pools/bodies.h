@@ -44,8 +44,10 @@ enum class Edit : uint8_t { put, patch, patch_replacing_model };
 
 // `stored` is the scale set's document, or empty if it is new.
 ScaleSetBody read_scale_set(const ResourceId& id, std::string_view body, std::string_view stored, Edit edit);
-// `patched` is the document to which a PATCH applies; empty for a PUT.
-PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched);
+// `patched` is the document to which a PATCH applies; empty for a PUT. `stored_schedules` are those that the pool has
+// now.
+PoolBody read_pool(const ResourceId& id, std::string_view body, std::string_view patched,
+                   std::string_view stored_schedules = {});
 // A scale set's document with an earlier model and size in place of its own.
 std::string with_model(std::string_view document, const EarlierModel& earlier);
 // Azure's PATCH replaces the tags as a whole, so a patch that has any is merged into this.

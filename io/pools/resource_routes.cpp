@@ -142,7 +142,7 @@ RouteResult write_pool(const Call& call) {
   const bool is_new = call.fleet.fleet_state().scale_set_with_pool(call.id()) == nullptr;
   require_new_if_asked(call, is_new);
   const std::string patched = call.request.method == "PATCH" ? base_of(call, call.pool().pool.document) : "";
-  PoolBody body = read_pool(call.id(), call.request.body, patched);
+  PoolBody body = read_pool(call.id(), call.request.body, patched, is_new ? "" : call.pool().pool.schedules);
   const std::string old_document = is_new ? "" : call.pool().pool.document;
   const ScaleSet& set = call.fleet.put_pool(std::move(body.spec), body.scale_set);
   record_settings(call, set, is_new ? "the pool was created" : pool_changes_text(old_document, set.pool.document));

@@ -18,6 +18,16 @@ namespace {
 // A week holds a window of each schedule, unless the clock skips it.
 constexpr int64_t kNextWindowWithinMs = int64_t{15} * 86'400'000;
 
+// The line that equals the text in any case, or else nothing.
+std::string_view line_like(std::string_view text, std::string_view lines) {
+  while (!lines.empty()) {
+    const std::string_view line = lines.substr(0, lines.find('\n'));
+    if (equal_folded(line, text)) return line;
+    lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+  }
+  return {};
+}
+
 void write_counts(auto& json, std::string_view name, const std::vector<uint64_t>& counts) {
   json.begin_array(name);
   for (const uint64_t count : counts) json.value(count);
@@ -70,7 +80,7 @@ void write_prediction(JsonWriter& json, const ScaleSet& set) {
 
 }  // namespace
 
-std::string read_schedules(const std::vector<std::string>& typed) {
+std::string read_schedules(const std::vector<std::string>& typed, std::string_view stored) {
   if (typed.size() > kMaxSchedules) {
     throw Refusal("InvalidSchedule", fmt::format("a pool has at most {} schedules", kMaxSchedules));
   }
@@ -78,7 +88,8 @@ std::string read_schedules(const std::vector<std::string>& typed) {
   for (const std::string& text : typed) {
     try {
       Schedule& schedule = schedules.emplace_back(parse_schedule(text));
-      schedule.time_zone = time_zone_named(schedule.time_zone);
+      const std::string_view same = line_like(text_of(schedule), stored);
+      schedule.time_zone = same.empty() ? time_zone_named(schedule.time_zone) : parse_schedule(same).time_zone;
     } catch (const std::invalid_argument& error) {
       throw Refusal(
           "InvalidSchedule",

@@ -9,8 +9,9 @@
 
 namespace sluice::pools {
 
-// PoolSpec::schedules for those that a user has typed. Throws a Refusal.
-[[nodiscard]] std::string read_schedules(const std::vector<std::string>& typed);
+// PoolSpec::schedules for those that a user has typed. Throws a Refusal. One that is among the `stored` schedules is
+// taken even if its time zone is no longer installed.
+[[nodiscard]] std::string read_schedules(const std::vector<std::string>& typed, std::string_view stored = {});
 
 // The member of a pool's elasticityProfile, with each schedule as it was understood. Nothing if there is none.
 void write_schedules(JsonWriter& json, const PoolSpec& pool);

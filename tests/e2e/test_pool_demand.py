@@ -119,7 +119,7 @@ def test_a_fast_clock_runs_the_calendar_and_a_later_start_is_back_on_the_date(se
     assert info_of(after)["HoursOfWeekLearned"] >= 24 and info_of(after)["RefillSeconds"] == 2
 
 
-def test_a_pool_whose_time_zone_has_been_removed_opens_and_says_so(serve, tmp_path):
+def test_a_pool_whose_time_zone_has_been_removed_opens_and_says_so(serve, tmp_path, monkeypatch):
     zones = tmp_path / "zones"
     (zones / "Europe").mkdir(parents=True)
     shutil.copy("/usr/share/zoneinfo/Europe/Berlin", zones / "Europe")
@@ -130,7 +130,11 @@ def test_a_pool_whose_time_zone_has_been_removed_opens_and_says_so(serve, tmp_pa
     shutil.rmtree(zones)
     server = serve(*flags, env=env)
     assert "Europe/Berlin is not installed" in view(server)["status"]["message"]
-    assert "install tzdata" in attempt(server, "scale", "web", "--schedule", OFFICE).stderr
+    assert "install tzdata" in attempt(server, "scale", "web", "--schedule", OFFICE.replace("27", "28")).stderr
+    monkeypatch.setenv("TZDIR", str(zones))
+    pool(server, "scale", "web", "--keep", 2)
+    pool(server, "scale", "web", "--keep", 3, "--schedule", OFFICE.lower())
+    assert (settings_of(server)["maxReadyCapacity"], settings_of(server)["schedules"]) == (3, [OFFICE])
     pool(server, "scale", "web", "--schedule", "Mon 08:00-18:00 UTC+1 keep=1")
     assert view(server)["status"]["code"] == "HealthState/healthy"
 

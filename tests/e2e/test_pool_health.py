@@ -80,6 +80,15 @@ def test_a_probe_runs_beside_a_create_that_hangs_and_fails_if_it_hangs_itself(se
     assert "2-1 create web-2 web - leased rack 7/" in " ".join(pool(server, "orders", "web").split())
 
 
+def test_a_claim_that_times_out_gives_the_reason_of_a_degraded_pool(server):  # noqa: F811
+    pool(server, "create", "web", "--keep", 0)
+    assert "is a provisioner running?" in attempt(server, "claim", "web", "--wait", 0.1).stderr
+    call(server, "POST", f"/v1/orders/{lease(server)[0]['id']}/result", {"ok": False, "reason": "no such image"})
+    done = attempt(server, "claim", "web", "--wait", 0.1)
+    assert done.returncode == 1 and "degraded: create of web-1 failed: no such image" in done.stderr
+    assert "provisioner" not in done.stderr
+
+
 def test_a_dead_provisioner_shows_everywhere(serve, tmp_path):
     node = serve("--state", tmp_path / "state", "--time-scale", 200)
     pool(node, "create", "web", "--keep", 1)

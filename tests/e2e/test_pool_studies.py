@@ -111,6 +111,19 @@ def test_each_compared_command_gives_the_pool_that_was_judged(demand, serve):
         assert profile["dynamicSizing"]["enabled"] == (change["kind"] == "dynamic")
 
 
+def test_a_much_cheaper_near_miss_comes_right_under_the_answer(demand, tmp_path):
+    flags = "size", demand, "--warm-percent", 100, "--compare"
+    assert "The schedule is in UTC" in said(*flags)
+    flags += "--time-zone", "Europe/Berlin"
+    assert not re.search("near miss|in UTC", said(*flags))
+    demand.write_text(demand.read_text().replace("2026-04-04T03:05:00+02:00,1", "2026-04-04T03:05:00+02:00,4"))
+    schedule = answer(*flags)["pools"][1]
+    assert schedule["nearMiss"] and not schedule["reachesGoal"]
+    lines = said(*flags, "--html", tmp_path / "page.html").splitlines()
+    assert lines[0].endswith("the fixed pool:") and lines[4].startswith("A near miss is the schedule, which serves 99.")
+    assert lines[6].strip() == schedule["command"] and lines[4] in (tmp_path / "page.html").read_text()
+
+
 def test_a_schedule_goes_by_the_dates_of_the_file(demand, tmp_path):
     flags = "--keep", 1, "--power-state", "Running", "--schedule", "Mon-Fri 08:00-18:00 Europe/Berlin keep=6"
     assert answer("simulate", demand, *flags)["cold"] == 0

@@ -1,4 +1,5 @@
 // Probes, ages, the reasons for being degraded, events and waits, in the state machine.
+#include "engine/pools/unanswered_probes.h"
 #include "io/pools/journal_rows.h"
 #include "io/pools/ledger.h"
 #include "tests/pools/rig.h"
@@ -126,11 +127,77 @@ TEST(PoolProbes, ThatNobodyOffersDegradeThePoolAndHoldNoClaimForLong) {
   rig.settle().claim();
   rig.settle().pass(kProbePatienceMs);
   EXPECT_EQ(rig.set().state_of(only_instance(rig)), State::running);
-  EXPECT_EQ(kind_of_trouble(trouble(rig)), "no_probes");
+  EXPECT_EQ(kind_of_trouble(trouble(rig)), "no_provisioner");
+  EXPECT_THAT(trouble(rig), testing::Not(HasSubstr("--probes")));
+  EXPECT_EQ(kind_of_trouble(trouble(rig.settle())), "no_probes");
   EXPECT_EQ(rig.set().state_of(rig.claim()), State::running);
   EXPECT_THAT(kinds(rig.fleet), Contains("unprobed"));
   EXPECT_THAT(probes(rig.settle()), IsEmpty());
   EXPECT_EQ(trouble(rig), "");
+}
+
+TEST(PoolProbes, AClaimWhoseProbeGetsNoResultGoesColdAndThePoolIsOverdue) {
+  enum class Neglect : uint8_t { lets_it_lapse, renews_it, never_takes_it };
+  for (const Neglect neglect : {Neglect::lets_it_lapse, Neglect::renews_it, Neglect::never_takes_it}) {
+    for (const uint64_t overdue_ms : {uint64_t{0}, 2 * kMinuteMs, kDefaultOverdueMs}) {
+      Rig rig(keeping(3, {.probe_on_claim = true, .overdue_ms = overdue_ms}));
+      const uint64_t name = rig.settle().claim().instance.name_serial;
+      const uint64_t limit_ms = overdue_ms == 2 * kMinuteMs ? overdue_ms : kLongestProbeWaitMs;
+      OrderId held;
+      for (uint64_t passed_ms = 0; passed_ms < limit_ms; passed_ms += 10'000) {
+        for (const Leased& order : probes(rig, neglect == Neglect::never_takes_it ? 0 : 1)) held = order.id;
+        if (neglect == Neglect::renews_it) rig.fleet.renew(held);
+        ASSERT_EQ(rig.settle().set().state_of(only_instance(rig)), State::starting);
+        ASSERT_EQ(trouble(rig), "");
+        rig.pass(10'000);
+      }
+      EXPECT_EQ(rig.settle().set().state_of(only_instance(rig)), State::running);
+      EXPECT_EQ(only_instance(rig).instance.name_serial, name);
+      EXPECT_FALSE(only_instance(rig).instance.warm);
+      EXPECT_EQ(rig.set().ready_count(), 3);
+      EXPECT_EQ(trouble(rig).starts_with("orders are overdue: the probe of web-1"), overdue_ms != 0);
+      rig.claim();
+      rig.fleet.report(probes(rig).at(0).id, {});
+      EXPECT_EQ(trouble(rig), "");
+    }
+  }
+}
+
+TEST(PoolProbes, PeriodicOnesThatKeepLapsingBecomeOverdue) {
+  Rig rig(keeping(1, {.probe_every_ms = 1000, .overdue_ms = 5 * kMinuteMs}));
+  rig.settle().pass(1000 + kMinuteMs);
+  for (int minute = 1; minute < 5; ++minute) {
+    ASSERT_THAT(probes(rig), SizeIs(1));
+    EXPECT_EQ(trouble(rig), "");
+    rig.pass(kLeaseMs);
+  }
+  const OrderId probe = probes(rig).at(0).id;
+  EXPECT_THAT(trouble(rig), HasSubstr("overdue: the probe of web-1 has had no result for 300 s"));
+  rig.fleet.report(probe, {});
+  EXPECT_EQ(trouble(rig), "");
+}
+
+TEST(PoolProbes, AClaimCountsOnceAsWarmHoweverManyDeadMachinesItTries) {
+  Rig rig(keeping(4, {.probe_on_claim = true}));
+  rig.settle().claim();
+  for (const OrderResult& result : {kDead, kDead, OrderResult{}}) rig.fleet.report(probes(rig).at(0).id, result);
+  const Event& first = *rig.fleet.fleet_state().events().of(rig.set().serial).front();
+  EXPECT_EQ(first.kind, "warm");
+  EXPECT_EQ(first.count, 1);
+}
+
+TEST(PoolHealth, ANewModelClearsTheFailuresOfTheOldOne) {
+  Rig rig(keeping(2));
+  const std::vector<Leased> creates = rig.lease();
+  rig.fleet.report(creates.at(0).id, kDead);
+  rig.put_pool(keeping(0));
+  EXPECT_THAT(trouble(rig), HasSubstr("create of web-1 failed"));
+  ScaleSetSpec mended = rig.set().spec;
+  mended.model = R"({"image":"good"})";
+  rig.fleet.put_scale_set(mended, std::nullopt);
+  EXPECT_EQ(trouble(rig), "");
+  rig.fleet.report(creates.at(1).id, kDead);
+  EXPECT_EQ(trouble(rig.settle()), "");
 }
 
 TEST(PoolProbes, OneThatIsAbandonedHoldsUpNoOtherOrder) {

@@ -74,6 +74,8 @@ TEST(ScheduleText, AFaultIsNamed) {
       {"Mondey 8-18 keep=1", "Mondey is neither a day nor a time zone"},
       {"Mon 08:00 keep=1", "a start and an end"},
       {"Mon 8-12,13-18 keep=1", "a schedule of its own"},
+      {"Mon 08:00-Fri 18:00 keep=5", "cannot end on a named day"},
+      {"Friday 6pm to Monday 8am keep=5", "cannot end on a named day"},
       {"Mon 08:00-24:01 keep=1", "from 00:00 to 24:00"},
       {"Mon 08:60-10:00 keep=1", "from 00:00 to 24:00"},
       {"Mon 08:00:30-10:00 keep=1", "whole minutes"},

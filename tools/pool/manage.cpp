@@ -317,8 +317,12 @@ int scale(Options& options) {
   }
   const Remote remote(options);
   // As in `create`, validate the change to the pool first, so that an error leaves the scale set unchanged.
-  const std::string current = body_of(remote.call("GET", remote.pool_path()));
-  const PoolSpec new_pool = read_pool(options.id, body_of(pool), current).spec;
+  Json stored = remote.call("GET", remote.pool_path());
+  const std::string current = body_of(stored);
+  std::string schedules;
+  for (const Json& schedule : stored["properties"]["elasticityProfile"]["schedules"])
+    schedules += text_of(schedule) + '\n';
+  const PoolSpec new_pool = read_pool(options.id, body_of(pool), current, schedules).spec;
   require_valid(new_pool);
   if (options.settings.warm_percent && !new_pool.dynamic) throw std::runtime_error("--warm-percent needs --dynamic");
   if (!set_changes.is_null()) {
@@ -344,6 +348,17 @@ int scale(Options& options) {
   return print_pool(options, pool_entry(remote));
 }
 
+std::string why_claim_waits(const Remote& remote) {
+  try {
+    Json status = remote.call("GET", remote.pool_path() + "/runtimeViews/latest")["properties"]["status"];
+    if (text_of(status["code"]) == "HealthState/degraded") {
+      return "the pool is degraded: " + printable_message(text_of(status["message"]));
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the claim stands, even if its pool cannot be read
+  }
+  return "is a provisioner running?";
+}
+
 int claim(Options& options) {
   const uint64_t wait_ms = seconds_as_ms("--wait", options.wait_seconds, kLongestWaitSeconds);
   Json body;
@@ -363,8 +378,8 @@ int claim(Options& options) {
     fmt::print("{}", to_text(machine_table(Json::array({instance}), "instance", "source")));
   }
   if (wait_ms == 0 || text_of(instance["state"]) == "Running") return kExitSuccess;
-  fmt::print(stderr, "sluice: {} is yours, but does not run yet; is a provisioner running?\n",
-             printable(text_of(instance["name"])));
+  fmt::print(stderr, "sluice: {} is yours, but does not run yet; {}\n", printable(text_of(instance["name"])),
+             why_claim_waits(remote));
   return kExitNotAdmitted;
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cmath>
 #include <memory>
 
 #include "engine/pool_sizing/comparison.h"
@@ -119,6 +120,7 @@ std::string comparison_json(const Study& study, const Goal& goal, const Comparis
     json.member("kind", kCandidateNames[at]);
     json.member("command", commands[at]);
     json.member("reachesGoal", goal.is_met_by(comparison.outcomes[at]));
+    json.member("nearMiss", comparison.is_near_miss[at]);
     study.write_members(json, comparison.outcomes[at]);
   };
   const std::string object = json_object([&](JsonWriter& json) {
@@ -169,6 +171,16 @@ int compare(const Options& options, const Goal& goal, Study& study) {
   std::string notes = "Each pool was fitted on the part that is left out.";
   if (comparison.pools[1].schedules.empty()) notes += " No hour of the week stood out, so the schedule is constant.";
   if (!study.has_dates) notes += " The file has no dates, so its time 0 counts as a Monday, 00:00 UTC; see --start.";
+  if (study.has_dates && !options.time_zone) {
+    notes += " The schedule is in UTC; if demand follows a local clock, name it with --time-zone.";
+  }
+  const auto near_miss_text = [&](size_t at) {
+    const Outcome& outcome = comparison.outcomes[at];
+    // Rounded down, so that a miss never reads as the goal.
+    return fmt::format("A near miss is {}, which serves {:.1f}% warm for {:.0f}% of the cost of {}:", kPhrases[at],
+                       std::floor(outcome.warm_percent() * 10) / 10,
+                       100 * outcome.cost / comparison.outcomes[comparison.best].cost, winner);
+  };
   std::vector<std::string> commands;
   for (const PoolSpec& pool : comparison.pools) commands.push_back(command_for(options, study, pool));
   const TextTable table = comparison_table(study, comparison);
@@ -177,6 +189,11 @@ int compare(const Options& options, const Goal& goal, Study& study) {
     HtmlReport report("Three standby pools for " + study.name);
     report.add_heading(verdict);
     report.add_command(commands[comparison.best]);
+    for (size_t at = 0; at < commands.size(); ++at) {
+      if (!comparison.is_near_miss[at]) continue;
+      report.add_paragraph(near_miss_text(at));
+      report.add_command(commands[at]);
+    }
     add_table_and_conditions(report, study, table);
     report.add_paragraph(notes);
     for (size_t at = 0; at < commands.size(); ++at) {
@@ -187,8 +204,11 @@ int compare(const Options& options, const Goal& goal, Study& study) {
     add_timelines(report, study, comparison.pools, kCandidateNames);
     write_file(options.study.html_file, report.page());
   }
-  std::string text = fmt::format("{}\n\n  {}\n\n{}\n{}\n\n{}", verdict, commands[comparison.best], study.summary(),
-                                 notes, to_text(table));
+  std::string text = fmt::format("{}\n\n  {}\n\n", verdict, commands[comparison.best]);
+  for (size_t at = 0; at < commands.size(); ++at) {
+    if (comparison.is_near_miss[at]) text += fmt::format("{}\n\n  {}\n\n", near_miss_text(at), commands[at]);
+  }
+  text += fmt::format("{}\n{}\n\n{}", study.summary(), notes, to_text(table));
   for (size_t at = 0; at < commands.size(); ++at)
     text += fmt::format("\n{}:\n  {}\n", kCandidateNames[at], commands[at]);
   write_file("-", options.study.json ? comparison_json(study, goal, comparison, commands) : text);
