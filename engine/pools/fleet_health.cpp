@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "engine/pools/fleet.h"
+#include "engine/pools/unanswered_probes.h"
 
 namespace sluice::pools {
 namespace {
@@ -100,6 +101,9 @@ void Fleet::note_throttling(OrderQueue& queue, bool was_refused) const {
 // The first reason that applies is given. With no provisioner, nothing else can get better.
 std::string Fleet::trouble_of(const ScaleSet& set) const {
   if (std::string trouble = nobody_polls(state_, set); !trouble.empty()) return trouble;
+  if (has_unanswered_probe(set)) {
+    if (std::string trouble = nobody_probes(state_, set); !trouble.empty()) return trouble;
+  }
   if (std::string trouble = refill_trouble_of(set); !trouble.empty()) return trouble;
   for (const auto reason : {throttle_holds, nobody_probes, orders_overdue}) {
     if (std::string trouble = reason(state_, set); !trouble.empty()) return trouble;

@@ -156,6 +156,9 @@ TEST(PoolProbes, AClaimWhoseProbeGetsNoResultGoesColdAndThePoolIsOverdue) {
       EXPECT_FALSE(only_instance(rig).instance.warm);
       EXPECT_EQ(rig.set().ready_count(), 3);
       EXPECT_EQ(trouble(rig).starts_with("orders are overdue: the probe of web-1"), overdue_ms != 0);
+      rig.pass(kProbePatienceMs);
+      EXPECT_EQ(kind_of_trouble(trouble(rig)), "no_provisioner");
+      EXPECT_THAT(probes(rig), IsEmpty());
       rig.claim();
       rig.fleet.report(probes(rig).at(0).id, {});
       EXPECT_EQ(trouble(rig), "");
