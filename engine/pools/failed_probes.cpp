@@ -1,7 +1,6 @@
 #include "engine/pools/failed_probes.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "engine/pools/zones.h"
 
@@ -12,19 +11,11 @@ constexpr uint64_t kFailedProbesToDegrade = 3;
 
 }  // namespace
 
-// The count is saved as the opening of the pool's failure. That of any other order opens with the name of its action.
-uint64_t failed_probes_in_a_row(const ScaleSet& set) {
-  const std::string& failure = set.activity.failure;
-  uint64_t count = 0;
-  std::from_chars(failure.data(), failure.data() + failure.size(), count);
-  return count;
-}
-
 void count_failed_probe(FleetState& state, ScaleSet& set, const std::string& failure) {
   if (!set.has_pool || !set.pool.health.wants_probes()) return;
   if (!set.healthy() && set.activity.failed_action != Action::probe) return;
-  const uint64_t count = failed_probes_in_a_row(set) + 1;
   ScaleSetActivity& activity = state.edit_activity(set);
+  const uint64_t count = ++activity.failed_probes_in_a_row;
   activity.failure = std::to_string(count) + " machines in a row have failed their probes; " + failure;
   if (count >= kFailedProbesToDegrade) activity.failed_action = Action::probe;
   // One outage can kill a whole pool, which is then refilled at once. More failures mean that the refills die too.
@@ -36,11 +27,12 @@ void count_failed_probe(FleetState& state, ScaleSet& set, const std::string& fai
 }
 
 void forget_failed_probes(FleetState& state, ScaleSet& set) {
-  if (failed_probes_in_a_row(set) == 0) return;
+  if (set.activity.failed_probes_in_a_row == 0) return;
   if (!set.healthy()) state.pause(set, 0);
   ScaleSetActivity& activity = state.edit_activity(set);
   activity.failed_action = Action::none;
   activity.failure.clear();
+  activity.failed_probes_in_a_row = 0;
 }
 
 }  // namespace sluice::pools

@@ -7,7 +7,6 @@
 
 namespace sluice::pools {
 
-[[nodiscard]] uint64_t failed_probes_in_a_row(const ScaleSet& set);
 // These two may begin or end a pause, and leave it to the caller to keep the pool at its target.
 void count_failed_probe(FleetState& state, ScaleSet& set, const std::string& failure);
 void forget_failed_probes(FleetState& state, ScaleSet& set);

@@ -162,7 +162,7 @@ class Fleet {
   void end_pauses(ScaleSet& set);
 
   // In fleet_zones.cpp.
-  void note_zone_failure(ScaleSet& set, const std::string& zone, const std::string& failure);
+  void note_zone_failure(ScaleSet& set, const std::string& zone, Action action, const std::string& failure);
   void forget_zone_failures(ScaleSet& set, const std::function<bool(const std::string&, uint64_t retry_at_ms)>& which);
   void keep_uneven_pool_at_target(ScaleSet& set);
   void count_toward_target(ScaleSet& set, const Machine& machine);

@@ -96,8 +96,8 @@ void Fleet::succeed(ScaleSet& set, const Machine& machine) {
   });
   // A success makes the pool healthy again. A delete counts only if it was a delete that failed, because removing the
   // machine of a failed create does not show that creates work now. Only a probe shows that probes pass.
-  if ((action != Action::remove || set.activity.failed_action == Action::remove) && failed_probes_in_a_row(set) == 0 &&
-      !has_unanswered_probe(set)) {
+  if ((action != Action::remove || set.activity.failed_action == Action::remove) &&
+      set.activity.failed_probes_in_a_row == 0 && !has_unanswered_probe(set)) {
     ScaleSetActivity& activity = state_.edit_activity(set);
     activity.failed_action = Action::none;
     activity.failure.clear();
@@ -105,8 +105,7 @@ void Fleet::succeed(ScaleSet& set, const Machine& machine) {
   if (action == Action::remove || !set.may_be_uneven()) return;
   if (action == Action::create) {
     // A create says little about starts, so after a failed start it does not cut the zone's wait short.
-    const bool start_failed =
-        set.activity.failing_zones.failure.starts_with(kActionNames[static_cast<size_t>(Action::start)]);
+    const bool start_failed = set.activity.failing_zones.failed_action == Action::start;
     forget_zone_failures(set, [&](const std::string& zone, uint64_t retry_at_ms) {
       return zone == machine.zone && (!start_failed || retry_at_ms == 0);
     });
@@ -152,6 +151,7 @@ void Fleet::fail(ScaleSet& set, const Machine& machine, const std::string& reaso
     ScaleSetActivity& activity = state_.edit_activity(set);
     activity.failed_action = action;
     activity.failure = failure;
+    activity.failed_probes_in_a_row = 0;
   }
   // A failed delete does not pause the pool. If it did, a few stuck deletes would keep the pool from ever refilling.
   if (set.has_pool && blame == Blame::pool) {
@@ -173,7 +173,7 @@ Fleet::Blame Fleet::lay_blame(ScaleSet& set, const Machine& machine, const std::
     const Zone* const zone = offered_zone_named(set, machine.zone);
     if (zone == nullptr) return Blame::zone;
     if (set.spec.zones.size() > 1) {
-      note_zone_failure(set, machine.zone, failure);
+      note_zone_failure(set, machine.zone, machine.open_order, failure);
       retire_unordered(set, zone->pooled);
       retire_unordered(set, zone->surge);
       if (!all_zones_fail(set)) return Blame::zone;

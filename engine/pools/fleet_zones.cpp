@@ -26,7 +26,7 @@ bool is_due_for_trial(const ScaleSet& set, const Zone& zone) {
 
 }  // namespace
 
-void Fleet::note_zone_failure(ScaleSet& set, const std::string& zone, const std::string& failure) {
+void Fleet::note_zone_failure(ScaleSet& set, const std::string& zone, Action action, const std::string& failure) {
   state_.edit_pauses(set, [&](ScaleSetActivity& activity) {
     FailingZones& failing = activity.failing_zones;
     const size_t place = place_of(failing, zone);
@@ -40,6 +40,7 @@ void Fleet::note_zone_failure(ScaleSet& set, const std::string& zone, const std:
       failing.retry_at_ms[place] = state_.now_ms() + backoff_ms(++failing.failure_counts[place]);
     }
     failing.failure = failure;
+    failing.failed_action = action;
     activity.is_uneven = true;
   });
 }
@@ -52,7 +53,7 @@ void Fleet::forget_zone_failures(ScaleSet& set, const std::function<bool(const s
       failing.names.erase(failing.names.begin() + place);
       failing.failure_counts.erase(failing.failure_counts.begin() + place);
       failing.retry_at_ms.erase(failing.retry_at_ms.begin() + place);
-      if (failing.names.empty()) failing.failure.clear();
+      if (failing.names.empty()) failing = {};
     });
   }
 }

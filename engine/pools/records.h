@@ -148,6 +148,7 @@ struct FailingZones {
   std::vector<uint64_t> failure_counts = {};
   std::vector<uint64_t> retry_at_ms = {};  // 0 once the zone may be tried again
   std::string failure = {};                // the latest
+  Action failed_action = Action::none;     // likewise
 
   bool operator==(const FailingZones&) const = default;
 };
@@ -179,6 +180,7 @@ struct ScaleSetActivity {
   Rollout rollout = {};
   bool is_uneven = false;  // from a zone's failure or the start of a rollout until each zone has its share again
   TargetState target = {};
+  uint64_t failed_probes_in_a_row = 0;  // a failure of any other kind starts the count again
 
   bool operator==(const ScaleSetActivity&) const = default;
 };

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/pools/failed_probes.h"
-
 namespace sluice::pools {
 
 bool give_up_on_probe(FleetState& state, ScaleSet& set, const Machine& machine) {
@@ -19,6 +17,7 @@ bool give_up_on_probe(FleetState& state, ScaleSet& set, const Machine& machine) 
   if (set.has_pool && overdue_ms != 0 && (set.healthy() || has_unanswered_probe(set))) {
     ScaleSetActivity& activity = state.edit_activity(set);
     activity.failed_action = Action::probe;
+    activity.failed_probes_in_a_row = 0;
     activity.failure = "orders are overdue: the probe of " + set.machine_name(machine.serial) + " had no result for " +
                        std::to_string(limit_ms / 1000) + " s or more, so its instance needed a new machine" +
                        (health.holder_name.empty() ? "" : "; it was last with " + health.holder_name);
@@ -28,7 +27,7 @@ bool give_up_on_probe(FleetState& state, ScaleSet& set, const Machine& machine) 
 }
 
 bool has_unanswered_probe(const ScaleSet& set) {
-  return set.activity.failed_action == Action::probe && failed_probes_in_a_row(set) == 0;
+  return set.activity.failed_action == Action::probe && set.activity.failed_probes_in_a_row == 0;
 }
 
 void forget_unanswered_probe(FleetState& state, ScaleSet& set) {

@@ -140,6 +140,8 @@ struct Table<ScaleSetActivity> {
     column("zone_failure_counts", activity.failing_zones.failure_counts);
     column("zone_retry_at_ms", activity.failing_zones.retry_at_ms);
     column("zone_failure", activity.failing_zones.failure);
+    column("zone_failed_action", activity.failing_zones.failed_action);
+    column("failed_probes_in_a_row", activity.failed_probes_in_a_row);
     column("rollout_state", activity.rollout.state);
     column("rollout_failure", activity.rollout.failure);
     column("rollout_failure_count", activity.rollout.failure_count);
