@@ -225,6 +225,7 @@ LimitHistory LimitHistory::revised(std::vector<WantedTerms> wanted, uint64_t now
             [](const WantedTerms& left, const WantedTerms& right) { return left.scope < right.scope; });
   if (!take_survey || !has_past_) {
     std::vector<LimitChanges> whole;
+    whole.reserve(timelines_.size());
     for (const Timeline& timeline : timelines_) whole.push_back(timeline.changes);
     Revision revision(*this, std::move(whole), now_ms);
     LimitHistory history = revision.build(wanted);

@@ -90,6 +90,7 @@ TEST(ApiRules, OnlyTheOlderSpellingsSpeakAzureWithoutItsHeader) {
 TEST(ApiRules, ARefusalBodyIsCutAtItsPlaceholders) {
   const RefusalBody body = parse(R"(refusal_body = '{"a":{"b":"{policy}"},"s":{retry_after}}')").refusal_body;
   std::vector<std::string> texts;
+  texts.reserve(body.pieces.size());
   for (const RefusalBody::Piece& piece : body.pieces) texts.push_back(piece.text);
   EXPECT_THAT(texts, ElementsAre(R"({"a":{"b":")", "{policy}", R"("},"s":)", "{retry_after}", "}"));
   EXPECT_EQ(body.pieces.at(3).kind, RefusalBody::Piece::Kind::retry_after);

@@ -84,7 +84,8 @@ TEST(Pacer, TheServiceIsBelievedOverTheLimits) {
     World world(setup);
     const CallId last = call_times(world, 100, {}, "vm").back();
     world.run();
-    EXPECT_NEAR(seconds_waited(world, last) / 60, minutes, 1);
+    const uint64_t minutes_waited = seconds_waited(world, last) / 60;
+    EXPECT_NEAR(minutes_waited, minutes, 1);
     EXPECT_EQ(world.throttled, 0U);
   }
 }
@@ -97,7 +98,9 @@ TEST(Pacer, LimitsFarBelowThePublishedOnesCostFewRefusals) {
     const CallId last = call_times(world, 1000, {}, "").back();
     world.run();
     EXPECT_LE(world.throttled, 8U) << limit.refill;
-    EXPECT_NEAR(seconds_waited(world, last) / 60, (1000 - limit.capacity) / limit.refill, 3);
+    const uint64_t minutes_waited = seconds_waited(world, last) / 60;
+    const uint64_t refill_count = (1000 - limit.capacity) / limit.refill;
+    EXPECT_NEAR(minutes_waited, refill_count, 3);
   }
 }
 

@@ -189,7 +189,7 @@ class WorkerAllocation : public testing::TestWithParam<bool>, public SchedulerHo
 
   // `request_for(round, names)` asks that many checks for each name. If it is more than one, they have a group.
   template <class RequestFor>
-  void expect_none(int type, std::string_view protocol, RequestFor request_for, size_t checks_per_name = 1) {
+  void expect_none(int type, std::string_view protocol, const RequestFor& request_for, size_t checks_per_name = 1) {
     listeners.emplace(Listeners::Options{"--port", "127.0.0.1", "0", 1, true});
     loops[0]->receive_datagrams(listeners->datagrams(0));
     workers[0].connections().listen(listeners->stream(0), protocol_named(protocol));

@@ -106,6 +106,7 @@ void race(Fill fill, Clients& clients, const std::function<void(WorkerGroup&, ui
   group.scheduler_hooks = &hooks;
   std::atomic<bool> is_done = false;
   std::vector<std::thread> threads;
+  threads.reserve(kWorkerCount);
   for (uint32_t index = 0; index < kWorkerCount; ++index) {
     threads.emplace_back(work, std::ref(group), index, fill, std::ref(clients[index]), std::cref(is_done));
   }

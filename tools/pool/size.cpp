@@ -182,6 +182,7 @@ int compare(const Options& options, const Goal& goal, Study& study) {
                        100 * outcome.cost / comparison.outcomes[comparison.best].cost, winner);
   };
   std::vector<std::string> commands;
+  commands.reserve(comparison.pools.size());
   for (const PoolSpec& pool : comparison.pools) commands.push_back(command_for(options, study, pool));
   const TextTable table = comparison_table(study, comparison);
 
