@@ -62,10 +62,13 @@ class Shard {
   bool continue_survey(LimitSurvey& survey, size_t line_count, uint64_t now_ns);
   void run_survey(LimitSurvey& survey, uint64_t now_ns) { continue_survey(survey, table_.lines().size(), now_ns); }
 
-  // In a cluster, a shard either decides and notes its changes in a log that outlives it, or is a copy of the leader's.
+  // In a cluster, a shard either decides and notes its changes in a log, or is a copy of the leader's.
   // A copy decides nothing and runs no pass: its entries and its clock are given to it.
   void become_original(ChangeLog& changes);
   void become_copy();
+  // For when the log is about to be destroyed. An original goes on deciding.
+  void stop_noting_changes() { changes_ = nullptr; }
+  [[nodiscard]] bool is_noting_changes() const { return changes_ != nullptr; }
   void copy_clock(uint64_t now_ns, uint64_t swept_ms);
   // Makes the change as it is, without regard to the table's shares. Returns false if there is no room.
   [[nodiscard]] bool apply(EntryChange change);

@@ -27,6 +27,12 @@ Recorder::Recorder(Context& context, Replica& replica) : context_(context), repl
   }
 }
 
+// A node can end while it leads, and its workers run a little longer than it does.
+Recorder::~Recorder() {
+  const BorrowedShards shards(context_.group);
+  for (Shard* const shard : shards.all()) shard->stop_noting_changes();
+}
+
 void Recorder::start() {
   begin_term();
   {

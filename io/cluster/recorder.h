@@ -14,6 +14,9 @@ class Recorder {
   static constexpr uint64_t kRoundEveryMs = 10;
 
   Recorder(Context& context, Replica& replica);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();
 
   // Makes the shards the originals, under a new term.
   void start();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <map>
@@ -104,6 +105,10 @@ class SimNode final : private cluster::NodeHost, private Recipient {
   [[nodiscard]] bool leads() const { return node->role() == cluster::Role::leading; }
   [[nodiscard]] bool is_ready() const { return node->why_not_ready().empty(); }
   [[nodiscard]] const Rules& rules() const { return *rules_; }
+  [[nodiscard]] bool is_any_shard_noting_changes() {
+    const BorrowedShards shards(group_);
+    return std::ranges::any_of(shards.all(), &Shard::is_noting_changes);
+  }
 
   // Returns false if it does not lead, or is busy with other rules.
   bool reload(uint8_t edition) {

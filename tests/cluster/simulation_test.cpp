@@ -37,6 +37,17 @@ TEST(ClusterSimulation, NodesThatJoinUnderLoadGetTheSameEntries) {
   });
 }
 
+// A server's workers outlive its node, and would otherwise write to logs that have been freed.
+TEST(ClusterSimulation, ANodeThatEndsWhileItLeadsTakesItsLogsFromTheShards) {
+  for_each_seed(1, [](SimCluster& cluster) {
+    cluster.start_all();
+    SimNode& leader = *cluster.nodes[cluster.leader()];
+    EXPECT_TRUE(leader.is_any_shard_noting_changes());
+    leader.node.reset();
+    EXPECT_FALSE(leader.is_any_shard_noting_changes());
+  });
+}
+
 TEST(ClusterSimulation, HandoversReloadsAndBrokenLinksForgiveNothingAndNeedNoNewCopy) {
   for_each_seed(3, [](SimCluster& cluster) {
     cluster.start_all();
