@@ -4,10 +4,34 @@
 
 #include <stdexcept>
 
+#include "io/base/utf8.h"
+
 namespace sluice {
+namespace {
+
+// In double quotes, with escapes. Only valid UTF-8 is given to fmt: Debian's libspdlog holds a copy of fmt's code that
+// can take the place of libfmt's, and that copy aborts on a character which is cut short.
+std::string quoted_and_escaped(std::string_view text) {
+  std::string quoted = "\"";
+  while (!text.empty()) {
+    const std::string_view valid = utf8_prefix(text);
+    if (valid.empty()) {
+      quoted += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+      text.remove_prefix(1);
+    } else {
+      const std::string part = fmt::format("{:?}", valid);
+      quoted.append(part, 1, part.size() - 2);
+      text.remove_prefix(valid.size());
+    }
+  }
+  quoted += '"';
+  return quoted;
+}
+
+}  // namespace
 
 std::string printable(std::string_view text) {
-  const std::string quoted = fmt::format("{:?}", text);
+  const std::string quoted = quoted_and_escaped(text);
   std::string shown;
   for (size_t at = 1; at + 1 < quoted.size(); ++at) {
     // fmt escapes double quotes. The surrounding quotes are dropped here, so that escape is undone.
@@ -28,7 +52,7 @@ std::string html_text(std::string_view text) {
 
 std::string in_quotes(std::string_view text) {
   constexpr size_t kShownBytes = 80;
-  return fmt::format("{:?}{}", text.substr(0, kShownBytes), text.size() > kShownBytes ? "..." : "");
+  return quoted_and_escaped(text.substr(0, kShownBytes)) + (text.size() > kShownBytes ? "..." : "");
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -182,5 +182,13 @@ TEST(Output, PlotsAreThinnedWithoutLosingAPeak) {
   EXPECT_THAT(html, HasSubstr("V12.0"));  // the top of the frame
 }
 
+TEST(Printable, EscapesEachByteThatIsNotUtf8AndKeepsTheRest) {
+  EXPECT_EQ(printable("\xE0"), R"(\xe0)");
+  EXPECT_EQ(printable("é\xFF\"\n\xE2\x82"), R"(é\xff"\n\xe2\x82)");
+  EXPECT_EQ(printable("\xC0\x80€\xED\xA0\x80z"), R"(\xc0\x80€\xed\xa0\x80z)");
+  EXPECT_EQ(in_quotes(""), R"("")");
+  EXPECT_EQ(in_quotes(std::string(79, 'x') + "é"), '"' + std::string(79, 'x') + R"(\xc3"...)");
+}
+
 }  // namespace
 }  // namespace sluice
