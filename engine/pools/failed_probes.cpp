@@ -29,10 +29,7 @@ void count_failed_probe(FleetState& state, ScaleSet& set, const std::string& fai
 void forget_failed_probes(FleetState& state, ScaleSet& set) {
   if (set.activity.failed_probes_in_a_row == 0) return;
   if (!set.healthy()) state.pause(set, 0);
-  ScaleSetActivity& activity = state.edit_activity(set);
-  activity.failed_action = Action::none;
-  activity.failure.clear();
-  activity.failed_probes_in_a_row = 0;
+  state.edit_activity(set).clear_failure();
 }
 
 }  // namespace sluice::pools

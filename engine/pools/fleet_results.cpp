@@ -98,9 +98,7 @@ void Fleet::succeed(ScaleSet& set, const Machine& machine) {
   // machine of a failed create does not show that creates work now. Only a probe shows that probes pass.
   if ((action != Action::remove || set.activity.failed_action == Action::remove) &&
       set.activity.failed_probes_in_a_row == 0 && !has_unanswered_probe(set)) {
-    ScaleSetActivity& activity = state_.edit_activity(set);
-    activity.failed_action = Action::none;
-    activity.failure.clear();
+    state_.edit_activity(set).clear_failure();
   }
   if (action == Action::remove || !set.may_be_uneven()) return;
   if (action == Action::create) {

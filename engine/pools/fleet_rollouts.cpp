@@ -34,9 +34,7 @@ void Fleet::start_rollout(ScaleSet& set) {
   forget_zone_failures(set, [](const std::string&, uint64_t) { return true; });  // the model may have caused them
   forget_failed_probes(state_, set);
   if (set.activity.failed_action != Action::remove && !has_unanswered_probe(set)) {
-    ScaleSetActivity& activity = state_.edit_activity(set);
-    activity.failed_action = Action::none;
-    activity.failure.clear();
+    state_.edit_activity(set).clear_failure();
   }
   if (!set.has_rollouts()) return retire_pooled(set);
   state_.record(set, "rollout", set.models.previous_version == 0 ? "a rollback has begun" : "a rollout has begun");
@@ -74,8 +72,7 @@ void Fleet::stop_rollout(ScaleSet& set, const Machine& failed, const std::string
     }
     // What failed on the way to this is now told as the rollout's failure.
     if (was_stuck || activity.failed_action == Action::remove) return;
-    activity.failed_action = Action::none;
-    activity.failure.clear();
+    activity.clear_failure();
   });
 }
 

@@ -182,6 +182,12 @@ struct ScaleSetActivity {
   TargetState target = {};
   uint64_t failed_probes_in_a_row = 0;  // a failure of any other kind starts the count again
 
+  void clear_failure() {
+    failed_action = Action::none;
+    failure.clear();
+    failed_probes_in_a_row = 0;
+  }
+
   bool operator==(const ScaleSetActivity&) const = default;
 };
 

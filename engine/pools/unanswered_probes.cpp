@@ -32,9 +32,7 @@ bool has_unanswered_probe(const ScaleSet& set) {
 
 void forget_unanswered_probe(FleetState& state, ScaleSet& set) {
   if (!has_unanswered_probe(set)) return;
-  ScaleSetActivity& activity = state.edit_activity(set);
-  activity.failed_action = Action::none;
-  activity.failure.clear();
+  state.edit_activity(set).clear_failure();
 }
 
 }  // namespace sluice::pools

@@ -234,6 +234,22 @@ TEST(FailingProbes, AreForgottenWithTheModelOrTheSetting) {
   }
 }
 
+TEST(FailingProbes, AreCountedAfreshOnceARolloutHasStopped) {
+  PoolSpec pool = rolling(keeping(8));
+  pool.health.probe_every_ms = 1000;
+  Rig rig(pool, 0, kOneZone);
+  FaultyCloud cloud(rig);
+  cloud.settle();
+  cloud.bad_models = {"v2"};
+  change_model(rig, "v2");
+  rig.pass(2000);
+  answer_probes(rig, [](const Machine&) { return false; });
+  ASSERT_GT(rig.set().activity.failed_probes_in_a_row, 0);
+  cloud.settle();
+  ASSERT_EQ(rig.set().activity.rollout.state, RolloutState::stuck);
+  EXPECT_EQ(rig.set().activity.failed_probes_in_a_row, 0);
+}
+
 TEST(FailingZone, WhenAllFailThePoolPausesAndOneThatRecoversServesEverything) {
   Rig rig(keeping(6), 2, kThreeZones);
   FaultyCloud cloud(rig);
