@@ -197,7 +197,7 @@ def test_nodes_that_give_the_same_address_say_so(cluster):
     twins = [cluster.add("--advertise", address) for _ in range(2)]
     for twin in twins:
         wait_until(lambda: "another node has the address" in report_of(twin)["trouble"])
-        assert "--advertise" in twin.log()
+        wait_until(lambda: "--advertise" in twin.log())  # it is logged at the next upkeep, after the report shows it
     cluster.stop(twins[0])
     wait_until(lambda: is_ready(twins[1]))
 
