@@ -1,8 +1,10 @@
 // The table and the shard in one process, beside the floor that no correct engine can beat.
+#include <arpa/inet.h>
 #include <benchmark/benchmark.h>
 
 #include <array>
-#include <chrono>
+#include <cstring>
+#include <optional>
 #include <vector>
 
 #include "bench/requests.h"
@@ -73,8 +75,7 @@ struct FilledLimiter {
       checks[at].subscription = batch[at].subscription_name();
       checks[at].resource = batch[at].resource_name();
     }
-    const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
-    limiter.decide(std::span(checks).first(batch.size()), std::span(answers).first(batch.size()), now.count());
+    limiter.decide(std::span(checks).first(batch.size()), std::span(answers).first(batch.size()), steady_ns());
   }
 
   uint64_t key_count;
@@ -104,6 +105,63 @@ void decide_overrides(benchmark::State& state) { run_decisions(state, 10'000'000
 void decide_threads(benchmark::State& state) {
   const OnOneCore pinned(state.thread_index());
   run_decisions(state, 5'000'000, 0);
+}
+
+// IPv4 addresses in no order, none of them twice.
+struct Addresses {
+  explicit Addresses(uint64_t count) : texts(count) {
+    for (uint64_t index = 0; index < count; ++index) {
+      const uint32_t address = index * 2'654'435'761;  // an odd factor permutes them
+      inet_ntop(AF_INET, &address, texts[index].bytes.data(), INET_ADDRSTRLEN);
+      texts[index].size = std::strlen(texts[index].bytes.data());
+    }
+  }
+
+  struct Text {
+    std::array<char, INET_ADDRSTRLEN> bytes;
+    uint8_t size;
+  };
+  std::vector<Text> texts;
+};
+
+// A limit by address, in a table that starts empty, and is as full as it promises to get once all have been checked.
+struct AddressLimiter {
+  explicit AddressLimiter(uint64_t count)
+      : addresses(kept<Addresses>(count).texts),
+        limiter({.policies = {{.name = "bench", .subscription = Limit{1'000'000, 1'000'000}}}}, count) {
+    checks.fill({.policy = "bench"});
+  }
+
+  // Checks each address once, and returns whether all were admitted.
+  bool admit_all() {
+    size_t admitted_count = 0;
+    for (size_t begin = 0; begin < addresses.size(); begin += kBatchSize) {
+      const size_t count = std::min(kBatchSize, addresses.size() - begin);
+      for (size_t at = 0; at < count; ++at) {
+        checks[at].subscription = {addresses[begin + at].bytes.data(), addresses[begin + at].size};
+      }
+      limiter.decide(std::span(checks).first(count), std::span(answers).first(count), steady_ns());
+      for (size_t at = 0; at < count; ++at) admitted_count += answers[at].admitted();
+    }
+    return admitted_count == addresses.size() && limiter.buckets_live() == addresses.size();
+  }
+
+  std::span<const Addresses::Text> addresses;
+  Limiter limiter;
+  std::array<Check, kBatchSize> checks;
+  std::array<Answer, kBatchSize> answers;
+};
+
+void decide_addresses(benchmark::State& state, bool are_known) {
+  std::optional<AddressLimiter> fixture;
+  while (state.KeepRunningBatch(state.range(0))) {
+    state.PauseTiming();
+    fixture.emplace(state.range(0));
+    if (are_known) fixture->admit_all();
+    state.ResumeTiming();
+    if (!fixture->admit_all()) return state.SkipWithError("a check was refused");
+  }
+  state.SetItemsProcessed(state.iterations());
 }
 
 // The table alone, 80% full, with keys that are already hashed.
@@ -146,6 +204,8 @@ void all_sizes(benchmark::internal::Benchmark* suite) { suite->RangeMultiplier(1
 
 BENCHMARK(memory_floor)->Name("floor")->Apply(all_sizes);
 BENCHMARK(decide)->Apply(all_sizes);
+BENCHMARK_CAPTURE(decide_addresses, known, true)->Arg(10'000)->Arg(10'000'000);
+BENCHMARK_CAPTURE(decide_addresses, new, false)->Arg(10'000)->Arg(10'000'000);
 BENCHMARK(decide_overrides)->Arg(0)->Arg(100'000);
 BENCHMARK(decide_threads)->Arg(1)->Threads(1)->UseRealTime();
 BENCHMARK(decide_threads)->Arg(2)->Threads(2)->UseRealTime();

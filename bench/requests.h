@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -20,6 +21,10 @@ namespace sluice {
 inline constexpr size_t kBatchSize = 256;
 inline constexpr uint64_t kResourcesPerSubscription = 100;
 inline constexpr size_t kMostRequests = 8 << 20;
+
+inline uint64_t steady_ns() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 // A subscription as long as a GUID, and a resource that is a group with a name.
 struct Request {

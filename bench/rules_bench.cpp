@@ -1,7 +1,6 @@
 // What groups, quotas, holds and tenants cost in the engine. Each is to be compared with `lone`, the plain check.
 #include <benchmark/benchmark.h>
 
-#include <chrono>
 #include <functional>
 
 #include "bench/requests.h"
@@ -52,7 +51,7 @@ struct Fixture {
 
   // Returns how many were admitted. Holds are released again, and count only if that works.
   size_t decide(std::span<const Request> batch) {
-    const uint64_t now_ns = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+    const uint64_t now_ns = steady_ns();
     const std::span<Answer> its_answers = std::span(answers).first(batch.size());
     for (size_t at = 0; at < batch.size(); ++at) shape.write(batch, at, checks[at]);
     for (size_t at = 0; workload == Workload::hold && at < batch.size(); ++at)
