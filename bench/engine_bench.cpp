@@ -189,7 +189,7 @@ void table_find(benchmark::State& state) {
       if (++index == count) index = 0;
     }
     table.locate(probes);
-    for (const Probe& probe : probes) ++*BucketTable::state_of(probe);
+    for (const Probe& probe : probes) ++*probe.state;
   }
   state.SetItemsProcessed(state.iterations());
 }

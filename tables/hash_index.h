@@ -38,7 +38,7 @@ class HashIndex {
     }
   }
 
-  [[gnu::always_inline]] void prefetch(uint64_t hash) const { __builtin_prefetch(&lines_[home_of(hash)]); }
+  [[gnu::always_inline]] void prefetch(uint64_t hash) const { __builtin_prefetch(lines_.data() + home_of(hash)); }
   [[nodiscard]] bool empty() const { return lines_.empty(); }
 
  private:

@@ -20,6 +20,9 @@ inline Shard& shard_for(HeldShards shards, const Task& task) {
 
 // Decides the tasks in order, each group as one. `answers` is as long as `tasks`.
 void decide_with_groups(HeldShards shards, std::span<const Task> tasks, std::span<Answer> answers, uint64_t now_ns);
+// The same for checks that all lie on one shard, whose clock has been advanced.
+void decide_with_groups(Shard& shard, TaskMaker& maker, std::span<const Check> checks, std::span<Answer> answers,
+                        uint64_t now_ns);
 
 // Decides one group at its shards' present time. It handles every kind of policy and of tenant, so a shard also gives
 // it the lone checks that are not plain charges or refunds of buckets.

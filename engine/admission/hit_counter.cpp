@@ -9,7 +9,7 @@
 namespace sluice {
 namespace {
 
-bool has(const Task& task, uint8_t trait) { return (task.counting.traits & trait) != 0; }
+bool has(const Task& task, uint8_t trait) { return (task.counting_traits & trait) != 0; }
 
 // One check's part in a decision.
 struct Hits {
@@ -42,13 +42,13 @@ struct Hits {
   [[nodiscard]] bool is_over() const { return is_above_limit || is_overloaded(); }
 
   [[nodiscard]] Slot insert_unused() const {
-    const uint32_t tag = task->counting.tag;
+    const uint32_t tag = task->counting_tag;
     return shard->insert_entry(key(), pack_counter(key(), tag, {0, end_s}), TableShares::account_of_tag(tag), {});
   }
 
   // Returns false if the table has no room. An entry whose count is 0 is not kept.
   [[nodiscard]] bool store(uint64_t count) const {
-    const uint32_t tag = task->counting.tag;
+    const uint32_t tag = task->counting_tag;
     if (probed_state != nullptr && count > 0) {
       shard->store_counting_entry(*probed_state, pack_counter(key(), tag, {count, end_s}));
       return true;
@@ -97,7 +97,7 @@ struct Hits {
   }
 
   void count(Verdict verdict, bool is_taken_as_charged) const {
-    VerdictCounts& counts = shard->counts_of(task->counting);
+    VerdictCounts& counts = shard->counts_of_counter(task->counting_tag);
     if (verdict != Verdict::admitted && !has(*task, Counting::kInShadow)) {
       counts.count_refusal(verdict);
     } else if (is_negative()) {
@@ -124,7 +124,7 @@ struct Hits {
 
 bool is_refused(std::span<const Hits> group) {
   CountingVerdict verdict;
-  for (const Hits& hits : group) verdict.add(hits.task->counting.traits, hits.is_over());
+  for (const Hits& hits : group) verdict.add(hits.task->counting_traits, hits.is_over());
   return verdict.is_refused();
 }
 

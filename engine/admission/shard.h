@@ -18,6 +18,15 @@
 
 namespace sluice {
 
+class Block;
+
+// What is looked up for a task before its turn comes.
+struct Fetched {
+  const SubscriptionLimits* limits;  // null for a task without a policy, and for a tenant that is blocked or exempt
+  Probe resource;                    // only its key, 0, is set if the task has none
+  Probe subscription;
+};
+
 // Tells whether an entry must stay. An empty function spares none.
 using SparedKeys = std::function<bool(uint64_t key)>;
 
@@ -90,29 +99,24 @@ class Shard {
   // The rest works on single entries, and is what charge.h, group.h and holds.h are built from.
 
   [[nodiscard]] VerdictCounts& counts_of(const PolicyEntry& policy) { return counts_[policy.index]; }
-  [[nodiscard]] VerdictCounts& counts_of(const Counting& counting) {
+  [[nodiscard]] VerdictCounts& counts_of_counter(uint16_t tag) {
     if (counts_by_tag_.empty()) counts_by_tag_.resize(kTagCount);
-    return counts_by_tag_[counting.tag];
+    return counts_by_tag_[tag];
   }
   [[nodiscard]] bool has_tenants() const { return tenants_ != nullptr && !tenants_->empty(); }
   // The task must have a policy.
   [[nodiscard]] Tenant tenant_of(const Task& task) const {
     return tenants_ != nullptr ? tenants_->find(task.subscription_hash, task.policy->ignore_case) : Tenant{};
   }
-  // Starts fetching what finding the task's limits will read.
-  void prefetch_limits(const Task& task, bool with_tenant) const {
-    if (task.policy == nullptr) return;
-    if (!task.policy->limits_by_subscription.empty())
-      task.policy->limits_by_subscription.prefetch(task.subscription_hash);
-    if (with_tenant) tenants_->prefetch(task.subscription_hash);
-  }
+  // Only if has_tenants().
+  [[gnu::always_inline]] void prefetch_tenant(const Task& task) const { tenants_->prefetch(task.subscription_hash); }
   // A number that this shard has never given before, nor has any earlier shard on the same clock.
   uint64_t next_serial() { return serial_ = std::max(serial_ + 1, table_.header().clock_ns / 1000); }
 
   // The state of the probe's key, or null if it has no entry. It points into the table until the next insert.
   [[nodiscard]] uint64_t* find_entry(const Probe& probe) const {
-    if (uint64_t* const state = BucketTable::state_of(probe)) [[likely]]
-      return state;
+    if (probe.is_hit()) [[likely]]
+      return probe.state;
     return find_entry(probe.key);
   }
   [[nodiscard]] uint64_t* find_entry(uint64_t key) const;
@@ -149,21 +153,44 @@ class Shard {
   // none that the account may have.
   Slot insert_entry(uint64_t key, uint64_t state, uint32_t account, const SparedKeys& spared);
 
+  // Adds an entry with the state that it is to have, unless the key has one, or making room takes a search. The entry
+  // of `spared_key` stays where it is.
+  bool insert_entry_if_easy(uint64_t key, uint64_t state, uint32_t account, uint64_t spared_key) {
+    if (!is_below_promised_count()) return false;
+    const Slot slot = table_.insert_if_easy(key, state, [&](Slot other) {
+      // A pass may miss an entry that moves, so it is refreshed now. One that is forgotten is better dropped.
+      if (other.key() == spared_key || refresh_entry(other) == Fullness::forgotten) return false;
+      note_possible_move(other);
+      return true;
+    });
+    if (slot) note_addition(slot, account);
+    return static_cast<bool>(slot);
+  }
+
   void erase_entry(Slot slot) {
     note_removal(slot);
     table_.erase(slot);
   }
 
  private:
-  void decide_checks_with_groups(std::span<const Check> checks, std::span<Answer> answers, uint64_t now_ns);
-  template <class Indexes>
-  [[gnu::flatten, gnu::noinline]] void decide_block(const Task* tasks, Answer* answers, Indexes indexes);
-  void decide_one(const Task& task, const SubscriptionLimits* limits, const Probe* probes, Answer& answer);
+  template <class NextPart>
+  void decide_parts(NextPart next_part);
+  template <class Part>
+  [[gnu::flatten, gnu::noinline]] void decide_block(const Block& block, Part part);
+  void decide_unknown(const Task& task, const Fetched& fetched, Answer& answer);
+  void decide_one(const Task& task, const Fetched& fetched, Answer& answer);
   template <uint8_t kLevels>
-  void decide_buckets(const Task& task, const SubscriptionLimits& limits, const Probe* probes, Answer& answer);
+  void decide_buckets(const Task& task, const Fetched& fetched, Answer& answer);
   void throttle(const Task& task, Answer& answer);
 
   [[nodiscard]] Bucket carried_over(uint64_t& state, const Timeline& limit);
+  [[nodiscard]] bool is_below_promised_count() const {
+    return table_.header().live_count < table_.header().promised_count;
+  }
+  void note_addition(Slot slot, uint32_t account) {
+    shares_.count_added(account);
+    if (changes_ != nullptr) changes_->note_write(slot.state());
+  }
   void note_removal(Slot slot) {
     shares_.count_removed(shares_.account_of(slot));
     if (changes_ != nullptr) changes_->note_erasure(slot.key());

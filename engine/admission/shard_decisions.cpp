@@ -22,79 +22,86 @@ struct FirstIndexes {
   size_t operator[](size_t at) const { return at; }
 };
 
+// A part of a batch, for Block: the tasks at some indexes. With a copy of the table, its size can stay in a register.
+template <class Indexes>
+struct LonePart {
+  const Shard* its_shard;
+  BucketTable its_table;
+  const Task* tasks;
+  Answer* answers;
+  Indexes indexes;
+
+  [[nodiscard]] size_t size() const { return indexes.size(); }
+  [[nodiscard]] const Task& task(size_t at) const { return tasks[indexes[at]]; }
+  [[nodiscard]] Answer& answer(size_t at) const { return answers[indexes[at]]; }
+  [[nodiscard]] const Shard& shard(size_t) const { return *its_shard; }
+  [[nodiscard]] const BucketTable& table(size_t) const { return its_table; }
+};
+
 }  // namespace
 
-[[gnu::flatten]] void Shard::decide(std::span<const Check> checks, std::span<Answer> answers, uint64_t now_ns) {
+void Shard::decide(std::span<const Check> checks, std::span<Answer> answers, uint64_t now_ns) {
   assert(checks.size() == answers.size());
   advance_clock(now_ns);
   TaskMaker maker(*policies_);
-  std::array<Task, kBlockSize> tasks;
-  for (size_t begin = 0; begin < checks.size(); begin += kBlockSize) {
-    const size_t count = std::min(kBlockSize, checks.size() - begin);
-    size_t at = 0;
-    for (; at < count && checks[begin + at].group_size == 0; ++at) maker.make(checks, begin + at, tasks[at]);
-    decide_block(tasks.data(), &answers[begin], FirstIndexes{at});
-    if (at < count) [[unlikely]]
-      return decide_checks_with_groups(checks.subspan(begin + at), answers.subspan(begin + at), now_ns);
-  }
-}
-
-[[gnu::flatten, gnu::noinline]] void Shard::decide_checks_with_groups(std::span<const Check> checks,
-                                                                      std::span<Answer> answers, uint64_t now_ns) {
-  TaskMaker maker(*policies_);
-  std::array<Task, kBlockSize + UINT8_MAX> tasks;
-  Shard* const self = this;
-  while (!checks.empty()) {
-    const size_t count = first_block_size(checks);
-    for (size_t at = 0; at < count; ++at) maker.make(checks, at, tasks[at]);
-    decide_with_groups({&self, 1}, {tasks.data(), count}, answers.first(count), now_ns);
+  std::array<std::array<Task, kMaxBlockSize>, 2> tasks;
+  decide_parts([&](size_t turn) {
+    const size_t count = maker.make_lone(checks, lone_block_size(checks.size()), tasks[turn].data());
     checks = checks.subspan(count);
-    answers = answers.subspan(count);
-  }
+    return LonePart<FirstIndexes>{this, table_, tasks[turn].data(), take_first(answers, count).data(), {count}};
+  });
+  if (!checks.empty()) decide_with_groups(*this, maker, checks, answers, now_ns);
 }
 
 void Shard::decide(std::span<const Task> tasks, std::span<Answer> answers, uint64_t now_ns) {
   assert(tasks.size() == answers.size());
   advance_clock(now_ns);
-  for (size_t begin = 0; begin < tasks.size(); begin += kBlockSize) {
-    decide_block(&tasks[begin], &answers[begin], FirstIndexes{std::min(kBlockSize, tasks.size() - begin)});
-  }
+  decide_parts([&](size_t) {
+    const size_t count = lone_block_size(tasks.size());
+    return LonePart<FirstIndexes>{
+        this, table_, take_first(tasks, count).data(), take_first(answers, count).data(), {count}};
+  });
 }
 
 void Shard::decide(std::span<const Task> tasks, std::span<Answer> answers, std::span<const uint16_t> indexes,
                    uint64_t now_ns) {
   assert(tasks.size() == answers.size());
   advance_clock(now_ns);
-  for (size_t begin = 0; begin < indexes.size(); begin += kBlockSize) {
-    decide_block(tasks.data(), answers.data(), indexes.subspan(begin, std::min(kBlockSize, indexes.size() - begin)));
-  }
+  decide_parts([&](size_t) {
+    return LonePart<std::span<const uint16_t>>{this, table_, tasks.data(), answers.data(),
+                                               take_first(indexes, lone_block_size(indexes.size()))};
+  });
 }
 
-template <class Indexes>
-void Shard::decide_block(const Task* tasks, Answer* answers, Indexes indexes) {
-  Block block;
-  block.fetch(
-      *this, indexes.size(), [&](size_t at) -> const Task& { return tasks[indexes[at]]; },
-      [&](std::span<Probe> probes) { table_.locate(probes); });
-  for (size_t at = 0; at < indexes.size(); ++at) {
-    const Task& task = tasks[indexes[at]];
-    Answer& answer = answers[indexes[at]];
-    if (KnownCharge charge; charge.work_out(*this, task, block.limits[at], &block.probes[2 * at], answer)) [[likely]] {
+template <class NextPart>
+[[gnu::flatten]] void Shard::decide_parts(NextPart next_part) {
+  for_each_block(next_part, [this](const Block& block, const auto& part) { decide_block(block, part); });
+}
+
+template <class Part>
+void Shard::decide_block(const Block& block, const Part part) {
+  for (size_t at = 0; at < part.size(); ++at) {
+    const Task& task = part.task(at);
+    if (KnownCharge charge; charge.work_out(*this, task, block[at], part.answer(at))) [[likely]] {
       charge.make(*this, task);
     } else {
-      decide_one(task, block.limits[at], &block.probes[2 * at], answer);
+      decide_unknown(task, block[at], part.answer(at));
     }
   }
 }
 
-[[gnu::flatten, gnu::noinline]] void Shard::decide_one(const Task& task, const SubscriptionLimits* limits,
-                                                       const Probe* probes, Answer& answer) {
+[[gnu::flatten, gnu::noinline]] void Shard::decide_unknown(const Task& task, const Fetched& fetched, Answer& answer) {
+  if (!KnownCharge::make_first(*this, task, fetched, answer)) decide_one(task, fetched, answer);
+}
+
+[[gnu::flatten, gnu::noinline]] void Shard::decide_one(const Task& task, const Fetched& fetched, Answer& answer) {
+  const SubscriptionLimits* const limits = fetched.limits;
   if (task.fault != Fault::none) {
     answer = {.verdict = Verdict::error, .fault = task.fault};
   } else if (is_throttle(task.operation)) {
     throttle(task, answer);
   } else if (is_counting(task.operation)) {
-    count_hits(*this, task, probes[1], answer);
+    count_hits(*this, task, fetched.subscription, answer);
   } else if (task.policy == nullptr) {
     answer = task.operation == Operation::release ? release_hold(*this, task.subscription_key)
                                                   : renew_hold(*this, task.subscription_key);
@@ -102,24 +109,26 @@ void Shard::decide_block(const Task* tasks, Answer* answers, Indexes indexes) {
     Shard* const self = this;
     decide_group({&self, 1}, {&task, 1}, {&answer, 1});
   } else if (task.resource_key != 0 && limits->subscription != nullptr) {
-    decide_buckets<kResourceLevel | kSubscriptionLevel>(task, *limits, probes, answer);
+    decide_buckets<kResourceLevel | kSubscriptionLevel>(task, fetched, answer);
   } else if (task.resource_key != 0) {
-    decide_buckets<kResourceLevel>(task, *limits, probes, answer);
+    decide_buckets<kResourceLevel>(task, fetched, answer);
   } else {
-    decide_buckets<kSubscriptionLevel>(task, *limits, probes, answer);
+    decide_buckets<kSubscriptionLevel>(task, fetched, answer);
   }
 }
 
 // `kLevels` has a bit for each level that applies. The resource's bucket is the first, and the subscription's the last.
 template <uint8_t kLevels>
-void Shard::decide_buckets(const Task& task, const SubscriptionLimits& limits, const Probe* probes, Answer& answer) {
+void Shard::decide_buckets(const Task& task, const Fetched& fetched, Answer& answer) {
+  const SubscriptionLimits& limits = *fetched.limits;
   constexpr bool kHasResource = (kLevels & kResourceLevel) != 0;
   constexpr bool kHasSubscription = (kLevels & kSubscriptionLevel) != 0;
   std::array<BucketCharge, kHasResource + kHasSubscription> buckets;
   BucketCharge& resource = buckets.front();
   BucketCharge& subscription = buckets.back();
-  if (kHasResource) resource = {*this, probes[0].key, find_entry(probes[0]), *limits.resource, task.cost};
-  if (kHasSubscription) subscription = {*this, probes[1].key, find_entry(probes[1]), *limits.subscription, task.cost};
+  if (kHasResource) resource = {*this, fetched.resource.key, find_entry(fetched.resource), *limits.resource, task.cost};
+  if (kHasSubscription)
+    subscription = {*this, fetched.subscription.key, find_entry(fetched.subscription), *limits.subscription, task.cost};
 
   Answer result;
   VerdictCounts& counts = counts_[task.policy->index];

@@ -26,16 +26,14 @@ Slot Shard::insert_entry(uint64_t key, uint64_t state, uint32_t account, const S
     });
   };
   Slot slot;
-  if (table_.header().live_count < table_.header().promised_count) {
+  if (is_below_promised_count()) {
     // Dropping a full bucket shifts the instants of its next refills, so within the promised count it is a last resort.
     slot = insert_dropping(Fullness::forgotten);
   } else if (!shares_.may_borrow(account) && !free_a_place(account, spared)) {
     return {};
   }
   if (!slot) slot = insert_dropping(Fullness::full);
-  if (!slot) return slot;
-  shares_.count_added(account);
-  if (changes_ != nullptr) changes_->note_write(slot.state());
+  if (slot) note_addition(slot, account);
   return slot;
 }
 
@@ -60,8 +58,7 @@ bool Shard::free_a_place(uint32_t account, const SparedKeys& spared) {
     failed_drop_ms_ = now_ms_;
     return false;
   }
-  return table_.header().live_count < table_.header().promised_count || shares_.may_borrow(account) ||
-         shares_.take_overdraft(account);
+  return is_below_promised_count() || shares_.may_borrow(account) || shares_.take_overdraft(account);
 }
 
 }  // namespace sluice

@@ -43,11 +43,10 @@ void CheckService::decide() {
   answers_.resize(checks_.size());
   for (;;) {
     const Rules& rules = group.reload.in_force();
-    TaskMaker maker(rules.policies);
+    TaskMaker(rules.policies).make(checks_, checks_.size(), tasks_.data());
     uint64_t shard_bits = 0;
     bool has_removed_policy = false;
     for (size_t at = 0; at < checks_.size(); ++at) {
-      maker.make(checks_[at], tasks_[at]);
       shard_bits |= bit(shard_of(tasks_[at].subscription_key, group.size()));
       has_removed_policy |= names_removed_policy(checks_[at], tasks_[at]);
     }

@@ -142,18 +142,14 @@ void Dispatcher::note_calendar(Batch& batch) const {
   const uint32_t shard_count = group_.size();
   std::array<uint8_t, Batch::kMaxChecks> shard_of_task;
   std::array<uint16_t, kMaxWorkers> counts{};
-  uint8_t group_sizes = 0;
-  TaskMaker maker(rules_->policies);
+  pending.has_groups = TaskMaker(rules_->policies).make(checks, checks.size(), tasks.data());
   for (size_t at = 0; at < checks.size(); ++at) {
-    maker.make(checks, at, tasks[at]);
-    group_sizes |= tasks[at].group_size;
     ++counts[shard_of_task[at] = shard_of(tasks[at].subscription_key, shard_count)];
     // Each shard writes its answers here and there, in an order that the processor cannot foresee.
     __builtin_prefetch(&answers[at], 1);
   }
   counts_.forwarded += checks.size() - counts[worker_];
 
-  pending.has_groups = group_sizes != 0;
   pending.shard_bits = 0;
   std::array<uint16_t*, kMaxWorkers> next_index;
   uint16_t* begin = pending.indexes.data();

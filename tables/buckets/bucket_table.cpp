@@ -1,7 +1,10 @@
 #include "tables/buckets/bucket_table.h"
 
+#include <algorithm>
 #include <cassert>
 #include <stdexcept>
+
+#include "tables/buckets/locator.h"
 
 namespace sluice {
 
@@ -42,26 +45,32 @@ void BucketTable::recover() {
   header_->live_count = line_count_ * kSlotsPerLine - empty_count;
 }
 
-// Seven keys in eight are in their first line, so the second line is fetched only for a key that is not in its first.
-// The loops are kept short on purpose. A prefetch that misses the TLB stays in the processor's reorder window until the
-// page is found, so only prefetches that are a few instructions apart overlap.
 void BucketTable::locate(std::span<Probe> probes) const {
-  locate_in(probes, [table = *this](size_t) -> const BucketTable& { return table; });
+  assert(probes.size() <= kMaxProbes);
+  const auto table_of = [table = *this](const Probe&) -> const BucketTable& { return table; };
+  for (Probe& probe : probes) Locator::start(table_of(probe), probe.key, probe);
+  Locator locator;
+  locator.search_first_lines([&](auto search) { std::for_each(probes.begin(), probes.end(), search); }, table_of);
+  locator.search_second_lines(table_of);
 }
 
-// The search is breadth-first and stops at the first free slot, so the path never passes through a line twice. Each
-// entry is copied before it is erased, and its key is noted in the header meanwhile, so that a kill cannot lose it.
+// The search is breadth-first and stops at the first free slot, so the path never passes through a line twice.
 Slot BucketTable::shift_along(const Step* steps, size_t at, Slot empty) {
   for (; steps[at].from >= 0; at = steps[at].from) {
     const Slot source{steps[steps[at].from].line, steps[at].from_index};
-    header_->moving_key = source.key();
-    fill(empty, source.key(), source.state());
-    source.key() = 0;
-    keep_order();
-    header_->moving_key = 0;
+    move(source, empty);
     empty = source;
   }
   return empty;
+}
+
+// The entry is copied before it is erased, and its key is noted in the header meanwhile, so that a kill cannot lose it.
+void BucketTable::move(Slot source, Slot empty) {
+  header_->moving_key = source.key();
+  fill(empty, source.key(), source.state());
+  source.key() = 0;
+  keep_order();
+  header_->moving_key = 0;
 }
 
 }  // namespace sluice

@@ -48,12 +48,15 @@ struct Slot {
 };
 
 // The key of the entry that has this state, which must lie in a table.
-inline uint64_t key_beside(const uint64_t& state) { return *(&state - kSlotsPerLine); }
+inline const uint64_t& key_beside(const uint64_t& state) { return *(&state - kSlotsPerLine); }
 
-// One of many keys that locate() looks up together, and the line in which to look for it.
+// One of many keys that are looked up together, and the state that is the key's if the key has an entry.
 struct Probe {
   uint64_t key;
-  Line* line;
+  uint64_t* state;
+
+  // False if the key is absent, or if an insert has moved its entry since the look-up.
+  [[nodiscard]] bool is_hit() const { return key_beside(*state) == key; }
 };
 
 // A map of fixed size from key to state. It uses two-choice cuckoo hashing: a key can lie in either of two lines, and
@@ -78,29 +81,8 @@ class BucketTable {
   // again.
   void recover();
 
-  // Sets each probe's line to the one that holds its key, and starts fetching that line into the cache. For a key that
-  // is absent, it is the key's second line.
+  // Looks up as many as kMaxProbes keys, with their fetches from memory overlapped. Locator does it in steps.
   void locate(std::span<Probe> probes) const;
-  // The same for keys of several tables. `table_at` gives a probe's table by the probe's index.
-  template <class TableAt>
-  static void locate_in(std::span<Probe> probes, TableAt table_at) {
-    const size_t probe_count = probes.size();
-    assert(probe_count <= kMaxProbes);
-#pragma GCC unroll 4
-    for (size_t at = 0; at < probe_count; ++at) {
-      prefetch_for_writing(probes[at].line = table_at(at).first_line(probes[at].key));
-    }
-    std::array<uint32_t, kMaxProbes> elsewhere;
-    size_t count = 0;
-#pragma GCC unroll 4
-    for (size_t at = 0; at < probe_count; ++at) {
-      elsewhere[count] = at;
-      count += matches(*probes[at].line, probes[at].key) == 0;
-    }
-    for (const size_t at : std::span(elsewhere).first(count)) {
-      prefetch_for_writing(probes[at].line = table_at(at).second_line(probes[at].key));
-    }
-  }
 
   // Without always_inline, g++ finds that the function has no effect and drops the call.
   [[gnu::always_inline]] void prefetch(uint64_t key) const {
@@ -110,13 +92,6 @@ class BucketTable {
 
   // Searches both lines at once, which is quicker than a branch on where the key is.
   [[nodiscard]] Slot find(uint64_t key) const { return find_in(first_line(key), second_line(key), key); }
-
-  // The state of the probe's key. Null if the key is not in the probe's line: it is absent, or an insert has moved it
-  // since locate().
-  static uint64_t* state_of(const Probe& probe) {
-    const unsigned bits = matches(*probe.line, probe.key);
-    return bits != 0 ? &probe.line->states[std::countr_zero(bits)] : nullptr;
-  }
 
   [[nodiscard]] bool may_hold(const Line& line, uint64_t key) const {
     return (unsigned{&line == first_line(key)} | unsigned{&line == second_line(key)}) != 0;
@@ -137,6 +112,21 @@ class BucketTable {
     return slot;
   }
 
+  // The same for a key that may be present, in which case it returns an empty Slot. It erases nothing, and at most
+  // moves one entry out of the key's first line, if `may_move(slot)` agrees.
+  template <class MayMove>
+  Slot insert_if_easy(uint64_t key, uint64_t state, MayMove may_move) {
+    Line* const first = first_line(key);
+    Line* const second = second_line(key);
+    if ((matches(*first, key) | matches(*second, key)) != 0) return {};
+    Slot slot = find_in(first, second, 0);
+    if (!slot) slot = move_one_out(first, may_move);
+    if (!slot) return slot;
+    fill(slot, key, state);
+    ++header_->live_count;
+    return slot;
+  }
+
   void erase(Slot slot) {
     slot.key() = 0;
     --header_->live_count;
@@ -146,6 +136,8 @@ class BucketTable {
   [[nodiscard]] std::span<Line> lines() const { return {lines_, line_count_}; }
 
  private:
+  friend class Locator;
+
   // One line that the breadth-first search for room has reached. It is the other line of the entry in slot `from_index`
   // of step `from`. The new key's own two lines have a `from` of -1.
   struct Step {
@@ -160,6 +152,10 @@ class BucketTable {
   // The keys of one shard have similar placement bits, so those are left out of the choice of a line.
   [[nodiscard]] Line* first_line(uint64_t key) const { return line_at(key << kPlacementBits); }
   [[nodiscard]] Line* second_line(uint64_t key) const { return line_at(key * 0x9E37'79B9'7F4A'7C15); }
+  // `line` is one of the key's two.
+  [[nodiscard]] Line* other_line(uint64_t key, const Line* line) const {
+    return first_line(key) + (second_line(key) - line);
+  }
 
   // Another worker may have been the last to write this line. If it were fetched only for reading, the write would have
   // to ask that worker's core for it a second time.
@@ -189,6 +185,21 @@ class BucketTable {
     keep_order();
   }
 
+  // Returns the slot that it has freed, if any.
+  template <class MayMove>
+  Slot move_one_out(Line* full, MayMove may_move) {
+    unsigned movable_bits = 0;
+    for (unsigned index = 0; index < kSlotsPerLine; ++index) {
+      movable_bits |= unsigned{matches(*other_line(full->keys[index], full), 0) != 0} << index;
+    }
+    if (movable_bits == 0) return {};
+    const Slot source{full, static_cast<unsigned>(std::countr_zero(movable_bits))};
+    if (!may_move(source)) return {};
+    Line* const other = other_line(source.key(), full);
+    move(source, find_in(other, other, 0));
+    return source;
+  }
+
   template <class Keep>
   Slot make_room(uint64_t key, size_t search_lines, Keep keep) {
     assert(search_lines >= 2 && search_lines <= kDeepSearchLines);
@@ -206,7 +217,7 @@ class BucketTable {
           return shift_along(steps.data(), at, slot);
         }
         if (step_count == search_lines) continue;
-        Line* const other = first_line(slot.key()) == line ? second_line(slot.key()) : first_line(slot.key());
+        Line* const other = other_line(slot.key(), line);
         __builtin_prefetch(other);
         steps[step_count++] = {other, static_cast<int16_t>(at), index};
       }
@@ -217,6 +228,7 @@ class BucketTable {
   // `empty` is a free slot in the line of step `at`. This moves each entry on the path to that step into its other
   // line, the last entry first, and returns the slot that is then free in one of the new key's lines.
   Slot shift_along(const Step* steps, size_t at, Slot empty);
+  void move(Slot source, Slot empty);
 
   TableHeader* header_;
   Line* lines_;

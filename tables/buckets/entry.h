@@ -31,7 +31,9 @@ inline constexpr uint64_t kAnchorWrapMs = uint64_t{1} << kAnchorBits;  // 12.4 d
 inline constexpr uint64_t kPlacementMask = ~(~uint64_t{0} >> kPlacementBits);
 
 constexpr uint64_t bucket_key(uint64_t placement_hash, uint64_t hash) {
-  return (placement_hash & kPlacementMask) | (hash & ~kPlacementMask) | 1;
+  constexpr uint64_t kHashMask = ~kPlacementMask & ~uint64_t{1};
+  const uint64_t rest = placement_hash | 1;
+  return rest ^ ((rest ^ hash) & kHashMask);
 }
 // The kind bit is cleared, and the result is never 0, which would mark an empty slot.
 constexpr uint64_t throttle_key(uint64_t hash) { return hash < 2 ? 2 : hash & ~uint64_t{1}; }

@@ -52,6 +52,15 @@ LimitHistory revise(const LimitHistory& history, const std::vector<WantedTerms>&
   }
 }
 
+void set_stepped(SubscriptionLimits& limits) {
+  const auto stepped = [](const Timeline* limit) {
+    return limit != nullptr && limit->mode == Refill::stepped ? SteppedLimit{limit->first_code, limit->period_ms}
+                                                              : SteppedLimit{};
+  };
+  limits.stepped_resource = stepped(limits.resource);
+  limits.stepped_subscription = stepped(limits.subscription);
+}
+
 }  // namespace
 
 // The seed is made odd so that its multiples, which are the seeds for the different kinds of name, all differ.
@@ -181,6 +190,8 @@ void PolicyTable::look_up_limits(const Policy& policy, const PlanParts& plans, P
     }
   }
 
+  set_stepped(entry.common);
+
   // Subscriptions with the same limits share one SubscriptionLimits, so that there are few of those and they stay in
   // the cache.
   std::map<SubscriptionLimits, uint32_t> distinct;
@@ -189,6 +200,7 @@ void PolicyTable::look_up_limits(const Policy& policy, const PlanParts& plans, P
     for (auto& [hash, limits] : limits_by_hash) {
       if (limits.resource == nullptr) limits.resource = entry.common.resource;
       if (limits.subscription == nullptr) limits.subscription = entry.common.subscription;
+      set_stepped(limits);
       const auto [found, is_new] = distinct.try_emplace(limits, entry.distinct_limits.size());
       if (is_new) entry.distinct_limits.push_back(limits);
       index.at(hash, found->second);

@@ -17,6 +17,14 @@ namespace sluice {
 
 class TenantTable;
 
+// What the commonest charge needs of a stepped bucket's Timeline. It is all zeros for any other kind of limit.
+struct SteppedLimit {
+  uint64_t first_code = 0;
+  uint64_t period_ms = 0;
+
+  auto operator<=>(const SteppedLimit&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
 // The limits that apply to one subscription under one policy.
 struct SubscriptionLimits {
   // A bucket's limit. It is null if the policy has no such level, or is of another kind.
@@ -25,6 +33,8 @@ struct SubscriptionLimits {
   // The most that each level allows: its capacity, its quota or its holds at once.
   uint64_t resource_most = 0;
   uint64_t subscription_most = 0;
+  SteppedLimit stepped_resource = {};
+  SteppedLimit stepped_subscription = {};
   bool overridden = false;  // whether an override names the subscription
 
   auto operator<=>(const SubscriptionLimits&) const = default;  // NOLINT(modernize-use-nullptr)
@@ -105,6 +115,10 @@ class PolicyTable {
   [[nodiscard]] uint64_t hash_subscription(std::string_view name, bool ignore_case) const {
     return ignore_case ? hash_folded(name, seed_) : hash_bytes(name, seed_);
   }
+  // The quick way for a name in lower case, whose hash is the same either way. It returns false for some of those too.
+  [[nodiscard]] bool hash_plain_subscription(std::string_view name, uint64_t& hash) const {
+    return hash_if_lower_case(name, subscription_seed_, hash);
+  }
   [[nodiscard]] uint64_t hash_region(std::string_view name) const { return hash_folded(name, seed_ * 3); }
   [[nodiscard]] uint64_t hash_throttle_key(std::string_view key) const { return hash_bytes(key, seed_ * 5); }
   [[nodiscard]] uint64_t hash_policy(std::string_view name) const { return hash_folded(name, seed_ * 7); }
@@ -126,6 +140,7 @@ class PolicyTable {
   void give_tags();
 
   uint64_t seed_;
+  FixedSeed subscription_seed_{seed_};
   uint64_t default_region_hash_ = 0;
   OnFull on_full_ = OnFull::deny;
   LimitHistory history_;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <random>
+#include <set>
 
 #include "tables/buckets/entry.h"
 #include "tables/limits/policy_rules.h"
@@ -17,7 +19,7 @@ using testing::ThrowsMessage;
 const LimitHistory kEmptyHistory(12345);
 
 TEST(Hash, FoldsExactlyTheAsciiCapitalsAtEveryLengthAndPlace) {
-  for (const size_t length : {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 100, 512}) {
+  for (const size_t length : {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 48, 49, 64, 65, 100, 512}) {
     for (size_t at = 0; at < length; ++at) {
       for (const char byte : {'@', 'A', 'Z', '[', '`', '\xC1', '\0'}) {
         std::string name(length, 'x');
@@ -26,6 +28,32 @@ TEST(Hash, FoldsExactlyTheAsciiCapitalsAtEveryLengthAndPlace) {
         lowered[at] = byte == 'A' ? 'a' : byte == 'Z' ? 'z' : byte;
         ASSERT_EQ(hash_folded(name, 9), hash_bytes(lowered, 9)) << length << " " << at << " " << byte;
       }
+    }
+  }
+}
+
+TEST(Hash, AFixedSeedGivesWhatItsNumberGives) {
+  std::mt19937_64 random(1);
+  for (std::string name; name.size() <= kMaxNameBytes; name += static_cast<char>(random())) {
+    const uint64_t seed = random();
+    ASSERT_EQ(hash_bytes(name, FixedSeed(seed)), hash_bytes(name, seed)) << name.size();
+  }
+}
+
+TEST(Hash, InAnyCaseTellsApartAllButCase) {
+  std::set<uint64_t> seen;
+  for (size_t length = 1; length <= 40; ++length) {
+    std::string name(length, 'x');
+    ASSERT_TRUE(seen.insert(hash_in_any_case(name, 9)).second) << length;
+    for (char& byte : name) {
+      for (const char other : {'a', 'z', '@', '`', '[', '{', '\xC1', '\xE1'}) {
+        byte = other;
+        const uint64_t hash = hash_in_any_case(name, 9);
+        ASSERT_TRUE(seen.insert(hash).second) << name;
+        byte = raise_case(other);
+        ASSERT_EQ(hash_in_any_case(name, 9), hash) << name;
+      }
+      byte = 'x';
     }
   }
 }
