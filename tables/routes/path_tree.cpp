@@ -16,14 +16,19 @@ uint32_t& PathTree::add(const PathPattern& pattern) {
 }
 
 uint32_t PathTree::add_child(uint32_t parent, const PatternSegment& segment) {
-  uint32_t* child =
-      segment.kind == PatternSegment::Kind::capture ? &nodes_[parent].capture : &nodes_[parent].any_segments;
-  if (segment.kind == PatternSegment::Kind::literal) {
-    nodes_[parent].has_literals = true;
-    child = &literals_.at(hash_edge(parent, segment.text), kNone);
+  Node& node = nodes_[parent];
+  const bool is_literal = segment.kind == PatternSegment::Kind::literal;
+  const uint64_t hash = is_literal ? hash_in_any_case(segment.text, seed_) : 0;
+  uint32_t& child = is_literal                                      ? literals_.at(hash_edge(parent, hash), kNone)
+                    : segment.kind == PatternSegment::Kind::capture ? node.capture
+                                                                    : node.any_segments;
+  if (child != kNone) return child;
+  child = nodes_.size();
+  if (is_literal) {
+    node.only_literal = node.has_literals ? kNone : child;
+    node.only_literal_hash = hash;
+    node.has_literals = true;
   }
-  if (*child != kNone) return *child;
-  *child = nodes_.size();
   nodes_.emplace_back();
   return nodes_.size() - 1;
 }

@@ -37,29 +37,44 @@ class PathTree {
  private:
   // Node 0 is the root. It is no node's child, so kNone can stand for a missing child.
   struct Node {
+    uint64_t only_literal_hash = 0;  // this and the next spare most steps the index
+    uint32_t only_literal = kNone;   // the child, if there is exactly one literal one
     uint32_t capture = kNone;
     uint32_t any_segments = kNone;
     uint32_t number = kNone;   // of the pattern that ends here
     uint8_t longest_tail = 0;  // the most segments that any pattern has after this node
     bool has_literals = false;
+
+    [[nodiscard]] bool has_one_kind_of_child() const {
+      return any_segments == kNone && has_literals != (capture != kNone);
+    }
   };
 
   uint32_t add_child(uint32_t parent, const PatternSegment& segment);
 
   // The parent is mixed in after hashing, so the processor can hash a segment before the previous step has finished.
-  [[nodiscard]] uint64_t hash_edge(uint32_t parent, std::string_view segment) const {
-    return hash_folded(segment, seed_) + parent * 0x9E3779B97F4A7C16ULL;
+  static uint64_t hash_edge(uint32_t parent, uint64_t segment_hash) {
+    return segment_hash + parent * 0x9E3779B97F4A7C16ULL;
   }
 
   [[nodiscard]] uint32_t literal_child(uint32_t parent, std::string_view segment) const {
-    if (!nodes_[parent].has_literals || segment.size() > kMaxNameBytes) return kNone;
-    const uint32_t* child = literals_.find(hash_edge(parent, segment));
+    const Node& node = nodes_[parent];
+    if (!node.has_literals || segment.size() > kMaxNameBytes) return kNone;
+    const uint64_t hash = hash_in_any_case(segment, seed_);
+    if (node.only_literal != kNone) return hash == node.only_literal_hash ? node.only_literal : kNone;
+    const uint32_t* child = literals_.find(hash_edge(parent, hash));
     return child != nullptr ? *child : kNone;
   }
 
   // Matches the segments from `at` on against the subtree at `index`. It recurses no deeper than kMaxPatternSegments.
   template <class Segments, class Choose>
-  [[nodiscard]] uint32_t search(uint32_t index, const Segments& path, size_t at, const Choose& choose) const {
+  [[nodiscard, gnu::flatten]] uint32_t search(uint32_t index, const Segments& path, size_t at,
+                                              const Choose& choose) const {
+    // Where there is only one way on, there is nothing to come back to.
+    for (; at < path.size() && nodes_[index].has_one_kind_of_child(); ++at) {
+      index = nodes_[index].has_literals ? literal_child(index, path[at]) : nodes_[index].capture;
+      if (index == kNone) return kNone;
+    }
     const Node& node = nodes_[index];
     uint32_t found = kNone;
     if (at == path.size()) {

@@ -39,6 +39,9 @@ class UrlPath {
     uint16_t length;
   };
 
+  bool assign_plain(std::string_view url);
+  size_t with_segment(size_t count, size_t offset, size_t length);
+
   const char* text_ = nullptr;
   size_t count_ = 0;
   std::array<Segment, kMaxUrlBytes / 2> segments_;

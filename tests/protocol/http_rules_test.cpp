@@ -162,6 +162,16 @@ TEST_F(HttpRules, TheApisOwnBodyIsFilledIn) {
               HasSubstr(R"("verdict":"too-costly")"));
 }
 
+TEST_F(HttpRules, ABodyOfAnyLengthIsFramed) {
+  for (const size_t length : {1, 9, 10, 99, 100, 999, 1000}) {
+    const std::string body(length, 'b');
+    use_body(body);
+    const std::string head_end = "\r\nContent-Length: " + std::to_string(length) + "\r\n\r\n";
+    EXPECT_THAT(send(request("GET /v1/gate/huge")), testing::EndsWith(head_end + body));
+    EXPECT_THAT(send(request("HEAD /v1/gate/huge")), testing::EndsWith(head_end));
+  }
+}
+
 TEST_F(HttpRules, NamesInTheBodyStayText) {
   const std::string target = "/models/%22%5C%3Cb%3E%0D%0A%C3%A9%20'";
   const std::string token = "Authorization: Bearer t\r\n";

@@ -35,6 +35,19 @@ TEST_F(Http, A429HasAzuresShape) {
             "\n");
 }
 
+TEST_F(Http, EachRefusalHasItsOwnTimes) {
+  const auto refusal_at = [&](uint64_t us) {
+    set_clock_us(us);
+    ask("GET /v1/gate/slow/s");
+    return ask("GET /v1/gate/slow/s").body;
+  };
+  EXPECT_THAT(refusal_at(0), HasSubstr(R"(startTime\":\"2024-07-01T19:54:21.0910000+00:00)"));
+  EXPECT_THAT(refusal_at(38'908'000),
+              HasSubstr(R"(19:54:59.9990000+00:00\",\"endTime\":\"2024-07-01T19:55:01.9990000)"));
+  EXPECT_THAT(refusal_at(38'909'000), HasSubstr(R"(startTime\":\"2024-07-01T19:55:00.0000000+00:00)"));
+  EXPECT_THAT(refusal_at(86'438'909'000), HasSubstr(R"(startTime\":\"2024-07-02T19:55:00.0000000+00:00)"));
+}
+
 TEST_F(Http, RetryAfterRoundsUpAndIsNeverZero) {
   EXPECT_EQ(ask("GET /v1/gate/slow/s").status, 200);
   EXPECT_EQ(ask("GET /v1/gate/slow/s").header("Retry-After"), "2");

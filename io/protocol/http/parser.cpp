@@ -82,7 +82,10 @@ HttpProgress HttpParser::read_body(std::string_view input, Buffer* body) {
 }
 
 void HttpParser::on_request_line(std::string_view method, std::string_view target, bool is_http_10) {
-  *head_ = {.method = method, .target = target, .is_http_10 = is_http_10};
+  *head_ = {};
+  head_->method = method;
+  head_->target = target;
+  head_->is_http_10 = is_http_10;
 }
 
 const HttpError* HttpParser::error_in_header(std::string_view name, std::string_view value) const {

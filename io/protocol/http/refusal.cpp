@@ -9,6 +9,13 @@
 namespace sluice {
 namespace {
 
+// By whether the request is too costly, and then by whether the resource refused it.
+constexpr std::string_view kAzureMessages[2][2] = {
+    {"The server rejected the request because too many requests have been received for this subscription.",
+     "The server rejected the request because too many requests have been received for this resource."},
+    {"The server rejected the request because it costs more than the limit allows at once for this subscription.",
+     "The server rejected the request because it costs more than the limit allows at once for this resource."}};
+
 // Writes a separator, and then the last `kWidth` digits of the number.
 template <int kWidth>
 char* put_field(char* at, char separator, uint32_t number) {
@@ -17,24 +24,42 @@ char* put_field(char* at, char separator, uint32_t number) {
   return at + 1 + kWidth;
 }
 
-using TimeText = std::array<char, 64>;
+// A time as Azure writes it: 2024-07-01T19:54:21.0910000+00:00
+class TimeText {
+ public:
+  // Refusals that follow each other mostly name the same minute, so only the seconds are written each time.
+  std::string_view format(uint64_t unix_ms) {
+    if (unix_ms / kMinuteMs != minute_) [[unlikely]]
+      start_minute(unix_ms / kMinuteMs);
+    const auto ms = static_cast<uint32_t>(unix_ms % kMinuteMs);
+    put_field<3>(put_field<2>(&text_[seconds_at_], ':', ms / 1000), '.', ms);
+    return {text_.data(), size_};
+  }
 
-// As Azure writes it: 2024-07-01T19:54:21.0910000+00:00
-std::string_view format_time(TimeText& room, uint64_t unix_ms) {
-  using namespace std::chrono;
-  const sys_time<milliseconds> instant{milliseconds(unix_ms)};
-  const sys_days midnight = floor<days>(instant);
-  const year_month_day date{midnight};
-  const hh_mm_ss clock{instant - midnight};
-  char* at = detail::put(room.data(), int{date.year()});
-  at = put_field<2>(at, '-', unsigned{date.month()});
-  at = put_field<2>(at, '-', unsigned{date.day()});
-  at = put_field<2>(at, 'T', clock.hours().count());
-  at = put_field<2>(at, ':', clock.minutes().count());
-  at = put_field<2>(at, ':', clock.seconds().count());
-  at = put_field<3>(at, '.', clock.subseconds().count());
-  return {room.data(), detail::put(at, "0000+00:00")};
-}
+ private:
+  static constexpr uint64_t kMinuteMs = 60'000;
+
+  [[gnu::noinline]] void start_minute(uint64_t unix_minute) {
+    using namespace std::chrono;
+    const sys_time<minutes> instant{minutes(unix_minute)};
+    const sys_days midnight = floor<days>(instant);
+    const year_month_day date{midnight};
+    const hh_mm_ss clock{instant - midnight};
+    char* at = detail::put(text_.data(), int{date.year()});
+    at = put_field<2>(at, '-', unsigned{date.month()});
+    at = put_field<2>(at, '-', unsigned{date.day()});
+    at = put_field<2>(at, 'T', clock.hours().count());
+    at = put_field<2>(at, ':', clock.minutes().count());
+    seconds_at_ = at - text_.data();
+    size_ = detail::put(at, ":00.0000000+00:00") - text_.data();
+    minute_ = unix_minute;
+  }
+
+  std::array<char, 64> text_{};
+  uint64_t minute_ = UINT64_MAX;
+  size_t seconds_at_ = 0;
+  size_t size_ = 0;
+};
 
 void write_in_azures_shape(JsonWriter& json, const Decision& decision) {
   const LimitPlace place = decision.refusing_limit();
@@ -60,23 +85,21 @@ void write_in_plain_words(JsonWriter& json, const Decision& decision) {
 // A policy's name needs no escaping, because fault_in_policy() allows only plain characters in it.
 void write_azure_refusal_member(JsonWriter& json, const AzureRefusal& refusal) {
   const auto bucket_name = json_plain(refusal.policy, bucket_suffix(refusal.level));
-  const std::string_view cause = refusal.is_too_costly ? std::string_view("it costs more than the limit allows at once")
-                                                       : std::string_view("too many requests have been received");
-  const std::string_view level =
-      refusal.level == kResourceLevel ? std::string_view("resource") : std::string_view("subscription");
+  static constinit thread_local TimeText start_text, end_text;
+  const std::string_view start_time = start_text.format(refusal.wall_ms);
+  const std::string_view end_time = end_text.format(refusal.wall_ms + refusal.retry_after_ms);
   json.begin_object("error");
   json.member("code", json_plain("OperationNotAllowed"));
-  json.member("message", json_plain("The server rejected the request because ", cause, " for this ", level, "."));
+  json.member("message", json_plain(kAzureMessages[refusal.is_too_costly][refusal.level == kResourceLevel]));
   json.begin_array("details");
   json.begin_object();
   json.member("code", json_plain("TooManyRequests"));
   json.member("target", bucket_name);
   json.member_holding_json("message", [&](auto& detail) {
-    TimeText room;
     detail.begin_object();
     detail.member("operationGroup", bucket_name);
-    detail.member("startTime", json_plain(format_time(room, refusal.wall_ms)));
-    detail.member("endTime", json_plain(format_time(room, refusal.wall_ms + refusal.retry_after_ms)));
+    detail.member("startTime", json_plain(start_time));
+    detail.member("endTime", json_plain(end_time));
     detail.member("allowedRequestCount", refusal.capacity);
     detail.end_object();
   });

@@ -80,16 +80,21 @@ void HttpResponse::finish_with_error(std::string_view date_line, std::string_vie
   });
 }
 
-// The body was written before its length was known. This moves it up, and inserts the value of Content-Length and the
-// blank line in front of it. A response to HEAD then drops the body.
-void HttpResponse::insert_length(size_t body_start) {
+// The body was written before its length was known. It moves if the length does not exactly fit the room that was left.
+// A response to HEAD then drops the body.
+void HttpResponse::fill_in_length(size_t body_start) {
+  constexpr size_t kBlankLineBytes = 4;
   const size_t body_bytes = out_.size() - body_start;
-  std::array<char, 32> line;
-  const size_t line_bytes = detail::put(detail::put(line.data(), body_bytes), "\r\n\r\n") - line.data();
-  char* const body = out_.extend(line_bytes) - body_bytes;
-  std::memmove(body + line_bytes, body, body_bytes);
-  std::memcpy(body, line.data(), line_bytes);
-  if (style_.is_head) out_.end_at(body + line_bytes);
+  std::array<char, detail::kMaxDigits> digits;
+  const size_t digit_count = detail::put(digits.data(), body_bytes) - digits.data();
+  char* const length = out_.extend(detail::kMaxDigits) - body_bytes - kBlankLineBytes - kLengthRoom.size();
+  if (digit_count == kLengthRoom.size()) [[likely]] {
+    std::memcpy(length, digits.data(), kLengthRoom.size());
+  } else {
+    std::memmove(length + digit_count, length + kLengthRoom.size(), kBlankLineBytes + body_bytes);
+    std::memcpy(length, digits.data(), digit_count);
+  }
+  out_.end_at(length + digit_count + kBlankLineBytes + (style_.is_head ? 0 : body_bytes));
 }
 
 }  // namespace sluice

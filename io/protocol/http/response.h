@@ -53,11 +53,11 @@ class HttpResponse {
     if (style_.is_403_form) {
       append(out_, date_line, "X-Sluice-Type: ", content_type, "\r\nX-Sluice-Body: ");
     } else {
-      append(out_, date_line, "Content-Type: ", content_type, "\r\nContent-Length: ");
+      append(out_, date_line, "Content-Type: ", content_type, "\r\nContent-Length: ", kLengthRoom, "\r\n\r\n");
     }
     const size_t start = out_.size();
     append_body();
-    style_.is_403_form ? append(out_, "\r\nContent-Length: 0\r\n\r\n") : insert_length(start);
+    style_.is_403_form ? append(out_, "\r\nContent-Length: 0\r\n\r\n") : fill_in_length(start);
   }
 
   // `write_json` is called with a JsonWriter.
@@ -72,8 +72,11 @@ class HttpResponse {
   void finish_with_error(std::string_view date_line, std::string_view code, std::string_view cause);
 
  private:
+  // Most bodies have a length of three digits.
+  static constexpr std::string_view kLengthRoom = "000";
+
   void start(uint32_t status);
-  void insert_length(size_t body_start);
+  void fill_in_length(size_t body_start);
 
   Buffer& out_;
   HttpStyle style_;

@@ -19,14 +19,15 @@ constexpr std::string_view kNoRlsCause =
     "/json and /healthcheck are served only by `sluice serve --rls-config DIR`; the admin port always has /healthz";
 
 // If `rest` starts with these whole path segments, removes them and returns true.
-bool take_segments(std::string_view& rest, std::string_view segments) {
+// Inlined, it compares with a constant, and so needs no call of memcmp.
+[[gnu::always_inline]] inline bool take_segments(std::string_view& rest, std::string_view segments) {
   if (!rest.starts_with(segments)) return false;
   if (rest.size() > segments.size() && rest[segments.size()] != '/' && rest[segments.size()] != '?') return false;
   rest.remove_prefix(segments.size());
   return true;
 }
 
-bool is_path(std::string_view rest, std::string_view path) {
+[[gnu::always_inline]] inline bool is_path(std::string_view rest, std::string_view path) {
   return take_segments(rest, path) && (rest.empty() || rest.front() == '?');
 }
 
