@@ -135,7 +135,7 @@ class Floor {
 
   Descriptor socket_;
   Ring ring_;
-  BufferRing buffers_{ring_, 0, kBufferCount};
+  BufferRing buffers_{ring_, 0, kBufferCount, Loop::kReceiveBytes};
   std::vector<Datagram> datagrams_ = std::vector<Datagram>(2 * ring_.sq.ring_entries);
   size_t sent_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "io/base/descriptor.h"
+#include "io/loop/datagrams.h"
 #include "io/loop/loop.h"
 #include "io/loop/messages.h"
 #include "io/net/connect.h"
@@ -21,7 +22,7 @@ enum class Role : uint32_t { wake, rest, listener, stream, datagrams };
 
 bool would_block() { return errno == EAGAIN || errno == EINTR; }
 
-class EpollLoop final : public Loop {
+class EpollLoop final : public Loop, private DatagramJoiner::Sender {
  public:
   EpollLoop() {
     events_.reserve(kMaxReady * kMaxAccepts);
@@ -31,7 +32,8 @@ class EpollLoop final : public Loop {
   }
 
   ~EpollLoop() override {
-    flush_outbox();
+    joiner_.flush(datagram_socket_);
+    send_queued_datagrams();
     for (size_t socket = 0; socket < streams_.size(); ++socket) {
       if (streams_[socket].is_open) ::close(socket);
     }
@@ -41,6 +43,7 @@ class EpollLoop final : public Loop {
 
   void receive_datagrams(int socket) override {
     datagram_socket_ = socket;
+    accept_joined_datagrams(socket);
     watch(EPOLL_CTL_ADD, Role::datagrams, socket, EPOLLIN);
   }
 
@@ -55,7 +58,8 @@ class EpollLoop final : public Loop {
     events_.clear();
     peers_.clear();
     received_bytes_ = 0;
-    flush_outbox();
+    joiner_.flush(datagram_socket_);
+    send_queued_datagrams();
     for (const int socket : closing_) {
       streams_[socket] = {};
       ::close(socket);
@@ -103,10 +107,7 @@ class EpollLoop final : public Loop {
     return streams_[socket].unsent.size() + bytes_in_send_queue(socket);
   }
 
-  void send_datagram(const Peer& peer, std::string_view bytes) override {
-    if (!outbox_.has_room(bytes.size())) flush_outbox();
-    outbox_.add(peer, bytes);
-  }
+  void send_datagram(const Peer& peer, std::string_view bytes) override { joiner_.add(datagram_socket_, peer, bytes); }
 
  private:
   struct Stream {
@@ -218,19 +219,23 @@ class EpollLoop final : public Loop {
     std::array<sockaddr_in6, kMaxDatagrams> senders;
     std::array<ControlBytes, kMaxDatagrams> controls;
     for (size_t at = 0; at < kMaxDatagrams; ++at) {
-      parts[at] = {datagram_bytes_.get() + at * kReceiveBytes, kReceiveBytes};
+      parts[at] = {datagram_bytes_.get() + at * kDatagramReadBytes, kDatagramReadBytes};
       messages[at].msg_hdr = {&senders[at], sizeof senders[at], &parts[at], 1, &controls[at], sizeof controls[at]};
     }
     const int count = recvmmsg(datagram_socket_, messages.data(), messages.size(), MSG_DONTWAIT, nullptr);
     for (int at = 0; at < count; ++at) {
-      events_.push_back({.kind = Event::Kind::datagram,
-                         .bytes = {static_cast<const char*>(parts[at].iov_base), messages[at].msg_len},
-                         .peer = &peers_.emplace_back(sender_of(messages[at].msg_hdr))});
+      const std::string_view bytes(static_cast<const char*>(parts[at].iov_base), messages[at].msg_len);
+      events_.push_back(datagram_event(messages[at].msg_hdr, bytes, peers_.emplace_back()));
     }
   }
 
+  void queue_datagram(const Peer& peer, std::string_view bytes) override {
+    if (!outbox_.has_room(bytes.size())) send_queued_datagrams();
+    outbox_.add(peer, bytes);
+  }
+
   // sendmmsg stops at a datagram that cannot be sent, which is then dropped.
-  void flush_outbox() {
+  void send_queued_datagrams() override {
     for (std::span<mmsghdr> rest = outbox_.messages(); !rest.empty();) {
       rest = rest.subspan(std::max(1, sendmmsg(datagram_socket_, rest.data(), rest.size(), MSG_DONTWAIT)));
     }
@@ -242,7 +247,7 @@ class EpollLoop final : public Loop {
   Descriptor rest_{timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd_create"};
   int datagram_socket_ = -1;
   std::unique_ptr<char[]> stream_bytes_ = std::make_unique_for_overwrite<char[]>(kMaxReady * kReceiveBytes);
-  std::unique_ptr<char[]> datagram_bytes_ = std::make_unique_for_overwrite<char[]>(kMaxDatagrams * kReceiveBytes);
+  std::unique_ptr<char[]> datagram_bytes_ = std::make_unique_for_overwrite<char[]>(kMaxDatagrams * kDatagramReadBytes);
   size_t received_bytes_ = 0;
   std::vector<Stream> streams_;  // by socket
   std::vector<int> resting_;
@@ -250,6 +255,7 @@ class EpollLoop final : public Loop {
   std::vector<Event> events_;
   std::vector<Peer> peers_;
   Outbox outbox_;
+  DatagramJoiner joiner_{*this};
 };
 
 }  // namespace

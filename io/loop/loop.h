@@ -19,7 +19,7 @@ struct Event {
     sent,       // all of the last send() has gone
     broken,     // nothing more can be sent or received
     closed,     // close() is done: the loop has let go of the socket and its bytes
-    datagram,   // `bytes`, cut short if they come near kReceiveBytes
+    datagram,   // `bytes`: one datagram, or several of one sender that the kernel has joined
   };
   Kind kind;
   int socket = -1;
@@ -28,6 +28,7 @@ struct Event {
   const Peer* peer = nullptr;  // for `accepted` and `datagram`
   int error = 0;               // for `connected`: an errno value
   bool has_more = false;       // for `received`: the loop knows that more input is waiting
+  uint16_t segment_bytes = 0;  // for `datagram`: the size of each joined one but the last; 0 if there is only one
 };
 
 // One thread's sockets. The thread makes requests, and wait() returns what came of them as events. Only the thread that
@@ -77,7 +78,8 @@ class Loop {
   // About how much the peer has yet to take of all that was given to send(). It changes when the peer reads.
   [[nodiscard]] virtual size_t untaken_bytes(int socket) const = 0;
 
-  // Copies the bytes. Like any datagram, it may be lost.
+  // Copies the bytes. Like any datagram, it may be lost. Those that follow each other to one peer, and have one size,
+  // are far cheaper.
   virtual void send_datagram(const Peer& peer, std::string_view bytes) = 0;
 };
 

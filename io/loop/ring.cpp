@@ -5,16 +5,12 @@
 #include <cassert>
 #include <system_error>
 
-#include "io/loop/loop.h"
-
 namespace sluice {
 namespace {
 
 constexpr unsigned kRequestCount = 256;
 constexpr unsigned kCompletionCount = 4096;
 constexpr size_t kRingBytes = 4096;
-
-size_t bytes_for(uint16_t count) { return kRingBytes + count * Loop::kReceiveBytes; }
 
 }  // namespace
 
@@ -29,7 +25,8 @@ Ring::Ring() : io_uring{} {
 
 Ring::~Ring() { io_uring_queue_exit(this); }
 
-BufferRing::BufferRing(Ring& ring, uint16_t group, uint16_t count) : ring_(ring), group_(group), count_(count) {
+BufferRing::BufferRing(Ring& ring, uint16_t group, uint16_t count, size_t buffer_bytes)
+    : ring_(ring), group_(group), count_(count), buffer_bytes_(buffer_bytes) {
   assert(count * sizeof(io_uring_buf) <= kRingBytes);
   void* const start = mmap(nullptr, bytes_for(count), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
@@ -48,6 +45,8 @@ BufferRing::~BufferRing() {
   munmap(memory_, bytes_for(count_));
 }
 
+size_t BufferRing::bytes_for(uint16_t count) const { return kRingBytes + count * buffer_bytes_; }
+
 char* BufferRing::buffer(uint16_t id) const { return memory_ + bytes_for(id); }
 
 char* BufferRing::take(const io_uring_cqe& completion) {
@@ -58,7 +57,7 @@ void BufferRing::give_back() {
   auto* const slots = reinterpret_cast<io_uring_buf_ring*>(memory_);
   int added = 0;
   for (const uint16_t id : taken_) {
-    io_uring_buf_ring_add(slots, buffer(id), Loop::kReceiveBytes, id, count_ - 1, added++);
+    io_uring_buf_ring_add(slots, buffer(id), buffer_bytes_, id, count_ - 1, added++);
   }
   io_uring_buf_ring_advance(slots, added);
   taken_.clear();

@@ -17,10 +17,10 @@ struct Ring : io_uring {
   ~Ring();
 };
 
-// Buffers of Loop::kReceiveBytes, from which the kernel picks one for each receive.
+// Buffers of one size, from which the kernel picks one for each receive.
 class BufferRing {
  public:
-  BufferRing(Ring& ring, uint16_t group, uint16_t count);
+  BufferRing(Ring& ring, uint16_t group, uint16_t count, size_t buffer_bytes);
   BufferRing(const BufferRing&) = delete;
   BufferRing& operator=(const BufferRing&) = delete;
   ~BufferRing();
@@ -34,11 +34,13 @@ class BufferRing {
   void give_back();
 
  private:
+  [[nodiscard]] size_t bytes_for(uint16_t count) const;
   [[nodiscard]] char* buffer(uint16_t id) const;
 
   Ring& ring_;
   uint16_t group_;
   uint16_t count_;
+  size_t buffer_bytes_;
   char* memory_;  // a page for the ring, then the buffers
   std::vector<uint16_t> taken_;
 };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "io/base/descriptor.h"
+#include "io/loop/datagrams.h"
 #include "io/loop/loop.h"
 #include "io/loop/messages.h"
 #include "io/loop/ring.h"
@@ -29,7 +30,7 @@ static_assert(kMaxStarvedPerWait + kMaxBusyPerWait < kStreamBuffers);
 enum class Job : uint32_t { ignore, wake, accept, rest, connect, receive, send, receive_datagram };
 constexpr uint64_t tag_of(Job job, int socket) { return uint64_t{static_cast<uint32_t>(job)} << 32 | socket; }
 
-class UringLoop final : public Loop {
+class UringLoop final : public Loop, private DatagramJoiner::Sender {
  public:
   UringLoop() {
     events_.reserve(kMaxEvents);
@@ -38,6 +39,7 @@ class UringLoop final : public Loop {
   }
 
   ~UringLoop() override {
+    joiner_.flush(datagram_socket_);
     io_uring_submit(&ring_);
     for (size_t socket = 0; socket < streams_.size(); ++socket) {
       if (!streams_[socket].is_open) continue;
@@ -56,9 +58,8 @@ class UringLoop final : public Loop {
 
   void receive_datagrams(int socket) override {
     datagram_socket_ = socket;
-    io_uring_sqe* const receive = request(Job::receive_datagram, socket);
-    io_uring_prep_recvmsg_multishot(receive, socket, &datagram_shape_, 0);
-    datagram_buffers_.select_for(*receive);
+    accept_joined_datagrams(socket);
+    await_datagrams();
   }
 
   // A listener has an accept or a rest in flight at all times, and is stopped when that has ended.
@@ -78,6 +79,7 @@ class UringLoop final : public Loop {
   std::span<Event> wait(int timeout_ms) override {
     events_.clear();
     peers_.clear();
+    joiner_.flush(datagram_socket_);
     stream_buffers_.give_back();
     datagram_buffers_.give_back();
     start_receives(starved_, kMaxStarvedPerWait, 0);
@@ -153,16 +155,7 @@ class UringLoop final : public Loop {
     return streams_[socket].unsent.size() + bytes_in_send_queue(socket);
   }
 
-  // MSG_DONTWAIT makes the send succeed or fail during submission, which frees the outbox.
-  void send_datagram(const Peer& peer, std::string_view bytes) override {
-    if (!outbox_.has_room(bytes.size())) {
-      submit();
-      outbox_.clear();
-    }
-    io_uring_sqe* const send = request(Job::ignore, datagram_socket_);
-    io_uring_prep_sendmsg(send, datagram_socket_, &outbox_.add(peer, bytes).msg_hdr, MSG_DONTWAIT);
-    send->flags |= IOSQE_CQE_SKIP_SUCCESS;
-  }
+  void send_datagram(const Peer& peer, std::string_view bytes) override { joiner_.add(datagram_socket_, peer, bytes); }
 
  private:
   struct Stream {
@@ -198,6 +191,25 @@ class UringLoop final : public Loop {
   bool finish_stopping(int socket) { return std::erase(stopping_, socket) > 0; }
 
   void await_wake() { io_uring_prep_read(request(Job::wake, 0), wake_.get(), &wake_count_, sizeof wake_count_, 0); }
+
+  void await_datagrams() {
+    io_uring_sqe* const receive = request(Job::receive_datagram, datagram_socket_);
+    io_uring_prep_recvmsg_multishot(receive, datagram_socket_, &datagram_shape_, 0);
+    datagram_buffers_.select_for(*receive);
+  }
+
+  // MSG_DONTWAIT makes the send succeed or fail during submission, which frees the outbox.
+  void queue_datagram(const Peer& peer, std::string_view bytes) override {
+    if (!outbox_.has_room(bytes.size())) send_queued_datagrams();
+    io_uring_sqe* const send = request(Job::ignore, datagram_socket_);
+    io_uring_prep_sendmsg(send, datagram_socket_, &outbox_.add(peer, bytes).msg_hdr, MSG_DONTWAIT);
+    send->flags |= IOSQE_CQE_SKIP_SUCCESS;
+  }
+
+  void send_queued_datagrams() override {
+    if (!outbox_.messages().empty()) submit();
+    outbox_.clear();
+  }
 
   void queue_receive(int socket, SocketQueue& queue) {
     Stream& stream = streams_[socket];
@@ -305,24 +317,24 @@ class UringLoop final : public Loop {
 
   // The buffer holds a header, room for the sender and for ancillary data, and then the datagram.
   void complete_datagram(const io_uring_cqe& completion) {
-    if (is_last(completion) && !finish_stopping(datagram_socket_)) receive_datagrams(datagram_socket_);
+    if (is_last(completion) && !finish_stopping(datagram_socket_)) await_datagrams();
     if (!has_buffer(completion)) return;
     auto* const header =
         io_uring_recvmsg_validate(datagram_buffers_.take(completion), completion.res, &datagram_shape_);
     if (header == nullptr) return;
     auto* const name = static_cast<char*>(io_uring_recvmsg_name(header));
-    const Peer& peer = peers_.emplace_back(sender_of({.msg_name = name,
-                                                      .msg_namelen = header->namelen,
-                                                      .msg_control = name + datagram_shape_.msg_namelen,
-                                                      .msg_controllen = header->controllen}));
+    const msghdr received{.msg_name = name,
+                          .msg_namelen = header->namelen,
+                          .msg_control = name + datagram_shape_.msg_namelen,
+                          .msg_controllen = header->controllen};
     const std::string_view bytes(static_cast<const char*>(io_uring_recvmsg_payload(header, &datagram_shape_)),
                                  io_uring_recvmsg_payload_length(header, completion.res, &datagram_shape_));
-    events_.push_back({.kind = Event::Kind::datagram, .bytes = bytes, .peer = &peer});
+    events_.push_back(datagram_event(received, bytes, peers_.emplace_back()));
   }
 
   Ring ring_;
-  BufferRing stream_buffers_{ring_, 0, kStreamBuffers};
-  BufferRing datagram_buffers_{ring_, 1, kDatagramBuffers};
+  BufferRing stream_buffers_{ring_, 0, kStreamBuffers, kReceiveBytes};
+  BufferRing datagram_buffers_{ring_, 1, kDatagramBuffers, kDatagramReadBytes};
   Descriptor wake_{eventfd(0, EFD_CLOEXEC), "eventfd"};
   uint64_t wake_count_ = 0;
   __kernel_timespec accept_rest_{0, kAcceptRestMs * 1'000'000LL};
@@ -337,6 +349,7 @@ class UringLoop final : public Loop {
   std::vector<Event> events_;
   std::vector<Peer> peers_;
   Outbox outbox_;
+  DatagramJoiner joiner_{*this};
 };
 
 }  // namespace

@@ -11,7 +11,6 @@ namespace sluice {
 static_assert(wire::kHeaderBytes + wire::kMaxChecks * wire::kAnswerBytes <= Loop::kMaxSendDatagramBytes);
 static_assert(wire::kHeaderBytes + wire::kMaxLongChecks * wire::kLongAnswerBytes <= Loop::kMaxSendDatagramBytes);
 static_assert(kMaxRoutedFrameBytes <= Loop::kMaxSendDatagramBytes);
-static_assert(wire::kMaxDatagramBytes + 256 < Loop::kReceiveBytes, "a datagram that is cut short is over the limit");
 
 DatagramPort::DatagramPort(Loop& loop, Dispatcher& dispatcher, const AllowedNetworks& allowed)
     : loop_(loop), dispatcher_(dispatcher), allowed_(allowed), waiting_(kMaxWaiting) {

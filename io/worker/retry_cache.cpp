@@ -4,12 +4,6 @@
 
 namespace sluice {
 
-bool RetryCache::holds(Ticket ticket) const {
-  if (ticket == 0 || next_ticket_ - ticket > kRecordCount) return false;
-  const Record& record = records_[ticket % kRecordCount];
-  return record.reply_size == 0 || saved_bytes_ - record.reply_start <= kReplyBytes;
-}
-
 // Nothing is ever unlinked: a chain runs from new to old, and ends at the first record that has been overwritten.
 std::optional<RetryCache::Ticket> RetryCache::find(uint64_t fingerprint, uint64_t now_ms) const {
   const Chain& chain = chains_[fingerprint % kRecordCount];
@@ -32,6 +26,7 @@ RetryCache::Ticket RetryCache::add(uint64_t fingerprint, uint64_t now_ms) {
   records_[ticket % kRecordCount] = {fingerprint, now_ms, 0, 0, chain.latest};
   const bool is_overwritten = ticket - chain.latest > kRecordCount;
   chain = {ticket, (is_overwritten ? 0 : chain.marks) | mark_of(fingerprint)};
+  if (next_ticket_ - oldest_ticket_ == kRecordCount) ++oldest_ticket_;
   return next_ticket_++;
 }
 
@@ -43,6 +38,10 @@ void RetryCache::save_reply(Ticket ticket, std::string_view reply) {
   record.reply_size = reply.size();
   std::copy(reply.begin(), reply.end(), &replies_[saved_bytes_ % kReplyBytes]);
   saved_bytes_ += reply.size();
+  const auto is_overwritten = [&](Ticket earlier) {
+    return saved_bytes_ - records_[earlier % kRecordCount].reply_start > kReplyBytes;
+  };
+  while (oldest_ticket_ < ticket && is_overwritten(oldest_ticket_)) ++oldest_ticket_;
 }
 
 std::string_view RetryCache::reply(Ticket ticket) const {

@@ -44,11 +44,12 @@ class RetryCache {
   };
 
   static uint32_t mark_of(uint64_t fingerprint) { return uint32_t{1} << (fingerprint >> 59); }
-  [[nodiscard]] bool holds(Ticket ticket) const;
+  [[nodiscard]] bool holds(Ticket ticket) const { return ticket >= oldest_ticket_ && ticket < next_ticket_; }
 
   std::unique_ptr<Chain[]> chains_ = std::make_unique<Chain[]>(kRecordCount);
   std::unique_ptr<Record[]> records_ = std::make_unique_for_overwrite<Record[]>(kRecordCount);
   std::unique_ptr<char[]> replies_ = std::make_unique_for_overwrite<char[]>(kReplyBytes);
+  Ticket oldest_ticket_ = 1;  // of those whose record and reply are still there
   Ticket next_ticket_ = 1;
   uint64_t saved_bytes_ = 0;
 };

@@ -68,14 +68,23 @@ void Worker::turn(const ClockReading& now) {
 bool Worker::handle_events() {
   for (; connections_.read_backlog(); events_ = events_.subspan(1), ++event_count_) {
     if (events_.empty()) return true;
-    const Event& event = events_.front();
+    Event& event = events_.front();
     if (event.kind != Event::Kind::datagram) {
       connections_.handle(event);
-    } else if (!datagrams_.receive(*event.peer, event.bytes)) {
+    } else if (!receive_datagrams(event)) {
       break;
     }
   }
   return false;
+}
+
+// Returns false if it had to stop for want of a batch, and then leaves in the event those that it has not taken.
+bool Worker::receive_datagrams(Event& event) {
+  for (; event.segment_bytes != 0 && event.bytes.size() > event.segment_bytes; ++event_count_) {
+    if (!datagrams_.receive(*event.peer, event.bytes.substr(0, event.segment_bytes))) return false;
+    event.bytes.remove_prefix(event.segment_bytes);
+  }
+  return datagrams_.receive(*event.peer, event.bytes);
 }
 
 bool Worker::drain(StopStage stage) {

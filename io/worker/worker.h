@@ -38,6 +38,7 @@ class Worker {
  private:
   [[nodiscard]] int sleep_ms();
   bool handle_events();
+  bool receive_datagrams(Event& event);
 
   Wakeup& wakeup_;
   Loop& loop_;

@@ -30,6 +30,14 @@ def test_each_key_is_admitted_its_capacity(serve, transport):
     assert (stats["admitted"], stats["throttled"], stats["buckets_live"]) == (150 * 36, 150 * 4, 150 + 2)
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-offload"]])
+def test_every_reply_to_many_datagrams_in_flight_is_counted(serve, flags):
+    server = serve()
+    got = figures(server, "udp", "--keys", 20_000, "--distribution", "sequential", "--batch", 5, "--decisions", 20_000,
+                  "--connections", 1, "--depth", 32, *flags)
+    assert (got["admitted"], got["lost"], server.stats()["admitted"]) == (20_000, 0, 20_000)
+
+
 def test_the_distributions_differ_as_their_names_say(serve):
     def after(distribution):
         server = serve()
@@ -50,7 +58,7 @@ def test_an_open_loop_keeps_to_its_schedule(serve):
 @pytest.mark.parametrize("transport, flags, cause", [
     ("tcp", ["--policy", "Nope"], "policy"), ("redis", ["--policy", "Nope"], "policy"),
     ("udp", ["--batch", 100_000], "--batch"), ("tcp", ["--keys", 0], "--keys"),
-    ("tcp", ["--trace", "absent.csv"], "absent.csv"),
+    ("tcp", ["--trace", "absent.csv"], "absent.csv"), ("tcp", ["--no-offload"], "for udp"),
 ])
 def test_a_run_that_cannot_be_trusted_stops_and_says_why(serve, transport, flags, cause):
     done = load(serve(), transport, *flags)

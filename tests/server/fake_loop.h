@@ -35,8 +35,9 @@ struct Datagram {
   std::string bytes;
 };
 
-// A Loop that takes every liberty of its contract: it splits reads, delays sends and makes them short, and reuses
-// descriptors at once. It never blocks, and fails the test if the worker breaks its side of the contract.
+// A Loop that takes every liberty of its contract: it splits reads, joins datagrams, delays sends and makes them
+// short, and reuses descriptors at once. It never blocks, and fails the test if the worker breaks its side of the
+// contract.
 class FakeLoop : public Loop {
  public:
   explicit FakeLoop(uint64_t seed) : random_(seed) {}
@@ -77,11 +78,7 @@ class FakeLoop : public Loop {
       streams_[socket].pipe = arriving_.front().second;
       events_.push_back({Event::Kind::accepted, socket, arriving_.front().first, {}, peer_at(0)});
     }
-    for (; !datagrams_in.empty(); datagrams_in.pop_front()) {
-      events_.push_back({.kind = Event::Kind::datagram,
-                         .bytes = bytes_.emplace_back(std::move(datagrams_in.front().bytes)),
-                         .peer = peer_at(datagrams_in.front().client_port)});
-    }
+    while (!datagrams_in.empty()) events_.push_back(take_joined_datagrams());
     would_sleep = begins_round && events_.empty() && timeout_ms != 0;
     return events_;
   }
@@ -169,6 +166,22 @@ class FakeLoop : public Loop {
   }
 
   // False once the stream is gone.
+  Event take_joined_datagrams() {
+    const Datagram first = datagrams_in.front();
+    std::string& bytes = bytes_.emplace_back(first.bytes);
+    for (datagrams_in.pop_front(); !datagrams_in.empty(); datagrams_in.pop_front()) {
+      const Datagram& next = datagrams_in.front();
+      const bool fits =
+          !next.bytes.empty() && next.bytes.size() <= first.bytes.size() && bytes.size() % first.bytes.size() == 0;
+      if (!fits || next.client_port != first.client_port || bytes.size() + next.bytes.size() > UINT16_MAX) break;
+      bytes += next.bytes;
+    }
+    return {.kind = Event::Kind::datagram,
+            .bytes = bytes,
+            .peer = peer_at(first.client_port),
+            .segment_bytes = static_cast<uint16_t>(bytes.size() > first.bytes.size() ? first.bytes.size() : 0)};
+  }
+
   bool serve(int socket, Stream& stream) {
     Pipe& pipe = *stream.pipe;
     if (stream.is_closing) {

@@ -44,6 +44,7 @@ struct LoadOptions {
   std::optional<double> seconds;
   bool spin = false;
   bool json = false;
+  bool no_offload = false;
   bool soak = false;
   std::string config;
   std::optional<uint64_t> time_scale;
@@ -93,6 +94,8 @@ void refuse_contradictions(const LoadOptions& options, const Workload& workload)
           "--request needs a path that starts with / and has no spaces");
   require(!options.policy || !(options.request || options.trace || workload.protocol == Protocol::http),
           "--policy has no effect here: the route or the --request names the policy");
+  require(!options.no_offload || (workload.protocol == Protocol::udp && !options.trace),
+          "--no-offload is for udp, and no --trace");
   require(!options.soak || (native && !options.trace), "--soak needs --transport udp or tcp, and no --trace");
   require(!options.trace || workload.protocol != Protocol::redis, "--trace needs --transport udp, tcp or http");
   require(!options.trace || native || workload.servers.size() == 1, "--trace over http takes one server");
@@ -108,7 +111,8 @@ Workload workload_of(const LoadOptions& options) {
       .policy = options.policy.value_or(options.soak ? "GetVMScaleSet" : "LowCostGet"),
       .request = options.request,
       .spin = options.spin,
-      .json = options.json};
+      .json = options.json,
+      .no_offload = options.no_offload};
   if (on_unix && workload.protocol == Protocol::udp) workload.protocol = Protocol::tcp;
   const TransportDefaults& defaults = kDefaults[static_cast<size_t>(workload.protocol)];
   workload.servers = options.servers.addresses(defaults.port);
@@ -180,6 +184,7 @@ Command load_command() {
           {"--request", &options->request, "The HTTP target or Redis command, with {subscription} and {resource}",
            "PATTERN"},
           {"--spin", &options->spin, "Poll without sleeping, for a client that has a core to itself"},
+          {"--no-offload", &options->no_offload, "Over udp, send and receive each datagram alone, without GSO or GRO"},
           {"--trace", &options->trace, "Send this request log instead; - is standard input", "FILE"},
           {"--soak", &options->soak, "Check that no bucket admits too much, and that memory stays flat"},
           {"--config", &options->config, "For --soak: the server's configuration", "FILE"},

@@ -20,6 +20,7 @@ constexpr size_t kLongestReplyBytes = 1 << 20;
 // with UDP the ring is much larger than the number of requests in flight.
 constexpr size_t kDatagramRingSlots = 1 << 16;
 constexpr size_t kDatagramsPerCall = 44;  // this many of 1,400 bytes fit the 64 KiB of one segmented send
+constexpr size_t kJoinedDatagramBytes = 64 * 1024 + 192;  // not a power of two, which would crowd a few cache sets
 constexpr int kReceiveBufferBytes = 4 << 20;
 
 constexpr std::string_view kReadVmTarget =
@@ -59,11 +60,17 @@ Connection::Connection(Traffic& traffic, const Address& server, KeySource& keys)
   if (traffic.workload.protocol == Protocol::http) http_reader_ = std::make_unique<HttpVerdictReader>();
   if (!datagrams_) return;
   setsockopt(descriptor(), SOL_SOCKET, SO_RCVBUF, &kReceiveBufferBytes, sizeof kReceiveBufferBytes);
-  // The requests are of one size, so the kernel can cut one send into many datagrams, at a fraction of the cost.
-  const int size = static_cast<int>(traffic.charge.size());
-  const bool segmented = traffic.charge.size() <= wire::kUnfragmentedBytes &&
-                         setsockopt(descriptor(), SOL_UDP, UDP_SEGMENT, &size, sizeof size) == 0;
-  bytes_per_send_ = traffic.charge.size() * (segmented ? kDatagramsPerCall : 1);
+  bytes_per_send_ = traffic.charge.size();
+  if (traffic.workload.no_offload) return;
+  // The requests are of one size, so the kernel can cut one send into many datagrams, at a fraction of the cost. It can
+  // likewise join the replies.
+  const auto set_option = [&](int name, int value) {
+    return setsockopt(descriptor(), SOL_UDP, name, &value, sizeof value) == 0;
+  };
+  set_option(UDP_GRO, 1);
+  if (bytes_per_send_ <= wire::kUnfragmentedBytes && set_option(UDP_SEGMENT, static_cast<int>(bytes_per_send_))) {
+    bytes_per_send_ *= kDatagramsPerCall;
+  }
 }
 
 std::span<uint32_t> Connection::keys_of(uint64_t id) {
@@ -99,26 +106,34 @@ void Connection::flush() {
 void Connection::receive() { datagrams_ ? receive_datagrams() : receive_stream(); }
 
 void Connection::receive_datagrams() {
-  const size_t room = std::max(wire::kUnfragmentedBytes, wire::kHeaderBytes + verdicts_.size() * wire::kAnswerBytes);
   const size_t wanted = std::clamp<size_t>(in_flight_, 1, kDatagramsPerCall);
-  input_.clear();
-  char* const bytes = input_.extend(room * wanted);
+  traffic_.datagram_room.clear();
+  char* const bytes = traffic_.datagram_room.extend(kDatagramsPerCall * kJoinedDatagramBytes);
   std::array<iovec, kDatagramsPerCall> pieces;
   std::array<mmsghdr, kDatagramsPerCall> messages;
   for (size_t index = 0; index < wanted; ++index) {
-    pieces[index] = {bytes + index * room, room};
+    pieces[index] = {bytes + index * kJoinedDatagramBytes, kJoinedDatagramBytes};
     messages[index] = {.msg_hdr = {.msg_iov = &pieces[index], .msg_iovlen = 1}};
   }
   const int count = recvmmsg(descriptor(), messages.data(), wanted, 0, nullptr);
   if (count < 0 && errno != EAGAIN) throw std::system_error(errno, std::generic_category());
   const uint64_t now_ns = clock_ns();
   for (int index = 0; index < count; ++index) {
-    const auto reply = read_native({bytes + index * room, messages[index].msg_len}, verdicts_);
-    if (!reply) throw std::runtime_error("a datagram is cut short");
-    if (reply->id >= next_) throw std::runtime_error("a reply has an id that was never sent");
-    if (reply->id >= oldest_ && request_of(reply->id).open)
-      record_reply(reply->id, now_ns);  // otherwise it is late, or a duplicate
+    std::string_view rest(bytes + index * kJoinedDatagramBytes, messages[index].msg_len);
+    do {
+      rest.remove_prefix(read_datagram_reply(rest, now_ns));
+    } while (!rest.empty());
   }
+}
+
+// Returns the reply's size.
+size_t Connection::read_datagram_reply(std::string_view input, uint64_t now_ns) {
+  const auto reply = read_native(input, verdicts_);
+  if (!reply) throw std::runtime_error("a datagram is cut short");
+  if (reply->id >= next_) throw std::runtime_error("a reply has an id that was never sent");
+  const bool is_awaited = reply->id >= oldest_ && request_of(reply->id).open;  // otherwise it is late, or a duplicate
+  if (is_awaited) record_reply(reply->id, now_ns);
+  return reply->size;
 }
 
 void Connection::receive_stream() {

@@ -25,6 +25,7 @@ struct Traffic {
   Workload workload;
   RequestTemplate charge;
   RunCounts counts;
+  Buffer datagram_room;  // for one read
 
   // These are used only in a soak, where some requests are refunds. `net_admitted` holds, for each key, the checks that
   // were admitted minus those that were refunded.
@@ -61,6 +62,7 @@ class Connection {
   };
 
   void receive_datagrams();
+  size_t read_datagram_reply(std::string_view input, uint64_t now_ns);
   void receive_stream();
   size_t read_stream_reply(std::string_view input);
   void record_reply(uint64_t id, uint64_t now_ns);

@@ -29,6 +29,7 @@ struct Workload {
   uint64_t check_count = kNever;
   bool spin = false;
   bool json = false;
+  bool no_offload = false;
 };
 
 inline std::string http_host_of(const std::string& server) {
