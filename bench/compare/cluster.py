@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator
 
 import servers
 from results import Results, Row, Target, count, figure, rate
-from rig import BRIEF, Failure, Figures, Rig, Server, Trial, output_of
+from rig import BRIEF, Failure, Figures, Rig, Server, Trial, controlled, output_of
 
 ONE_AT_A_TIME = ("--batch", 1, "--connections", 1, "--depth", 1)
 # Far enough below the top rate of a shared core that the tail is the server's, and not a queue's.
@@ -98,6 +98,7 @@ def forwarding(rig: Rig, wanted: set[str], results: Results) -> None:
                         runs=[])
     direct = replace(forwarded, name="at the leader", server=leader, runs=[])
     rig.fill(forwarded, keys)
+    lone = controlled(lone)
     rig.race([lone, forwarded, direct], keys)
     if any(report_of(node)["copies"] != 1 or report_of(node)["trouble"] for node in (follower, other)):
         raise Failure("a follower fell out of the stream, so the leader was spared sending it")
@@ -106,7 +107,7 @@ def forwarding(rig: Rig, wanted: set[str], results: Results) -> None:
         ours_ns, lone_ns = trial.median("server_ns"), lone.median("server_ns")
         results.rows.append(Row(f"the leader's processor time for {workload}, in batches, with two followers",
                                 f"{figure(ours_ns)} ns ({rate(1e9 / ours_ns)} a core)",
-                                f"a lone node: {figure(lone_ns)} ns", ours_ns / lone_ns, target=target))
+                                f"a lone node: {figure(lone_ns)} ns", trial.ratio_to(lone, "server_ns"), target=target))
 
     near, far = (replace(trial, flags=ONE_AT_A_TIME, runs=[]) for trial in (direct, forwarded))
     rig.race([near, far], keys)
@@ -124,7 +125,7 @@ def joining(rig: Rig, wanted: set[str], results: Results) -> None:
     rig.fill(Trial("the leader", leader, "tcp"), keys)
     follower = cluster.add()
     seconds, tails_ms = [], []
-    for _ in range(rig.scale.rounds):
+    for _ in range(rig.scale.repeats):
         with steady_load(rig, follower, "tcp", "--keys", keys, "--batch", 1) as load:
             started = time.perf_counter()
             newcomer = cluster.add()

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures Sluice beside Redis, nginx, HAProxy and its own floors, and writes the figures into the docs.
 
-The exit status is 1 if a target is missed, and 2 if a measurement fails.
+The exit status is 1 if a target is missed, and 2 if a measurement fails. A row that is inconclusive is not missed.
 """
 
 import argparse
@@ -19,40 +19,61 @@ import pool_sizing
 import publish
 import servers
 import tenants
-from results import Results
+from results import Results, Verdict
 from rig import BRIEF, FULL, Failure, Rig
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# The rows that each experiment can give.
-EXPERIMENTS: dict[tuple[str, ...], Callable[[Rig, set[str], Results], None]] = {
-    ("tcp", "udp", "admit"): over_sockets.batched,
-    ("admit-unpipelined",): over_sockets.admit_unpipelined,
-    ("http",): over_sockets.http,
-    ("three-limits",): over_sockets.three_limits,
-    tuple(over_grpc.SHAPES): over_grpc.cost_of_a_call,
-    ("latency",): over_sockets.latency,
-    ("latency-pass",): over_sockets.latency_in_pass,
-    ("fairness",): over_sockets.fairness,
-    ("memory", "idle"): over_sockets.memory_and_idle,
-    ("engine-small", "engine", "engine-huge"): in_process.table_sizes,
-    ("threads",): in_process.threads,
-    ("borrowing",): in_process.borrowing,
-    ("overrides",): in_process.overrides,
-    ("groups",): in_process.groups,
-    ("rules",): in_process.rules,
-    ("eight-shards",): over_sockets.eight_shards,
-    ("crossing",): over_sockets.crossing,
-    ("state",): over_sockets.state,
-    ("tenants",): tenants.many_tenants,
-    ("forwarding",): cluster.forwarding,
-    ("joining",): cluster.joining,
-    ("failover",): cluster.changing_leaders,
-    ("proxy",): pacer.added_time_and_memory,
-    ("pool-size",): pool_sizing.long_traces,
-    ("suites",): in_process.suites,
+Experiment = Callable[[Rig, set[str], Results], None]
+
+# By topic, the rows that each experiment can give.
+TOPICS: dict[str, dict[tuple[str, ...], Experiment]] = {
+    "Over sockets": {
+        ("tcp", "udp", "admit"): over_sockets.batched,
+        ("admit-unpipelined",): over_sockets.admit_unpipelined,
+        ("http",): over_sockets.http,
+        ("three-limits",): over_sockets.three_limits,
+        ("codecs",): in_process.codecs,
+        tuple(over_grpc.SHAPES): over_grpc.cost_of_a_call,
+    },
+    "Latency": {
+        ("latency",): over_sockets.latency,
+        ("latency-pass",): over_sockets.latency_in_pass,
+        ("fairness",): over_sockets.fairness,
+    },
+    "The engine": {
+        ("engine-small", "engine", "engine-huge"): in_process.table_sizes,
+        ("new-names",): in_process.new_names,
+        ("overrides",): in_process.overrides,
+        ("groups",): in_process.groups,
+        ("rules",): in_process.rules,
+        ("routes",): in_process.routes,
+    },
+    "Several shards": {
+        ("threads",): in_process.threads,
+        ("borrowing",): in_process.borrowing,
+        ("eight-shards",): over_sockets.eight_shards,
+        ("crossing",): over_sockets.crossing,
+    },
+    "Memory and state": {
+        ("memory", "idle"): over_sockets.memory_and_idle,
+        ("state",): over_sockets.state,
+        ("tenants",): tenants.many_tenants,
+    },
+    "A cluster": {
+        ("forwarding",): cluster.forwarding,
+        ("joining",): cluster.joining,
+        ("failover",): cluster.changing_leaders,
+    },
+    "The proxy and the pools": {
+        ("proxy",): pacer.added_time_and_memory,
+        ("pools",): in_process.pools,
+        ("pool-size",): pool_sizing.long_traces,
+        ("suites",): in_process.suites,
+    },
 }
-ROWS = [row for rows in EXPERIMENTS for row in rows]
+EXPERIMENTS = [(topic, rows, run) for topic, experiments in TOPICS.items() for rows, run in experiments.items()]
+ROWS = [row for _, rows, _ in EXPERIMENTS for row in rows]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -74,13 +95,15 @@ def compare(arguments: argparse.Namespace) -> int:
     if not arguments.only:
         publish.files(ROOT, results, "")  # a missing marker is better found now
     try:
-        for rows, experiment in EXPERIMENTS.items():
+        for topic, rows, experiment in EXPERIMENTS:
             if wanted := set(rows).intersection(arguments.only or rows):
                 print(", ".join(row for row in rows if row in wanted), file=sys.stderr)
+                earlier_count = len(results.rows)
                 with Rig(arguments.build.resolve(), BRIEF if arguments.brief else FULL) as rig:
                     experiment(rig, wanted, results)
+                results.topics.setdefault(topic, []).extend(results.rows[earlier_count:])
     finally:
-        print(publish.results_tables(results, with_targets=not arguments.brief))
+        print(publish.rows_table(results.rows, with_targets=not arguments.brief))
     if not arguments.only:
         texts = publish.files(ROOT, results, servers.versions())
         for path, text in ({} if arguments.brief else texts).items():
@@ -88,7 +111,7 @@ def compare(arguments: argparse.Namespace) -> int:
             path.write_text(text)
     if arguments.publish:
         publish.add_table(ROOT, results, [row for row in ROWS if row in arguments.only])
-    return int(not arguments.brief and any(row.missed for row in results.rows))
+    return int(not arguments.brief and any(row.verdict is Verdict.MISSED for row in results.rows))
 
 
 def main() -> int:

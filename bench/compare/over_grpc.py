@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import servers
 from results import Results, Row, Target, figure
-from rig import Failure, Figures, Rig, Server, Trial, output_of
+from rig import Failure, Figures, Rig, Server, Trial, controlled, output_of
 
 METHOD = "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit"
 CONNECTIONS = 8
@@ -74,7 +74,7 @@ def cost_of_a_call(rig: Rig, wanted: set[str], results: Results) -> None:
     calls = keys
     confirm_all_admitted(rig, server, calls)
     for shape in (shape for row, shape in SHAPES.items() if row in wanted):
-        ours, floor = Trial("Sluice", server, "rls"), Trial("the gRPC floor", floor_server, "rls")
+        ours, floor = Trial("Sluice", server, "rls"), controlled(Trial("the gRPC floor", floor_server, "rls"))
         for trial in rig.turns([ours, floor], rig.scale.short_rounds):
             run = h2load(rig, trial.server, body, shape.streams, shape.calls)
             trial.runs.append(run)
@@ -85,4 +85,5 @@ def cost_of_a_call(rig: Rig, wanted: set[str], results: Results) -> None:
         ours_us, floor_us = ours.median("server_us"), floor.median("server_us")
         results.rows.append(Row(f"processor time of gRPC `ShouldRateLimit`, {CONNECTIONS} connections of {shape.name}",
                                 f"{figure(ours_us)} µs a call", f"{floor.name}: {figure(floor_us)} µs",
-                                ours_us / floor_us, target=Target(shape.most_times_floor, at_least=False)))
+                                ours.ratio_to(floor, "server_us"),
+                                target=Target(shape.most_times_floor, at_least=False), headline=shape.streams > 1))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import servers
 from results import Bar, Results, Row, Target, count, figure, rate
-from rig import BRIEF, Failure, Rig, Server, Trial, output_of
+from rig import BRIEF, Failure, Rig, Server, Trial, controlled, output_of
 
 PIPELINED = ("--connections", 8, "--depth", 64)
 UNPIPELINED = ("--connections", 32, "--depth", 1)
@@ -24,7 +24,7 @@ def speed(trial: Trial) -> str:
 
 
 def versus(workload: str, ours: Trial, peer: Trial, least: float = 0, headline: bool = False) -> Row:
-    return Row(workload, speed(ours), f"{peer.name}: {speed(peer)}", ours.median() / peer.median(),
+    return Row(workload, speed(ours), f"{peer.name}: {speed(peer)}", ours.ratio_to(peer),
                target=Target(least) if least else None, headline=headline)
 
 
@@ -39,27 +39,31 @@ def batched(rig: Rig, wanted: set[str], results: Results) -> None:
     server = servers.sluice(rig, keys)
     tcp = Trial("Sluice, native TCP", server, "tcp", ["--batch", 256])
     udp = Trial("Sluice, native UDP", server, "udp")
+    plain_udp = Trial("Sluice, UDP, no offload", server, "udp", ["--no-offload", None])
     admit = Trial("Sluice, `ADMIT`", server, "redis", PIPELINED)
-    script = shaped(servers.limiting(rig, servers.redis_script), PIPELINED)
-    incr = shaped(servers.redis_incr(rig), PIPELINED)
+    floor = Trial("the Redis floor", servers.floor(rig, "redis"), "redis", PIPELINED)
+    script = controlled(shaped(servers.limiting(rig, servers.redis_script), PIPELINED))
+    incr = controlled(shaped(servers.redis_incr(rig), PIPELINED))
     rig.fill(incr, keys)
-    by_row = (("tcp", tcp), ("udp", udp), ("admit", admit), ("admit", incr))
-    trials = [*(trial for row, trial in by_row if row in wanted), script]
+    by_row = {"tcp": [tcp], "udp": [udp, plain_udp], "admit": [admit, floor, incr]}
+    trials = [*(trial for row in by_row if row in wanted for trial in by_row[row]), script]
     rig.race(trials, keys)
     if "tcp" in wanted:
-        results.rows.append(versus("native TCP, batches of 256", tcp, script, 75, headline=True))
+        results.rows.append(versus("native TCP, batches of 256", tcp, script, 180, headline=True))
     if "udp" in wanted:
-        results.rows.append(versus("native UDP, datagrams of 1,400 bytes", udp, script, 25, headline=True))
+        results.rows += [versus("native UDP, datagrams of 1,400 bytes", udp, script, 90, headline=True),
+                         versus("the same, from a client without GSO and GRO", plain_udp, script, 25)]
     if "admit" in wanted:
-        results.rows.append(versus("`ADMIT`, pipeline depth 64", admit, script, 30, headline=True))
-        results.rows.append(versus("`ADMIT`, pipeline depth 64", admit, incr, 2))
-    plot(results, "batched", trials)
+        workload = "`ADMIT`, pipeline depth 64"
+        results.rows += [versus(workload, admit, script, 65, headline=True), versus(workload, admit, incr, 2),
+                         versus(workload, admit, floor)]
+    plot(results, "batched", [trial for trial in trials if trial is not floor])
 
 
 def admit_unpipelined(rig: Rig, wanted: set[str], results: Results) -> None:
     admit = Trial("Sluice, `ADMIT`", servers.sluice(rig, rig.scale.keys), "redis", UNPIPELINED)
     floor = Trial("the Redis floor", servers.floor(rig, "redis"), "redis", UNPIPELINED)
-    script = shaped(servers.limiting(rig, servers.redis_script), UNPIPELINED)
+    script = controlled(shaped(servers.limiting(rig, servers.redis_script), UNPIPELINED))
     rig.race([admit, floor, script], rig.scale.keys)
     workload = "`ADMIT`, no pipelining"
     results.rows += [versus(workload, admit, script, 2.5), versus(workload, admit, floor)]
@@ -69,12 +73,12 @@ def admit_unpipelined(rig: Rig, wanted: set[str], results: Results) -> None:
 def http(rig: Rig, wanted: set[str], results: Results) -> None:
     gate = Trial("Sluice, HTTP", servers.sluice(rig, rig.scale.keys), "http", UNPIPELINED)
     floor = Trial("the HTTP floor", servers.floor(rig, "http"), "http", UNPIPELINED)
-    proxies = [shaped(servers.limiting(rig, peer), UNPIPELINED) for peer in (servers.haproxy, servers.nginx)]
+    proxies = [controlled(shaped(servers.limiting(rig, peer), UNPIPELINED))
+               for peer in (servers.haproxy, servers.nginx)]
     rig.race([gate, floor, *proxies], rig.scale.keys)
     slower, faster = sorted(proxies, key=Trial.median)
     workload = "HTTP `/v1/gate`, no pipelining"
-    results.rows += [versus(workload, gate, faster, 1.7, headline=True), versus(workload, gate, slower),
-                     versus(workload, gate, floor)]
+    results.rows += [versus(workload, gate, faster, 1.7, headline=True), versus(workload, gate, floor)]
     plot(results, "unpipelined", [gate, floor, faster, slower])
 
 
@@ -83,6 +87,7 @@ def three_limits(rig: Rig, wanted: set[str], results: Results) -> None:
     server = servers.empty_sluice(rig, keys + keys // 20, config="three_limits.toml")
     one, three = (Trial(name, server, "http", [*UNPIPELINED, "--request", path + "/{subscription}/{name}"])
                   for name, path in (("one limit", "/v1/gate/1"), ("three limits", "/v1/gate/3")))
+    one = controlled(one)
     rig.fill(three, keys)
     rig.race([one, three], keys, short=True)
     if any(policy["admitted"] == 0 for policy in servers.statistics_of(rig, server)["policies"]
@@ -108,10 +113,11 @@ def p99(trial: Trial) -> str:
 
 def race_the_echo(rig: Rig, server: Server, keys: int, condition: str, results: Results) -> None:
     per_second = half_of_top_rate(rig, server, keys)
-    ours, echo = paced("Sluice", server, per_second), paced("the UDP echo", servers.floor(rig, "udp"), per_second)
+    ours = paced("Sluice", server, per_second)
+    echo = controlled(paced("the UDP echo", servers.floor(rig, "udp"), per_second))
     rig.race([ours, echo], keys, short=True)
     results.rows.append(Row(f"p99, one check a datagram at {rate(per_second)}{condition}", p99(ours),
-                            f"{echo.name}: {p99(echo)}", ours.median("p99_us") / echo.median("p99_us"),
+                            f"{echo.name}: {p99(echo)}", ours.ratio_to(echo, "p99_us"),
                             target=Target(1.25, at_least=False)))
     for name in ("p50", "p99", "p999"):
         for trial in (ours, echo):
@@ -145,11 +151,12 @@ def fairness(rig: Rig, wanted: set[str], results: Results) -> None:
         rival = ["--keys", keys, "--batch", 1000, "--connections", connections, "--depth", depth]
         uring, epoll = (Trial(f"{io}, beside {heavy}", server, "tcp", ["--batch", 1, "--connections", 1, "--depth", 1],
                               spin=False, rival=rival) for io, server in loops)
+        epoll = controlled(epoll)
         rig.race([uring, epoll], keys)
         for name in ("p50", "p99"):
             ours_us, epoll_us = (trial.median(f"{name}_us") for trial in (uring, epoll))
             results.rows.append(Row(f"{name} of a light client beside {heavy}", f"{figure(ours_us)} µs",
-                                    f"`--io epoll`: {figure(epoll_us)} µs", ours_us / epoll_us,
+                                    f"`--io epoll`: {figure(epoll_us)} µs", uring.ratio_to(epoll, f"{name}_us"),
                                     target=Target(2, at_least=False)))
 
 
@@ -185,14 +192,15 @@ def eight_shards(rig: Rig, wanted: set[str], results: Results) -> None:
     for workload, transport, batch, per_second in (("lone checks", "udp", 1, 5_000),
                                                    ("batches of 256", "tcp", 256, 500_000)):
         flags = ["--batch", batch, "--rate", per_second, "--connections", 8]
-        trials = [Trial(f"{name}, {workload}", server, transport, flags, spin=False)
-                  for name, server in (("one shard", one), ("eight shards", eight))]
-        for _ in range(3):  # a light load's cost varies with where the scheduler puts each wake-up
-            rig.race(trials, keys)
-        one_ns, eight_ns = (trial.median("server_ns") for trial in trials)
+        on_one, on_eight = (Trial(f"{name}, {workload}", server, transport, flags, spin=False)
+                            for name, server in (("one shard", one), ("eight shards", eight)))
+        on_one = controlled(on_one)
+        for _ in range(2):  # a light load's cost varies with where the scheduler puts each wake-up
+            rig.race([on_one, on_eight], keys)
         results.rows.append(Row(f"processor time with eight shards, {workload} at {rate(per_second)}",
-                                f"{figure(eight_ns)} ns a check", f"one shard: {figure(one_ns)} ns", eight_ns / one_ns,
-                                target=Target(1.2, at_least=False)))
+                                f"{figure(on_eight.median('server_ns'))} ns a check",
+                                f"one shard: {figure(on_one.median('server_ns'))} ns",
+                                on_eight.ratio_to(on_one, "server_ns"), target=Target(1.2, at_least=False)))
 
 
 def crossing(rig: Rig, wanted: set[str], results: Results) -> None:
@@ -231,4 +239,4 @@ def state(rig: Rig, wanted: set[str], results: Results) -> None:
     rig.race(lone, keys, short=True)
     results.rows += [versus(f"native TCP with {trial.name}", trial, bulk[0]) for trial in bulk[1:]]
     results.rows += [Row(f"p99 at {rate(per_second)} with {trial.name}", p99(trial), f"{lone[0].name}: {p99(lone[0])}",
-                         trial.median("p99_us") / lone[0].median("p99_us")) for trial in lone[1:]]
+                         trial.ratio_to(lone[0], "p99_us")) for trial in lone[1:]]

@@ -78,7 +78,7 @@ def added_time_and_memory(rig: Rig, wanted: set[str], results: Results) -> None:
                      "--upstream-ca", emulator.certificate, "--max-wait", "24h", "--log", rig.folder() / "calls.csv")
     proxy.call("PUT", GROUP, '{"location":"westus"}')
     proxy.call("PUT", f"{VMS}/vm", '{"location":"westus"}')
-    call_count = 1000 * rig.scale.rounds
+    call_count = 1000 * rig.scale.repeats
     pairs = [(proxy.milliseconds_to_read_a_vm(), emulator.milliseconds_to_read_a_vm()) for _ in range(call_count)]
     through_ms = statistics.median(pair[0] for pair in pairs)
     direct_ms = statistics.median(pair[1] for pair in pairs)

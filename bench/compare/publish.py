@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 from typing import Sequence
 
-from results import Bar, Results, Row, figure
+from results import Bar, Estimate, Results, Row, Verdict, figure
 from rig import Failure
 
 CHART_TITLES = {
@@ -23,26 +23,39 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
 
 
+def result(row: Row) -> str:
+    spread = f" ({figure(row.result.low)}–{figure(row.result.high)})" if isinstance(row.result, Estimate) else ""
+    return figure(row.value) + row.unit + spread
+
+
 def judged(row: Row) -> str:
-    if row.target is None:
+    if row.target is None or row.verdict is None:
         return ""
-    bound = f"{'≥' if row.target.at_least else '≤'} {row.target.bound:g}{row.unit}"
-    return f"{bound}: {'**missed**' if row.missed else 'met'}"
+    word = row.verdict.value if row.verdict is Verdict.MET else f"**{row.verdict.value}**"
+    return f"{'≥' if row.target.at_least else '≤'} {row.target.bound:g}{row.unit}: {word}"
 
 
-def results_tables(results: Results, with_targets: bool) -> str:
-    rows = [(row.workload, row.sluice, row.beside, figure(row.value) + row.unit, judged(row) if with_targets else "")
-            for row in results.rows]
-    suites = [(f"`{program}`", f"`{name}`", timed) for program, name, timed in results.suites]
-    tables = [table(("workload", "Sluice", "beside", "result", "target"), rows) if rows else "",
-              table(("program", "benchmark", "result"), suites) if suites else ""]
-    return "\n\n".join(filter(None, tables))
+def rows_table(rows: Sequence[Row], with_targets: bool) -> str:
+    headings = ("workload", "Sluice", "beside", "result", "control", "target")
+    cells = [(row.workload, row.sluice, row.beside, result(row), "" if row.control is None else f"{row.control:.2f}",
+              judged(row)) for row in rows]
+    width = len(headings) if with_targets else headings.index("control")
+    return table(headings[:width], [each[:width] for each in cells])
+
+
+def tables_by_topic(results: Results) -> str:
+    """The rows that have a target, and then the others, folded away."""
+    judged_rows = {topic: [row for row in rows if row.target] for topic, rows in results.topics.items()}
+    others = rows_table([row for row in results.rows if not row.target], with_targets=False)
+    return "\n\n".join([*(f"### {topic}\n\n{rows_table(rows, True)}" for topic, rows in judged_rows.items() if rows),
+                        f"<details><summary>Figures that have no target</summary>\n\n{others}\n\n</details>"])
 
 
 def headline(results: Results) -> str:
-    rows = [(row.workload, row.sluice, row.beside, figure(row.value) + row.unit if row.unit == " ×" else "")
+    rows = [(row.workload, row.sluice, row.beside, figure(row.value) + row.unit if row.unit != " B" else "")
             for row in results.rows if row.headline]
     return (table(("one server core", "Sluice", "beside", "ratio"), rows) +
+            f"\n\nThese figures are from one run on {processor()}."
             f"\n\n![{CHART_TITLES['batched']}](docs/charts/batched.svg)")
 
 
@@ -64,9 +77,15 @@ def bar_chart(title: str, bars: Sequence[Bar]) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
+def processor() -> str:
+    """A virtual machine may hide the model's name, so the family and the model number tell the generation."""
+    facts = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
+    name = facts.get("model name", platform.machine())
+    return f"{name} (family {facts['cpu family']}, model {facts['model']})" if "cpu family" in facts else name
+
+
 def machine() -> str:
-    models = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M) or [platform.machine()]
-    return f"{models[0]} with {os.cpu_count()} cores, Linux {platform.release().split('-')[0]}"
+    return f"{processor()} with {os.cpu_count()} cores, Linux {platform.release().split('-')[0]}"
 
 
 def split_at(path: Path, marker: str) -> tuple[str, str, str]:
@@ -90,14 +109,14 @@ def add_table(root: Path, results: Results, rows: Sequence[str]) -> None:
     earlier_table = re.escape(opening) + r".*\n(\n(\|.*\n)+)+\n?"
     kept = re.sub(earlier_table, "", split_at(path, "results")[1]).strip()
     tables, chart, charts = kept.partition("\n\n![")
-    added = f"{opening}, on {machine()}.\n\n{results_tables(results, True)}"
+    added = f"{opening}, on {machine()}.\n\n{rows_table(results.rows, True)}"
     path.write_text(spliced(path, "results", f"{tables}\n\n{added}{chart}{charts}"))
 
 
 def files(root: Path, results: Results, peers: str) -> dict[Path, str]:
     """The new text of each file."""
     charts = [name for name in CHART_TITLES if name in results.charts]
-    page = "\n\n".join([f"Measured by `tools/dev bench` on {machine()}, beside {peers}.", results_tables(results, True),
+    page = "\n\n".join([f"Measured by `tools/dev bench` on {machine()}, beside {peers}.", tables_by_topic(results),
                         *(f"![{CHART_TITLES[name]}](charts/{name}.svg)" for name in charts)])
     texts = {root / f"docs/charts/{name}.svg": bar_chart(CHART_TITLES[name], results.charts[name]) for name in charts}
     for path, marker, text in ((root / "docs/performance.md", "results", page),

@@ -10,9 +10,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Iterator, Optional, Sequence
+
+from results import Estimate, ratio_of
 
 Figures = dict[str, float]
 LEAST_ADMITTED = 0.9
@@ -26,6 +28,7 @@ class Failure(Exception):
 class Scale:
     rounds: int
     seconds: float
+    repeats: int  # of what is timed once and takes seconds, such as a node's start
     # A tail or a narrow ratio is spoilt by one stall of the host, so it comes from many short runs.
     short_rounds: int
     short_seconds: float
@@ -36,8 +39,8 @@ class Scale:
     suite_seconds: float
 
 
-FULL = Scale(5, 2, 101, 0.1, 1_000_000, 10_000_000, tuple(10 ** power for power in range(4, 9)), 1, 0.1)
-BRIEF = Scale(1, 0.1, 1, 0.1, 10_000, 10_000, (10_000,), 600, 0.001)
+FULL = Scale(9, 0.8, 5, 101, 0.1, 1_000_000, 10_000_000, tuple(10 ** power for power in range(4, 9)), 1, 0.1)
+BRIEF = Scale(1, 0.1, 1, 1, 0.1, 10_000, 10_000, (10_000,), 600, 0.001)
 
 
 @dataclass
@@ -72,13 +75,25 @@ class Trial:
     name: str
     server: Server
     transport: str
-    flags: Sequence[object] = ()
+    flags: Sequence[object] = ()  # in pairs; a switch is followed by None
     spin: bool = True
     rival: Sequence[object] = ()  # the flags of another `sluice load` that runs meanwhile
     runs: list[Figures] = field(default_factory=list)
+    control: Optional["Trial"] = None  # for a yardstick: the same trial again, which takes turns with it
+
+    def figures(self, figure: str) -> list[float]:
+        return [run[figure] for run in self.runs]
 
     def median(self, figure: str = "decisions_per_second") -> float:
-        return statistics.median(run[figure] for run in self.runs)
+        return statistics.median(self.figures(figure))
+
+    def ratio_to(self, yardstick: "Trial", figure: str = "decisions_per_second") -> Estimate:
+        control = yardstick.control.figures(figure) if yardstick.control else []
+        return ratio_of(self.figures(figure), yardstick.figures(figure), control)
+
+
+def controlled(yardstick: Trial) -> Trial:
+    return replace(yardstick, control=replace(yardstick, name=f"{yardstick.name}, again", runs=[]))
 
 
 def output_of(command: Sequence[object]) -> str:
@@ -126,7 +141,7 @@ class Rig(contextlib.ExitStack):
         cpu_before = trial.server.cpu_seconds()
         with subprocess.Popen([*command, "--seconds", "600"], stdout=subprocess.DEVNULL) as rival:
             try:
-                while rival.poll() is None and trial.server.cpu_seconds() - cpu_before < self.scale.seconds / 4:
+                while rival.poll() is None and trial.server.cpu_seconds() - cpu_before < self.scale.seconds / 2:
                     time.sleep(0.01)
                 yield
                 rival.send_signal(signal.SIGINT)
@@ -143,7 +158,8 @@ class Rig(contextlib.ExitStack):
         with trial.server.turn(), self.rival_of(trial):
             cpu_before = trial.server.cpu_seconds()
             figures: Figures = json.loads(output_of([
-                *self.load_command(trial), *spin, *(word for option in options.items() for word in option)]))
+                *self.load_command(trial), *spin,
+                *(word for option in options.items() for word in option if word is not None)]))
             cpu_seconds = trial.server.cpu_seconds() - cpu_before
         figures["server_busy"] = cpu_seconds / figures["seconds"]
         figures["server_ns"] = cpu_seconds * 1e9 / figures["decisions"]
@@ -163,8 +179,9 @@ class Rig(contextlib.ExitStack):
 
     @staticmethod
     def turns(trials: Sequence[Trial], rounds: int) -> Iterator[Trial]:
+        everyone = [*(trial.control for trial in trials if trial.control), *trials]
         for number in range(rounds):
-            yield from trials if number % 2 == 0 else reversed(trials)
+            yield from everyone if number % 2 == 0 else reversed(everyone)
 
     def race(self, trials: Sequence[Trial], keys: int, short: bool = False) -> None:
         scale = self.scale

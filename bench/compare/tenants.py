@@ -49,7 +49,7 @@ def change_and_flush_ms(server: Server, folder: Path, names: list[str]) -> tuple
 def many_tenants(rig: Rig, wanted: set[str], results: Results) -> None:
     tenants = rig.scale.keys
     draw = random.Random(1)
-    names = [str(uuid.UUID(int=draw.getrandbits(128))) for _ in range(tenants + CHANGES_PER_ROUND * rig.scale.rounds)]
+    names = [str(uuid.UUID(int=draw.getrandbits(128))) for _ in range(tenants + CHANGES_PER_ROUND * rig.scale.repeats)]
     folder = rig.folder(rig.build)
     (folder / "tenants.csv").write_text("tenant,plan\n" + "".join(f"{name},pro\n" for name in names[:tenants]))
 
