@@ -10,6 +10,8 @@ from rig import BRIEF, Failure, Rig, Server, Trial, controlled, output_of
 
 PIPELINED = ("--connections", 8, "--depth", 64)
 UNPIPELINED = ("--connections", 32, "--depth", 1)
+# Lone checks come from many clients, so they cannot travel together. Nor does the echo let them.
+LONE_DATAGRAMS = ("--batch", 1, "--connections", 1, "--no-offload", None)
 SECONDS_BETWEEN_PASSES = 60
 
 
@@ -97,13 +99,13 @@ def three_limits(rig: Rig, wanted: set[str], results: Results) -> None:
 
 
 def half_of_top_rate(rig: Rig, server: Server, keys: int) -> int:
-    top = Trial("top rate", server, "udp", ["--batch", 1, "--connections", 1, "--depth", 128])
+    top = Trial("top rate", server, "udp", [*LONE_DATAGRAMS, "--depth", 128])
     rig.race([top], keys)
     return int(top.median()) // 2
 
 
 def paced(name: str, server: Server, per_second: int) -> Trial:
-    return Trial(name, server, "udp", ["--batch", 1, "--connections", 1, "--depth", 4096, "--rate", per_second])
+    return Trial(name, server, "udp", [*LONE_DATAGRAMS, "--depth", 4096, "--rate", per_second])
 
 
 def p99(trial: Trial) -> str:
