@@ -75,7 +75,7 @@ void Shard::decide(std::span<const Task> tasks, std::span<Answer> answers, std::
 
 template <class NextPart>
 [[gnu::flatten]] void Shard::decide_parts(NextPart next_part) {
-  for_each_block(next_part, [this](const Block& block, const auto& part) { decide_block(block, part); });
+  for_each_block(next_part, [&](const Block& block, const auto& part) { decide_block(block, part); });
 }
 
 template <class Part>
