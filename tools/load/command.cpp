@@ -95,7 +95,7 @@ void refuse_contradictions(const LoadOptions& options, const Workload& workload)
   require(!options.policy || !(options.request || options.trace || workload.protocol == Protocol::http),
           "--policy has no effect here: the route or the --request names the policy");
   require(!options.no_offload || (workload.protocol == Protocol::udp && !options.trace),
-          "--no-offload is for udp, and no --trace");
+          "--no-offload is for udp, and does not go with --trace");
   require(!options.soak || (native && !options.trace), "--soak needs --transport udp or tcp, and no --trace");
   require(!options.trace || workload.protocol != Protocol::redis, "--trace needs --transport udp, tcp or http");
   require(!options.trace || native || workload.servers.size() == 1, "--trace over http takes one server");
