@@ -13,8 +13,8 @@ std::vector<std::string> segments_of(const std::string& url) {
   const std::vector<char> exact(url.begin(), url.end());  // a sanitizer then sees any read past either end
   UrlPath path;
   EXPECT_TRUE(path.assign({exact.data(), exact.size()}));
-  std::vector<std::string> segments;
-  for (size_t at = 0; at < path.size(); ++at) segments.emplace_back(path[at]);
+  std::vector<std::string> segments(path.size());
+  for (size_t at = 0; at < path.size(); ++at) segments[at] = path[at];
   return segments;
 }
 
