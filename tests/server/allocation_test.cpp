@@ -10,6 +10,7 @@
 #include "io/protocol/native/long_frames.h"
 #include "sluice/limiter.h"
 #include "tests/server/fake_server.h"
+#include "tests/server/loop_or_skip.h"
 #include "tests/support/codec_driver.h"
 #include "tests/support/door_rules.h"
 #include "tests/support/grpc_frames.h"
@@ -159,11 +160,8 @@ class WorkerAllocation : public testing::TestWithParam<bool>, public SchedulerHo
     group.scheduler_hooks = this;
     for (const auto& [name, settings] : kTenants) group.tenants.set(rules.policies, name, settings);
     for (uint32_t index = 0; index < 2; ++index) {
-      try {
-        loops.push_back(GetParam() ? make_uring_loop() : make_epoll_loop());
-      } catch (const std::system_error& error) {
-        GTEST_SKIP() << error.what();
-      }
+      loops.push_back(loop_or_skip(GetParam()));
+      if (IsSkipped()) return;
       workers.emplace_back(group, index, *loops.back());
     }
   }
@@ -394,11 +392,8 @@ TEST_P(GrpcAllocation, NoneOnceWarm) {
   std::deque<Worker> workers;
   std::vector<std::unique_ptr<Loop>> loops;
   for (uint32_t index = 0; index < shard_count; ++index) {
-    try {
-      loops.push_back(std::get<0>(GetParam()) ? make_uring_loop() : make_epoll_loop());
-    } catch (const std::system_error& error) {
-      GTEST_SKIP() << error.what();
-    }
+    loops.push_back(loop_or_skip(std::get<0>(GetParam())));
+    if (IsSkipped()) return;
     workers.emplace_back(group, index, *loops.back());
   }
   workers[0].connections().listen(listeners.stream(0), protocol_named("rls"));

@@ -4,10 +4,10 @@
 #include <gtest/gtest.h>
 
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "io/base/descriptor.h"
+#include "tests/server/loop_or_skip.h"
 
 namespace sluice {
 namespace {
@@ -35,11 +35,8 @@ struct BoundSocket {
 class JoinedDatagrams : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
-    try {
-      loop = GetParam() ? make_uring_loop() : make_epoll_loop();
-    } catch (const std::system_error& error) {
-      GTEST_SKIP() << error.what();
-    }
+    loop = loop_or_skip(GetParam());
+    if (IsSkipped()) return;
     loop->receive_datagrams(server.descriptor.get());
   }
 

@@ -5,6 +5,7 @@
 
 #include "io/net/listeners.h"
 #include "tests/server/fake_server.h"
+#include "tests/server/loop_or_skip.h"
 
 namespace sluice::test {
 namespace {
@@ -161,11 +162,8 @@ TEST_F(StatefulCodec, GivesUpOnAPeerThatNeverAnswers) {
 class Outward : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
-    try {
-      loop = GetParam() ? make_uring_loop() : make_epoll_loop();
-    } catch (const std::system_error& error) {
-      GTEST_SKIP() << error.what();
-    }
+    loop = loop_or_skip(GetParam());
+    if (IsSkipped()) return;
     worker.emplace(group, 0, *loop);
     worker->connections().listen(listeners.stream(0), protocol_named("redis"));
   }
