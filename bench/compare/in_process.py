@@ -52,8 +52,10 @@ def time_row(workload: str, ours: list[float], name: str, yardstick: list[float]
                beside(ours, yardstick), target=Target(most, at_least=False) if most else None)
 
 
-def ns_each(rig: Rig, program: str, *names: str, both_cores: bool = False) -> list[list[float]]:
-    return [[1e9 / each for each in rates] for rates in measured(rig, program, *names, both_cores=both_cores)]
+def ns_each(rig: Rig, program: str, *names: str, both_cores: bool = False,
+            rounds: Optional[int] = None) -> list[list[float]]:
+    by_name = measured(rig, program, *names, both_cores=both_cores, rounds=rounds)
+    return [[1e9 / each for each in rates] for rates in by_name]
 
 
 def table_sizes(rig: Rig, wanted: set[str], results: Results) -> None:
@@ -115,9 +117,8 @@ def rules(rig: Rig, wanted: set[str], results: Results) -> None:
     size = rig.scale.many_keys
     workloads = {"quota": "a check of a quota", "hold": "a hold, acquired and released",
                  "tenants": f"a check with {count(size // 10)} tenants on a plan"}
-    rates = measured(rig, "rules_bench", *(f"{name}/{size}" for name in ("lone", *workloads)),
-                     rounds=2 * rig.scale.rounds)
-    lone, *others = ([1e9 / each for each in runs] for runs in rates)
+    lone, *others = ns_each(rig, "rules_bench", *(f"{name}/{size}" for name in ("lone", *workloads)),
+                            rounds=2 * rig.scale.rounds)
     for workload, times in zip(workloads.values(), others):
         results.rows.append(time_row(f"in process, {workload}", times, "one check", lone))
 
