@@ -62,6 +62,7 @@ class Block {
   template <class Part>
   void search_first_lines(const Part part) {
     const Shard& shard = part.shard(0);
+    // Not for_each_with_policy(): g++ may drop the call of a lambda that only prefetches.
     for (size_t at = 0, count = shard.policies().has_limits_by_subscription() ? part.size() : 0; at < count; ++at) {
       const Task& task = part.task(at);
       if (task.policy != nullptr) task.policy->limits_by_subscription.prefetch(task.subscription_hash);

@@ -82,7 +82,7 @@ HttpProgress HttpParser::read_body(std::string_view input, Buffer* body) {
 }
 
 void HttpParser::on_request_line(std::string_view method, std::string_view target, bool is_http_10) {
-  *head_ = {};
+  *head_ = {};  // filling it in place is faster than copying a head whose fields were just written
   head_->method = method;
   head_->target = target;
   head_->is_http_10 = is_http_10;
