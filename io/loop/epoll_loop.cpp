@@ -7,7 +7,7 @@
 #include "io/base/descriptor.h"
 #include "io/loop/datagrams.h"
 #include "io/loop/loop.h"
-#include "io/loop/messages.h"
+#include "io/loop/stream_sockets.h"
 #include "io/net/connect.h"
 
 namespace sluice {

@@ -7,9 +7,9 @@
 #include "io/base/descriptor.h"
 #include "io/loop/datagrams.h"
 #include "io/loop/loop.h"
-#include "io/loop/messages.h"
 #include "io/loop/ring.h"
 #include "io/loop/socket_queue.h"
+#include "io/loop/stream_sockets.h"
 #include "io/net/connect.h"
 
 namespace sluice {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cassert>
 
-#include "io/loop/messages.h"
+#include "io/loop/stream_sockets.h"
 #include "io/net/listeners.h"
 #include "io/worker/connection.h"
 

@@ -1,4 +1,4 @@
-#include "io/loop/messages.h"
+#include "io/loop/stream_sockets.h"
 
 #include <linux/sockios.h>
 #include <poll.h>
