@@ -24,11 +24,10 @@ constexpr int64_t kInstant = 1'694'699'317 * kSecond;  // 2023-09-14T13:48:37Z
 // "seconds method url" for each request, or the error.
 std::string read_log(const std::string& text) {
   try {
-    LineReader lines("log", text);
-    RequestLog log(lines);
+    RequestLog log(LineReader("log", text));
     std::string read;
     while (const auto request = log.next())
-      read += fmt::format("{} {} {}\n", request->time_ns / kSecond, request->method, request->url);
+      read += fmt::format("{} {} {}\n", request->time.ns() / kSecond, request->method, request->url);
     return read;
   } catch (const std::runtime_error& error) {
     return error.what();

@@ -11,6 +11,7 @@ from etcd_cluster import EtcdCluster
 from harness import Server, run
 from state_folder import SmallDisk
 from proxies import Proxy
+from replays import keyed_by
 from shop import SHOP
 
 
@@ -106,6 +107,19 @@ def replay(tmp_path):
         (tmp_path / "a.toml").write_text(config)
         log = "".join(line + "\n" for line in [header, *rows])
         return run("replay", "-", "--config", "a.toml", *flags, input=log, cwd=tmp_path)
+
+    return start
+
+
+@pytest.fixture
+def replay_files(tmp_path):
+    """replay_files(text, *flags, config=TOML) saves the text as a file, or a list of texts as log1, log2 and so on."""
+    def start(texts, *flags, config=keyed_by("everyone", 2)):
+        (tmp_path / "a.toml").write_text(config)
+        files = {f"log{at}": text for at, text in enumerate(texts, 1)} if isinstance(texts, list) else {"log": texts}
+        for name, text in files.items():
+            (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return run("replay", *files, "--config", "a.toml", *flags, cwd=tmp_path)
 
     return start
 

@@ -158,5 +158,5 @@ def test_a_browser_shows_the_page_and_names_stay_text(replay, tmp_path):
          "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path}/profile", "--dump-dom",
          (tmp_path / "page.html").as_uri()], capture_output=True, text=True, timeout=120, check=True).stdout
     assert r"<td>&lt;img src=x&gt;\x1b</td>" in page
-    assert page.count('<path class="line') == 2
+    assert page.count('<path class="line') == 3  # admitted, refused, and tokens left
     assert not re.search(r"<(img|script|link)|https?:", page)

@@ -5,23 +5,10 @@ import re
 import pytest
 
 from harness import ROOT, run, shared_file
-from replays import decisions, table, verdicts
+from replays import decisions, keyed_by, policy, route, table, verdicts
 
 API = re.search(r"```toml\n(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.S)[1]
 TOKEN = "s3cret" * 150
-
-
-def policy(name, capacity, more=""):
-    return f"[policy.{name}]\nsubscription = {{ refill = {capacity}, capacity = {capacity} }}\n{more}\n"
-
-
-def route(*limits):
-    return '[[route]]\npath = "/**"\nlimits = [' + ", ".join(
-        f'{{ policy = "{name}", subscription = {key!r} }}' for name, key in limits) + "]\n"
-
-
-def keyed_by(key, capacity=1):
-    return policy("p", capacity) + route(("p", key))
 
 
 def access_line(client, request="GET /a", more=""):

@@ -7,7 +7,7 @@ from collections import namedtuple
 import pytest
 
 from harness import run, shared_file, wait_until
-from replays import table
+from replays import summary, table
 
 GROUP = "/subscriptions/s/resourceGroups/g/providers/"
 VM = GROUP + "Microsoft.Compute/virtualMachines/"
@@ -29,11 +29,6 @@ def polls(vm, interval_ms, seconds, caller="poller", start_ms=0):
 
 def advice_in(result):
     return result.stdout.split("What callers can change\n")[1].splitlines()
-
-
-def summary(result):
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
 
 
 def following(advice, calls):

@@ -1,4 +1,5 @@
 // The input is read both as a request log and as a single time.
+#include <algorithm>
 #include <cassert>
 #include <cstdint>
 
@@ -19,15 +20,18 @@ void fuzz(const std::string& input) {
   } catch (const std::invalid_argument& error) {
     assert(std::string_view(error.what()).starts_with("the time"));
   }
-  try {
-    LineReader lines("log", input);
-    RequestLog log(lines);
-    for (size_t last_line = 0; const auto request = log.next(); last_line = request->line) {
-      assert(request->line > last_line);
-      require_round_trip(request->time_ns);
+  const size_t line_count = 1 + std::ranges::count(input, '\n') + std::ranges::count(input, '\r');
+  for (const bool skips_bad_rows : {false, true}) {
+    try {
+      RequestLog log(LineReader("log", input), {.skips_bad_rows = skips_bad_rows});
+      while (const auto request = log.next()) {
+        assert(request->line >= 1 && request->line <= line_count);  // JSON can have many requests on one line
+        require_round_trip(request->time.ns());
+      }
+      assert(log.unused_rows().passed_over <= input.size());
+    } catch (const std::runtime_error& error) {
+      assert(std::string_view(error.what()).starts_with("log:"));
     }
-  } catch (const std::runtime_error& error) {
-    assert(std::string_view(error.what()).starts_with("log:"));
   }
 }
 

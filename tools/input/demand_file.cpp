@@ -3,16 +3,38 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "io/base/text.h"
-#include "tools/input/parse_time.h"
-#include "tools/input/table_reader.h"
+#include "tools/input/record_file.h"
 
 namespace sluice::pools {
 namespace {
 
-int64_t parse_time_ms(std::string_view text) { return parse_time_ns(text) / 1'000'000; }
+enum : size_t { kTime, kInstances, kStart, kEnd };
+constexpr Meaning kMeanings[] = {
+    {"time", "time timestamp ts datetime timegenerated date"},
+    {"instances", "instances instancecount replicas machines vms nodes demand count"},
+    {"start", "start starttime startedat started startdate begin begintime createdat creationtime created"},
+    {"end",
+     "end endtime endedat ended enddate finish finishtime finishedat completedat completiontime stop stoptime "
+     "deletedat deletiontime deleted"},
+};
+
+struct Count {
+  FileTime time;
+  uint64_t instances;
+  size_t line;
+};
+
+struct Job {
+  std::optional<FileTime> start;
+  std::optional<FileTime> end;
+  size_t line;
+};
+
+int64_t ms_of(const FileTime& time) { return time.ns() / 1'000'000; }
 
 // Spreadsheets write 12 as 12.0 or 12,00. A point or comma with three digits after it could mark thousands, so 1.000 is
 // refused.
@@ -30,27 +52,35 @@ uint64_t parse_instances(std::string_view text) {
   return count;
 }
 
-DemandTrace read_counts(TableReader& table, const LineReader& lines) {
-  struct Count {
-    int64_t time_ms;
-    uint64_t instances;
-    size_t line;
+// As databases, data frames and schedulers write it.
+bool is_missing(std::string_view cell) {
+  const auto is_cell = [&](std::string_view word) { return equal_folded(word, cell); };
+  return std::ranges::any_of(std::array{"", "-", "null", "none", "na", "n/a", "nan", "nat", "unknown"}, is_cell);
+}
+
+bool ends_before_start(const Job& job) { return job.start && job.end && ms_of(*job.end) < ms_of(*job.start); }
+
+Job read_job(RecordFile& file) {
+  const auto time_in = [&](std::string_view cell) {
+    return is_missing(cell) ? std::nullopt : std::optional(file.read_time(cell));
   };
-  const size_t time_column = table.column("time").value_or(0);
-  const size_t instances_column = table.column("instances").value_or(0);
-  std::vector<Count> counts;
-  while (table.next()) {
-    counts.push_back(
-        {table.parse(time_column, parse_time_ms), table.parse(instances_column, parse_instances), table.line_number()});
+  const std::string_view start = file.columns()[kStart];
+  const std::string_view end = file.columns()[kEnd];
+  Job job{time_in(start), time_in(end), file.record().line()};
+  if (ends_before_start(job) && job.start->is_settled() && job.end->is_settled()) {
+    throw std::invalid_argument(fmt::format("end {} is before start {}", in_quotes(end), in_quotes(start)));
   }
-  if (counts.empty()) return {};
-  const auto is_earlier = [](const Count& a, const Count& b) { return a.time_ms < b.time_ms; };
+  return job;
+}
+
+DemandTrace trace_of(std::vector<Count>& counts, const LineReader& lines) {
+  const auto is_earlier = [](const Count& a, const Count& b) { return ms_of(a.time) < ms_of(b.time); };
   // In a sorted file, rows with equal times apply in file order. In an unsorted file that order means nothing, so two
   // different counts for one time are an error.
   if (!std::is_sorted(counts.begin(), counts.end(), is_earlier)) {
     std::stable_sort(counts.begin(), counts.end(), is_earlier);
     const auto clash = std::adjacent_find(counts.begin(), counts.end(), [](const Count& a, const Count& b) {
-      return a.time_ms == b.time_ms && a.instances != b.instances;
+      return ms_of(a.time) == ms_of(b.time) && a.instances != b.instances;
     });
     if (clash != counts.end()) {
       lines.fail(clash[1].line,
@@ -59,51 +89,89 @@ DemandTrace read_counts(TableReader& table, const LineReader& lines) {
                              clash->line));
     }
   }
+  const int64_t first_ms = ms_of(counts.front().time);
   std::vector<DemandStep> steps;
   steps.reserve(counts.size());
-  for (const Count& count : counts) {
-    steps.push_back({static_cast<uint64_t>(count.time_ms - counts.front().time_ms), count.instances});
-  }
-  return {static_cast<uint64_t>(counts.front().time_ms), std::move(steps)};
+  for (const Count& count : counts)
+    steps.push_back({static_cast<uint64_t>(ms_of(count.time) - first_ms), count.instances});
+  return {static_cast<uint64_t>(first_ms), std::move(steps)};
 }
 
-DemandTrace read_jobs(TableReader& table, const LineReader& lines) {
+DemandTrace trace_of(const std::vector<Job>& jobs, const LineReader& lines) {
   struct Event {
     int64_t time_ms;
     bool starts;
   };
-  const size_t start_column = table.column("start").value_or(0);
-  const size_t end_column = table.column("end").value_or(0);
   std::vector<Event> events;
-  while (table.next()) {
-    const int64_t start_ms = table.parse(start_column, parse_time_ms);
-    const int64_t end_ms = table.parse(end_column, parse_time_ms);
-    if (end_ms < start_ms) {
-      table.fail(
-          fmt::format("end {} is before start {}", in_quotes(table[end_column]), in_quotes(table[start_column])));
-    }
-    events.push_back({start_ms, true});
-    events.push_back({end_ms, false});
-  }
-  if (events.empty()) return {};
-  std::stable_sort(events.begin(), events.end(), [](const Event& a, const Event& b) { return a.time_ms < b.time_ms; });
-
   std::vector<DemandStep> steps(1);
+  for (const Job& job : jobs) {
+    steps[0].instances += job.start ? 0 : 1;
+    if (job.start) events.push_back({ms_of(*job.start), true});
+    if (job.end) events.push_back({ms_of(*job.end), false});
+  }
+  if (events.empty()) lines.fail(0, "no job has a start or an end");
+  std::stable_sort(events.begin(), events.end(), [](const Event& a, const Event& b) { return a.time_ms < b.time_ms; });
   for (const Event& event : events) {
     const uint64_t running = event.starts ? steps.back().instances + 1 : steps.back().instances - 1;
-    if (running > kMaxInstances) lines.fail(0, fmt::format("more than {} jobs run at once", kMaxInstances));
     steps.push_back({static_cast<uint64_t>(event.time_ms - events.front().time_ms), running});
+  }
+  if (std::ranges::max(steps, {}, &DemandStep::instances).instances > kMaxInstances) {
+    lines.fail(0, fmt::format("more than {} jobs run at once", kMaxInstances));
   }
   return {static_cast<uint64_t>(events.front().time_ms), std::move(steps)};
 }
 
+// A file may have the columns of both kinds, and then --column says which is meant.
+FileContents contents_for(const ReadOptions& options) {
+  FileContents contents{kMeanings, {{kTime, kInstances}, {kStart, kEnd}}, "time, instances or with start, end"};
+  for (const NamedColumn& named : options.columns) {
+    const size_t meaning = std::ranges::find(kMeanings, lower_case(named.meaning), &Meaning::name) - kMeanings;
+    if (meaning == std::size(kMeanings)) {
+      throw std::runtime_error("--column of a demand file is for time, instances, start or end, and not for " +
+                               in_quotes(named.meaning));
+    }
+    if (contents.layouts.size() > 1) contents.layouts.erase(contents.layouts.begin() + (meaning < kStart ? 1 : 0));
+  }
+  return contents;
+}
+
+// Jobs may have a date and a count of nodes beside their start and end, so those only win by their own names.
+bool holds_counts(const ColumnFinder& columns, const FileContents& contents) {
+  if (contents.layouts.size() == 1 && contents.layouts[0][0] == kStart) return false;
+  if (!columns.has(kTime) || !columns.has(kInstances)) return false;
+  const bool has_own_names =
+      equal_folded(columns.column_of(kTime), "time") && equal_folded(columns.column_of(kInstances), "instances");
+  return has_own_names || contents.layouts.size() == 1 || !columns.has(kStart) || !columns.has(kEnd);
+}
+
 }  // namespace
 
-DemandTrace read_demand_trace(LineReader& lines) {
-  TableReader table(lines, {{"time", "instances"}, {"start", "end"}});
-  const bool has_counts = table.column("time") && table.column("instances");
-  DemandTrace trace = has_counts ? read_counts(table, lines) : read_jobs(table, lines);
-  if (trace.steps.empty()) lines.fail(0, "it has a header and no rows");
+DemandTrace read_demand_trace(LineReader& lines, const ReadOptions& options) {
+  const FileContents contents = contents_for(options);
+  UnusedRows unused;
+  RecordFile file(lines, contents, options, unused);
+  const ColumnFinder& columns = file.columns();
+  std::vector<Count> counts;
+  std::vector<Job> jobs;
+  const auto take = [&] {
+    if (jobs.empty() && holds_counts(columns, contents)) {
+      counts.push_back({file.read_time(columns[kTime]), parse_instances(columns[kInstances]), file.record().line()});
+      return true;
+    }
+    const bool is_job = counts.empty() && (columns.has(kStart) || columns.has(kEnd));
+    if (is_job) jobs.push_back(read_job(file));
+    return is_job;
+  };
+  while (file.next(take)) continue;
+
+  // The order of day and month may not have been known when these were read.
+  std::erase_if(jobs, [&](const Job& job) {
+    if (ends_before_start(job)) file.skip_or_fail(lines.message(job.line, "the end is before the start"));
+    return ends_before_start(job);
+  });
+  if (counts.empty() && jobs.empty()) lines.fail(0, "it has a header and no rows");
+  DemandTrace trace = counts.empty() ? trace_of(jobs, lines) : trace_of(counts, lines);
+  trace.unused_rows = std::move(unused);
   return trace;
 }
 

@@ -1,168 +1,135 @@
 #include "tools/input/request_log.h"
 
 #include <algorithm>
-#include <charconv>
+#include <filesystem>
 
 #include "io/base/text.h"
-#include "tables/routes/ip_address.h"
+#include "tools/input/formats/log_lines.h"
 #include "tools/input/masked_url.h"
-#include "tools/input/parse_time.h"
+#include "tools/input/request_columns.h"
 
 namespace sluice {
 namespace {
 
+using namespace request_column;
+
 bool is_method_byte(char byte) {
-  return (byte >= 'A' && byte <= 'Z') || (byte >= 'a' && byte <= 'z') || byte == '-' || byte == '_';
+  return (fold_case(byte) >= 'a' && fold_case(byte) <= 'z') || byte == '-' || byte == '_';
 }
 
-// The error quotes the text, which is a URL if the columns are swapped, so it is made from the masked one.
-int64_t parse_logged_time_ns(std::string_view text) {
-  try {
-    return parse_time_ns(text);
-  } catch (const std::invalid_argument&) {
-    return parse_time_ns(masked_url(text));
+// A server logs whatever it was sent. In a table, the same would be a slip, such as a row with its cells out of place.
+void check_row(const LoggedRequest& request) {
+  if (request.method.empty()) throw std::invalid_argument("the row has no method");
+  if (!std::ranges::all_of(request.method, is_method_byte)) {
+    throw std::invalid_argument("the method " + in_quotes(masked_url(request.method)) +
+                                " is not one word, such as GET");
   }
+  if (request.url.empty()) throw std::invalid_argument("the row has no url");
 }
 
-struct AccessLine {
-  std::string_view before_time;
-  std::string_view time;
-  std::string_view request;
-  std::string_view after_request;
-};
-
-// Removes all up to the end of the next text in quotes, and returns that text.
-std::optional<std::string_view> take_quoted(std::string_view& rest) {
-  const size_t open = rest.find('"');
-  if (open == rest.npos) return {};
-  for (size_t at = open + 1; at < rest.size(); at += rest[at] == '\\' ? 2 : 1) {
-    if (rest[at] != '"') continue;
-    const std::string_view text = rest.substr(open + 1, at - open - 1);
-    rest.remove_prefix(at + 1);
-    return text;
-  }
-  return {};
-}
-
-// 192.0.2.1 - ada [14/Sep/2023:13:48:37 +0000] "GET /path HTTP/1.1" 200 ...
-// The client chooses the user name, which may contain brackets. A quote in it is always escaped, though, so the first
-// `] "` in the line marks the end of the time.
-std::optional<AccessLine> split_access_line(std::string_view line) {
-  const size_t close = line.find("] \"");
-  const size_t open = line.rfind('[', close);
-  if (close == line.npos || open == line.npos || line.substr(open, close - open).find(':') == line.npos) return {};
-  std::string_view rest = line.substr(close);
-  const std::optional<std::string_view> request = take_quoted(rest);
-  if (!request) return {};
-  return AccessLine{trimmed(line.substr(0, open)), line.substr(open + 1, close - open - 1), *request, rest};
-}
-
-// A line starts with the client. In Apache's vhost_combined format, the host comes before that.
-void read_origin(std::string_view fields, LoggedRequest& request) {
-  const std::string_view first = fields.substr(0, fields.find(' '));
-  const std::string_view rest = trimmed(fields.substr(first.size()));
-  const std::string_view second = rest.substr(0, rest.find(' '));
-  const bool has_host = second != "-" && parse_ip_address(second);
-  request.client = has_host ? second : first;
-  request.host = has_host ? first : "";
-}
-
-// The combined format ends with two headers, and the format in nginx's stock configuration adds X-Forwarded-For.
-void read_logged_headers(std::string_view fields, LoggedRequest& request) {
-  for (std::string_view* header : {&request.referer, &request.user_agent, &request.forwarded_for}) {
-    *header = take_quoted(fields).value_or("");
-    if (*header == "-") *header = {};
-  }
-  const std::string_view last_hop = request.forwarded_for.substr(request.forwarded_for.rfind(',') + 1);
-  if (!parse_ip_address(trimmed(last_hop))) request.forwarded_for = {};  // some other format's field
-}
-
-// Undoes nginx's \xHH, and Apache's \" and \\ too.
-std::string_view unescape(std::string_view text, std::string& buffer) {
-  if (text.find('\\') == text.npos) return text;
-  buffer.clear();
-  while (!text.empty()) {
-    uint8_t byte = text[0];
-    size_t length = 1;
-    if (text.starts_with("\\\"") || text.starts_with("\\\\")) {
-      byte = text[1];
-      length = 2;
-    } else if (uint8_t coded = 0; text.starts_with("\\x") && text.size() >= 4 &&
-                                  std::from_chars(text.data() + 2, text.data() + 4, coded, 16).ptr == text.data() + 4) {
-      byte = coded;
-      length = 4;
-    }
-    buffer += static_cast<char>(byte);
-    text.remove_prefix(length);
-  }
-  return buffer;
-}
-
-std::optional<std::string_view> next_filled_line(LineReader& lines) {
-  std::optional<std::string_view> line = lines.next();
-  while (line && trimmed(*line).empty()) line = lines.next();
-  return line;
-}
+bool is_time_of_day(std::string_view text) { return text.substr(0, 3).find(':') != text.npos; }
 
 }  // namespace
 
-RequestLog::RequestLog(LineReader& lines) : lines_(lines) {
-  if (const std::optional<std::string_view> first = next_filled_line(lines)) {
-    lines.unread();
-    if (split_access_line(*first)) return;
-  }
-  const TableReader& table = table_.emplace(lines, std::vector<TableReader::Layout>{{"time", "method", "url"}});
-  time_column_ = table.column("time").value();
-  method_column_ = table.column("method").value();
-  url_column_ = table.column("url").value();
-  region_column_ = table.column("region");
-  bearer_column_ = table.column("bearer");
-  for (const std::string_view name : {"client", "client_ip", "client ip", "remote_addr", "ip"}) {
-    if (!client_column_) client_column_ = table.column(name);
+RequestLog::RequestLog(std::vector<std::string> paths, ReadOptions options)
+    : paths_(std::move(paths)), options_(std::move(options)) {
+  for (const std::string& path : paths_) {
+    std::error_code has_no_size;
+    const uint64_t bytes = path == "-" ? 0 : std::filesystem::file_size(path, has_no_size);
+    total_bytes_ += has_no_size ? 0 : bytes;
   }
 }
+
+RequestLog::RequestLog(LineReader lines, ReadOptions options)
+    : options_(std::move(options)), lines_(std::move(lines)) {}
 
 std::optional<LoggedRequest> RequestLog::next() {
-  if (table_) return table_->next() ? std::optional(from_row(*table_)) : std::nullopt;
-  const std::optional<std::string_view> line = next_filled_line(lines_);
-  return line ? std::optional(from_access_line(*line)) : std::nullopt;
-}
-
-LoggedRequest RequestLog::from_row(const TableReader& row) const {
-  const LoggedRequest request{.time_ns = row.parse(time_column_, parse_logged_time_ns),
-                              .time = row[time_column_],
-                              .method = row[method_column_],
-                              .url = row[url_column_],
-                              .region = region_column_ ? row[*region_column_] : "",
-                              .line = row.line_number(),
-                              .client = client_column_ ? row[*client_column_] : "",
-                              .bearer = bearer_column_ ? row[*bearer_column_] : ""};
-  if (request.method.empty()) row.fail("the row has no method");
-  if (!std::all_of(request.method.begin(), request.method.end(), is_method_byte)) {
-    row.fail("the method " + in_quotes(masked_url(request.method)) + " is not one word, such as GET");
+  while (lines_ || opened_count_ < paths_.size()) {
+    if (!lines_) lines_.emplace(paths_[opened_count_++]);
+    if (read_from_this_file()) return request_;
+    earlier_bytes_ = bytes_read();
+    file_.reset();
+    lines_.reset();
   }
-  if (request.url.empty()) row.fail("the row has no url");
-  return request;
+  std::optional<LoggedRequest> call = activity_.next_without_start();
+  if (call) --unused_.passed_over;  // its first event was counted there
+  return call;
 }
 
-LoggedRequest RequestLog::from_access_line(std::string_view line) {
-  LoggedRequest request{.line = lines_.line_number()};
-  const std::optional<AccessLine> parts = split_access_line(line);
-  if (!parts) lines_.fail(request.line, R"(the line is not in the combined log format: it has no [time] "request")");
-  request.time = parts->time;
+bool RequestLog::read_from_this_file() {
   try {
-    request.time_ns = parse_logged_time_ns(parts->time);
-  } catch (const std::invalid_argument& fault) {
-    lines_.fail(request.line, fault.what());
+    if (!file_) file_.emplace(*lines_, contents(), options_, unused_);
+    return file_->next([this] { return take_record(); });
+  } catch (const UselessFile& fault) {
+    // Logs are rotated on quiet days too.
+    unused_.useless_files.emplace_back(fault.what());
+    if (unused_.useless_files.size() >= paths_.size()) throw std::runtime_error(unused_.useless_files.front());
+    return false;
   }
-  read_origin(parts->before_time, request);
-  read_logged_headers(parts->after_request, request);
-  const size_t space = parts->request.find(' ');
-  if (space == line.npos) return request;
-  const std::string_view target = trimmed(parts->request.substr(space));
-  request.method = parts->request.substr(0, space);
-  request.url = unescape(target.substr(0, target.rfind(" HTTP/")), unescaped_url_);
-  return request;
+}
+
+bool RequestLog::take_record() {
+  const ColumnFinder& columns = file_->columns();
+  request_ = {
+      .time = FileTime(), .file_name = lines_->name(), .line = file_->record().line(), .region = columns[kRegion]};
+  read_target();
+  const bool is_event = request_.url.empty() && columns.has(kOperation) && columns.has(kResource) &&
+                        columns.has(kCorrelation) && columns.has(kStatus);
+  const ActivityEvent event{columns[kOperation], columns[kResource], columns[kCorrelation], columns[kStatus],
+                            columns[kCategory]};
+  const bool is_request = !request_.method.empty() && !request_.url.empty();
+  if (is_event ? !event.is_of_a_call() : !is_request && file_->kind() == FormatKind::json) return false;
+  read_time();
+  read_identity();
+  if (is_event) return activity_.add(event, request_);
+  if (file_->kind() == FormatKind::table) check_row(request_);
+  return true;
+}
+
+void RequestLog::read_target() {
+  const ColumnFinder& columns = file_->columns();
+  const RequestLine line = split_request_line(columns[kRequestLine]);
+  request_.method = columns.has(kMethod) ? columns[kMethod] : line.method;
+  request_.url = columns.has(kUrl) ? columns[kUrl] : line.url;
+  // A column for the path alone, such as nginx's $uri, leaves the query to another.
+  if (request_.url.empty() || request_.url.find('?') != line.url.npos || equal_folded(columns.column_of(kUrl), "url")) {
+    return;
+  }
+  std::string_view query =
+      columns.has(kQuery) ? columns[kQuery] : line.url.substr(std::min(line.url.find('?'), line.url.size()));
+  if (query.starts_with('?')) query.remove_prefix(1);
+  if (!query.empty() && query != "-") request_.url = url_.assign(request_.url).append("?").append(query);
+}
+
+void RequestLog::read_time() {
+  const ColumnFinder& columns = file_->columns();
+  if (!columns.has(kTime)) {
+    throw std::invalid_argument("the request has no time. " + advice_on_columns(file_->record(), "time"));
+  }
+  request_.time_text = columns[kTime];
+  if (columns.has(kDate) && is_time_of_day(request_.time_text)) {
+    request_.time_text = time_text_.assign(columns[kDate]).append(" ").append(request_.time_text);
+  }
+  request_.time = file_->read_time(request_.time_text);
+}
+
+void RequestLog::read_identity() {
+  const ColumnFinder& columns = file_->columns();
+  headers_.clear();
+  if (columns.has(kHost)) headers_.add("Host", columns[kHost]);
+  headers_.add_fields_of(file_->record(), columns);
+  if (!columns[kBearer].empty())
+    headers_.add("Authorization", authorization_.assign("Bearer ").append(columns[kBearer]));
+  request_.headers = headers_.all();
+  request_.has_all_headers = headers_.are_all_logged();
+
+  const std::string_view hops = header_of({.headers = request_.headers}, "X-Forwarded-For").text;
+  request_.client = columns.has(kClient) || !hops.empty() ? columns[kClient] : columns[kConnection];
+  request_.principal = columns[kPrincipal];
+  const std::string_view last_hop = trimmed(hops.substr(hops.rfind(',') + 1));
+  for (const std::string_view name : {columns[kCaller], request_.principal, request_.client, last_hop}) {
+    if (request_.caller.empty()) request_.caller = name;
+  }
 }
 
 }  // namespace sluice

@@ -1,61 +1,60 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
+#include <vector>
 
-#include "tools/input/line_reader.h"
-#include "tools/input/table_reader.h"
+#include "tools/input/formats/activity_log.h"
+#include "tools/input/logged_headers.h"
+#include "tools/input/logged_request.h"
+#include "tools/input/record_file.h"
 
 namespace sluice {
 
-// The views are valid until the next request is read.
-struct LoggedRequest {
-  int64_t time_ns = 0;
-  std::string_view time = {};    // as the log spells it
-  std::string_view method = {};  // empty if a web server logged a line that was not an HTTP request
-  std::string_view url = {};
-  std::string_view region = {};  // empty unless the log has that column
-  size_t line = 0;
-  // Each of these is empty unless the log has it.
-  std::string_view client = {};  // the address that the request came from
-  std::string_view bearer = {};  // only from a table
-  // Only from a web server's log; a table's columns are read by name. They keep the log's escapes.
-  std::string_view host = {};
-  std::string_view referer = {};
-  std::string_view user_agent = {};
-  std::string_view forwarded_for = {};
-};
-
-// Reads requests in file order, from CSV with the columns time, method and url, or from the common or combined log of
-// nginx and Apache. Every failure is a std::runtime_error that names the file and the line.
+// Reads the requests of one or more logs, each in any of the formats of formats/, in file order. Every failure is a
+// std::runtime_error that names the file and the line.
 //
-//   LineReader lines(path);
-//   RequestLog log(lines);
+//   RequestLog log(paths, options);
 //   while (const auto request = log.next()) use(*request);
 class RequestLog {
  public:
-  explicit RequestLog(LineReader& lines);  // `lines` must outlive the log
+  RequestLog(std::vector<std::string> paths, ReadOptions options);  // "-" is standard input
+  explicit RequestLog(LineReader lines, ReadOptions options = {});
+  RequestLog(const RequestLog&) = delete;
+  RequestLog& operator=(const RequestLog&) = delete;
 
   [[nodiscard]] std::optional<LoggedRequest> next();
 
-  // The last request's row, with its other columns. Null for a web server's log.
-  [[nodiscard]] const TableReader* table() const { return table_ ? &*table_ : nullptr; }
+  [[nodiscard]] const UnusedRows& unused_rows() const { return unused_; }
+  // Of all the files as they are stored. Both are 0 for a pipe.
+  [[nodiscard]] uint64_t bytes_read() const { return earlier_bytes_ + (lines_ ? lines_->file_bytes_read() : 0); }
+  [[nodiscard]] uint64_t total_bytes() const { return total_bytes_; }
 
  private:
-  LoggedRequest from_row(const TableReader& row) const;
-  LoggedRequest from_access_line(std::string_view line);
+  bool read_from_this_file();
+  bool take_record();
+  void read_target();
+  void read_time();
+  void read_identity();
 
-  LineReader& lines_;
-  std::optional<TableReader> table_;
-  size_t time_column_ = 0;
-  size_t method_column_ = 0;
-  size_t url_column_ = 0;
-  std::optional<size_t> region_column_;
-  std::optional<size_t> client_column_;
-  std::optional<size_t> bearer_column_;
-  std::string unescaped_url_;
+  std::vector<std::string> paths_;
+  size_t opened_count_ = 0;
+  ReadOptions options_;
+  UnusedRows unused_;
+  uint64_t earlier_bytes_ = 0;
+  uint64_t total_bytes_ = 0;
+  std::optional<LineReader> lines_;
+  std::optional<RecordFile> file_;
+  ActivityCalls activity_;
+
+  LoggedRequest request_;
+  LoggedHeaders headers_;
+  // For the texts of the request that are made of several fields.
+  std::string time_text_;
+  std::string url_;
+  std::string authorization_;
 };
 
 }  // namespace sluice

@@ -10,16 +10,19 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kMaxTitleLines = 100;
-
 void free_parser(csv_parser* parser) {
   csv_free(parser);
   delete parser;
 }
 
+bool has_a_layout(const TableReader& row, const std::vector<TableReader::Layout>& layouts) {
+  const auto is_present = [&](std::string_view name) { return std::ranges::count(row.column_names(), name) > 0; };
+  return std::ranges::any_of(layouts, [&](const auto& layout) { return std::ranges::all_of(layout, is_present); });
+}
+
 }  // namespace
 
-TableReader::TableReader(LineReader& lines, const std::vector<Layout>& layouts, std::string_view described)
+TableReader::TableReader(LineReader& lines, const std::function<bool(const TableReader&)>& is_header)
     : lines_(lines), parser_(new csv_parser, free_parser) {
   csv_init(parser_.get(), CSV_REPALL_NL);
   csv_set_blk_size(parser_.get(), kMaxLineBytes / 16);
@@ -28,10 +31,17 @@ TableReader::TableReader(LineReader& lines, const std::vector<Layout>& layouts, 
     if (!line) break;
     row_line_ = lines_.line_number();
     for (const char separator : {',', ';', '\t', '|'}) {
-      if (adopt_header(*line, separator, layouts)) return;
+      try_as_header(*line, separator);
+      if (is_header(*this)) return;
     }
     title_lines += trimmed(*line).empty() ? 0 : 1;
   }
+  names_.clear();
+}
+
+TableReader::TableReader(LineReader& lines, const std::vector<Layout>& layouts, std::string_view described)
+    : TableReader(lines, [&](const TableReader& row) { return has_a_layout(row, layouts); }) {
+  if (has_header()) return;
   std::vector<std::string> wanted(layouts.size());
   std::transform(layouts.begin(), layouts.end(), wanted.begin(),
                  [](const Layout& layout) { return fmt::to_string(fmt::join(layout, ", ")); });
@@ -40,16 +50,13 @@ TableReader::TableReader(LineReader& lines, const std::vector<Layout>& layouts, 
                              row_line_ == 0 ? "it is empty" : "no header found", fmt::join(wanted, " or with ")));
 }
 
-bool TableReader::adopt_header(std::string_view line, char separator, const std::vector<Layout>& layouts) {
+void TableReader::try_as_header(std::string_view line, char separator) {
   csv_set_delim(parser_.get(), separator);
   clear_row();
   split(line);
   csv_fini(parser_.get(), nullptr, nullptr, nullptr);  // a title may leave a quote open
   names_.clear();
   for (size_t at = 0; at < cell_ends_.size(); ++at) names_.push_back(lower_case((*this)[at]));
-  const auto is_present = [&](std::string_view name) { return std::count(names_.begin(), names_.end(), name) > 0; };
-  return std::any_of(layouts.begin(), layouts.end(),
-                     [&](const Layout& layout) { return std::all_of(layout.begin(), layout.end(), is_present); });
 }
 
 std::optional<size_t> TableReader::column(std::string_view name) const {
@@ -86,10 +93,12 @@ bool TableReader::read_row() {
   std::optional<std::string_view> line = lines_.next();
   if (!line) return false;
   row_line_ = lines_.line_number();
-  const uint64_t start = lines_.bytes_read();
+  const uint64_t start = lines_.text_bytes_read();
   while (!split(*line)) {
     line = lines_.next();
-    if (!line || lines_.bytes_read() - start > kMaxLineBytes) fail("a quote is opened and never closed");
+    if (line && lines_.text_bytes_read() - start <= kMaxLineBytes) continue;
+    // This is no BadRow, because skipping it would lose all the rows that the quote has swallowed.
+    lines_.fail(row_line_, "a quote is opened and never closed");
   }
   return true;
 }

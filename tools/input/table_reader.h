@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -13,6 +14,8 @@
 struct csv_parser;
 
 namespace sluice {
+
+inline constexpr size_t kMaxTitleLines = 100;
 
 // Reads CSV as people save it: commas, semicolons, tabs or bars, quotes, padding, blank rows, titles above the header,
 // and columns in any order and letter case. Every failure is a std::runtime_error that names the file and the line.
@@ -27,6 +30,10 @@ class TableReader {
   // The header is the first row that has every column of one of the layouts. `lines` must outlive the reader.
   // `described` names the columns in an error, if listing every layout would be too long.
   TableReader(LineReader& lines, const std::vector<Layout>& layouts, std::string_view described = {});
+  // The header is the first row that `is_header` accepts. It is asked about each row once for each separator, and can
+  // read the row through column_names() and operator[].
+  TableReader(LineReader& lines, const std::function<bool(const TableReader&)>& is_header);
+  [[nodiscard]] bool has_header() const { return !names_.empty(); }
 
   // `name` is in lower case. A name that two columns share is an error.
   [[nodiscard]] std::optional<size_t> column(std::string_view name) const;
@@ -49,11 +56,11 @@ class TableReader {
   }
 
   [[nodiscard]] size_t line_number() const { return row_line_; }
-  [[noreturn]] void fail(std::string_view cause) const { lines_.fail(row_line_, cause); }
+  [[noreturn]] void fail(std::string_view cause) const { lines_.fail_row(row_line_, cause); }
 
  private:
   bool split(std::string_view line);
-  bool adopt_header(std::string_view line, char separator, const std::vector<Layout>& layouts);
+  void try_as_header(std::string_view line, char separator);
   bool read_row();
   void clear_row();
   [[nodiscard]] bool is_header_again() const;

@@ -13,6 +13,7 @@
 #include "tools/load/report.h"
 #include "tools/load/soak.h"
 #include "tools/load/trace.h"
+#include "tools/read_flags.h"
 
 namespace sluice {
 namespace {
@@ -38,6 +39,7 @@ constexpr uint64_t kMaxInFlightBytes = 256 << 20;
 
 struct LoadOptions {
   ServerList servers;
+  ReadFlags trace_flags;
   std::optional<std::string> transport, policy, distribution, request, trace;
   uint64_t keys = 1'000'000;
   std::optional<uint64_t> batch, connections, depth, rate, decisions;
@@ -153,7 +155,8 @@ bool run_soak(const LoadOptions& options, const Workload& workload) {
 
 int run(const LoadOptions& options) {
   const Workload workload = workload_of(options);
-  if (options.trace) return load::send_trace(workload, *options.trace) ? kExitSuccess : kExitError;
+  if (options.trace)
+    return load::send_trace(workload, *options.trace, options.trace_flags.options()) ? kExitSuccess : kExitError;
   if (options.soak) return run_soak(options, workload) ? kExitSuccess : kExitError;
   load::Traffic traffic(workload);
   load::Driver(traffic).run(workload.duration_ns, workload.check_count);
@@ -192,6 +195,7 @@ Command load_command() {
           {"--json", &options->json, "Print one JSON object"},
       },
       [options] { return run(*options); }};
+  options->trace_flags.add_to(command.arguments);
   options->admin.add_to(command.arguments);
   return command;
 }

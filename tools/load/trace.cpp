@@ -17,6 +17,7 @@
 #include "tools/load/connection.h"
 #include "tools/load/replies.h"
 #include "tools/load/report.h"
+#include "tools/read_flags.h"
 #include "tools/report/progress.h"
 
 namespace sluice::load {
@@ -160,15 +161,14 @@ class AzureComparison {
   uint64_t same_ = 0;
 };
 
-std::vector<Row> read_rows(LineReader& lines) {
-  RequestLog log(lines);
-  const auto azure_column = log.table() == nullptr ? std::nullopt : log.table()->column("azure_header");
+std::vector<Row> read_rows(RequestLog& log) {
   std::vector<Row> rows;
   while (const auto request = log.next()) {
     if (request->method.empty()) continue;
     rows.push_back({std::string(request->method), std::string(request->url), std::string(request->region),
-                    std::string(azure_column ? (*log.table())[*azure_column] : ""), request->line});
+                    std::string(header_of({.headers = request->headers}, "azure_header").text), request->line});
   }
+  print_unused_rows(log.unused_rows(), "requests");
   return rows;
 }
 
@@ -190,9 +190,9 @@ std::function<Outcome(const Row&)> sender_for(const Workload& workload) {
 
 }  // namespace
 
-bool send_trace(const Workload& workload, const std::string& path) {
-  LineReader lines(path);
-  const std::vector<Row> rows = read_rows(lines);
+bool send_trace(const Workload& workload, const std::string& path, const ReadOptions& options) {
+  RequestLog log(std::vector{path}, options);
+  const std::vector<Row> rows = read_rows(log);
   const auto send = sender_for(workload);
   AzureComparison comparison;
   RunCounts counts;
@@ -208,7 +208,7 @@ bool send_trace(const Workload& workload, const std::string& path) {
       counts.latency_ns.add(clock_ns() - due_ns);
       counts.elapsed_ns = clock_ns() - began_ns;
       if (++counts[outcome.verdict] <= kErrorsShown && outcome.verdict == Verdict::error) {
-        fmt::print(stderr, "sluice: {}:{}: {}\n", printable(lines.name()), row.line, printable(outcome.error));
+        fmt::print(stderr, "sluice: {}:{}: {}\n", printable(name_of_input(path)), row.line, printable(outcome.error));
       }
       comparison.add(row.azure_header, outcome.buckets);
       progress.update(++sent);

@@ -95,7 +95,9 @@ StudyOptions::StudyOptions() {
 
 void StudyOptions::add_to(std::vector<Argument>& arguments) {
   pool.add_behaviour_to(arguments);
-  arguments.push_back({"DEMAND", &demand_file, "CSV of time,instances, or of start,end for each job", "FILE", true});
+  arguments.push_back(
+      {"DEMAND", &demand_file, "CSV or JSON of time,instances, or of start,end for each job", "FILE", true});
+  reading.add_to(arguments);
   arguments.push_back({"--zone", &zones, "Spread the machines over this zone too", "ZONE"});
   incidents.add_to(arguments);
   arguments.push_back({"--start", &start, "The date of the earliest row, if the file has none", "DATE"});
@@ -124,7 +126,8 @@ Study::Study(const StudyOptions& options)
   if (!options.html_file.empty()) require_different_files(options.demand_file, options.html_file);
 
   LineReader lines(options.demand_file);
-  DemandTrace trace = read_demand_trace(lines);
+  DemandTrace trace = read_demand_trace(lines, options.reading.options());
+  print_unused_rows(trace.unused_rows, "demand");
   demand = std::move(trace.steps);
   const uint64_t first_ms = options.start ? start_ms_in(*options.start) : trace.first_ms;
   has_dates = first_ms >= kEarliestDateMs;

@@ -12,6 +12,7 @@
 #include "tools/command.h"
 #include "tools/pool/incident_flags.h"
 #include "tools/pool/pool_flags.h"
+#include "tools/read_flags.h"
 #include "tools/report/html_report.h"
 #include "tools/report/progress.h"
 
@@ -25,6 +26,7 @@ struct StudyOptions {
   std::vector<std::string> zones;
   IncidentFlags incidents;
   std::string demand_file;
+  ReadFlags reading;
   std::optional<std::string> start;
   std::optional<std::string> judge_from;
   std::string html_file;

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "tables/configuration.h"
-#include "tables/routes/route_request.h"
-#include "tools/input/request_log.h"
+#include "tables/routes/route_table.h"
+#include "tools/input/logged_request.h"
 
 namespace sluice {
 
@@ -13,25 +13,25 @@ namespace sluice {
 class LoggedKeys {
  public:
   // `host` is for the requests that name none, and may be empty.
-  LoggedKeys(const Configuration& configuration, std::string host);
+  LoggedKeys(const Configuration& configuration, const RouteTable& routes, std::string host);
 
-  // `row` supplies headers, from the columns of those names, and may be null. The result is valid until the next call.
-  [[nodiscard]] RequestToRoute request_of(const LoggedRequest& logged, const TableReader* row);
+  // The result is valid until the next call, and for as long as `logged` is.
+  [[nodiscard]] RequestToRoute request_of(const LoggedRequest& logged);
 
   // Whether some route has hosts, and some request had none.
   [[nodiscard]] bool missed_a_host() const { return missed_a_host_; }
 
  private:
   void add_header(std::string_view name, std::string_view value);
-  void add_respelled_columns(const TableReader& row);
+  void append_hop(std::string_view client);
 
   std::string default_host_;
   bool free_preflight_;
+  bool needs_client_;
   bool has_host_routes_ = false;
   bool missed_a_host_ = false;
-  std::vector<std::string> respelled_columns_;  // by column; empty where the column has a header's spelling
   std::vector<Header> headers_;
-  std::string authorization_;
+  std::string hops_;
 };
 
 }  // namespace sluice

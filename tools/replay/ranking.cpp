@@ -24,19 +24,21 @@ void add_tokens(Spender& spender, const PolicyEntry& policy, uint64_t tokens) {
 
 }  // namespace
 
-Ranking rank_spenders(const Replay& replay, const Origins& origins, RankedBy by) {
+Ranking rank_spenders(const Replay& replay, const Origins& origins, RankedBy by, uint32_t bucket) {
+  const auto counts = [&](const ReplayedCheck& check) { return bucket == kNoBucket || check.uses(bucket); };
   Ranking ranking{by};
   std::unordered_map<uint64_t, size_t> places;
   for (size_t at = 0; at < replay.requests().size(); ++at) {
     const ReplayedRequest& request = replay.requests()[at];
-    if (request.outcome != ReplayedRequest::Outcome::judged) continue;
+    if (request.outcome != ReplayedRequest::Outcome::judged || std::ranges::none_of(replay.checks_of(request), counts))
+      continue;
     auto [key, fresh] = spender_of(origins.of_requests[at], origins, by);
     const auto [place, is_new] = places.try_emplace(key, ranking.spenders.size());
     Spender& spender = is_new ? ranking.spenders.emplace_back(std::move(fresh)) : ranking.spenders[place->second];
     ++spender.requests;
     spender.refused += request.verdict != Verdict::admitted ? 1 : 0;
     for (const ReplayedCheck& check : replay.checks_of(request)) {
-      add_tokens(spender, replay.policy_of(check), check.is_paid ? check.cost : 0);
+      if (counts(check)) add_tokens(spender, replay.policy_of(check), check.is_paid ? check.cost : 0);
     }
   }
   for (Spender& spender : ranking.spenders) {

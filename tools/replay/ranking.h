@@ -34,6 +34,7 @@ struct Ranking {
 };
 
 // Adds up the tokens that were really charged, after Replay::decide. The result points into both arguments.
-Ranking rank_spenders(const Replay& replay, const Origins& origins, RankedBy by);
+// With a `bucket`, it counts only the requests that asked that bucket, and the tokens that they took from it.
+Ranking rank_spenders(const Replay& replay, const Origins& origins, RankedBy by, uint32_t bucket = kNoBucket);
 
 }  // namespace sluice

@@ -23,11 +23,6 @@ PolicySet without_shadow_mode(PolicySet set) {
   return set;
 }
 
-std::string method_and_path_of(const RequestToRoute& routed) {
-  const std::string_view path = without_scheme_and_host(routed.url.substr(0, routed.url.find_first_of("?#")));
-  return fmt::format("{} {}", masked_url(routed.method), path.empty() ? "/" : masked_url(path));
-}
-
 std::string fault_in(const RouteMatch& match) {
   if (match.status == Status::bad_header) {
     return fmt::format("the route needs the header {}; give the log one filled column of that name", match.bad_header);
@@ -67,27 +62,26 @@ void Replay::set_tenant(std::string_view name, const TenantSettings& settings) {
   tenants_.free_replaced_memory();
 }
 
-RouteMatch Replay::add(RequestToRoute routed, int64_t time_ns, std::string_view region, std::string_view principal,
-                       size_t line) {
-  routed.has_region = !region.empty();
+RouteMatch Replay::add(RequestToRoute routed, const LoggedRequest& logged) {
+  routed.has_region = !logged.region.empty();
   const RouteMatch match = routed.method.empty() ? RouteMatch{} : rules_.routes.match(routed, *scratch_);
   const bool has_path =
       match.status == Status::matched || (match.status == Status::unmatched && !routed.method.empty());
   const std::optional<Check> front =
-      has_arm_limits_ && has_path ? arm_check(routed.method, scratch_->path, principal) : std::nullopt;
-  ReplayedRequest& request = requests_.emplace_back(ReplayedRequest{.time_ns = time_ns});
+      has_arm_limits_ && has_path ? arm_check(routed.method, scratch_->path, logged.principal) : std::nullopt;
+  if (!logged.time.is_settled()) unsettled_times_.emplace_back(requests_.size(), logged.time);
+  ReplayedRequest& request = requests_.emplace_back(ReplayedRequest{.time_ns = logged.time.ns()});
   if (match.status == Status::unmatched && !front) {
     request.outcome = Outcome::unmatched;
-    if (!judged_any_ && !routed.method.empty()) ++unmatched_paths_[method_and_path_of(routed)];
   } else if (match.status == Status::free) {
     request.outcome = Outcome::free;
     request.verdict = Verdict::admitted;
     judged_any_ |= match.route != nullptr;
-  } else if (const std::string error = add_checks(front, match, region, request); error.empty()) {
+  } else if (const std::string error = add_checks(front, match, logged.region, request); error.empty()) {
     request.outcome = Outcome::judged;
     judged_any_ = true;
-  } else if (first_error_.empty()) {
-    first_error_ = fmt::format("line {}: {}", line, error);
+  } else if (first_error_.cause.empty()) {
+    first_error_ = {error, std::string(logged.file_name), logged.line};
   }
   return match;
 }
@@ -173,7 +167,7 @@ std::vector<Sending> Replay::judged_log() const {
 }
 
 void Replay::decide() {
-  if (judged_any_) unmatched_paths_.clear();
+  for (const auto& [request, time] : std::exchange(unsettled_times_, {})) requests_[request].time_ns = time.ns();
   decide_each(judged_log(), [&](const Sending& sending, const Decision& decision) {
     ReplayedRequest& request = requests_[sending.request];
     for (size_t at = 0; at < decision.count; ++at) {
@@ -197,21 +191,66 @@ std::vector<size_t> Replay::throttled_in(std::span<const Sending> log) const {
   return throttled;
 }
 
-void Replay::decide_each(std::span<const Sending> log,
-                         const std::function<void(const Sending&, const Decision&)>& take) const {
-  // With room for every bucket of the log, none is reclaimed early and nothing is overloaded. The shard's clock is the
-  // log's Unix time, so it is the quotas' calendar too.
+std::vector<std::vector<TokensLeft>> Replay::tokens_left_in(std::span<const uint32_t> buckets,
+                                                            std::span<const int64_t> times_ns) const {
+  std::vector<std::vector<TokensLeft>> left(buckets.size());
+  with_new_shard([&](Shard& shard) {
+    const auto look_at_those = [&](int64_t time_ns, const auto& is_wanted) {
+      for (size_t at = 0; at < buckets.size(); ++at) {
+        if (is_wanted(buckets[at])) left[at].push_back({time_ns, look_at(buckets[at], time_ns, shard)});
+      }
+    };
+    const auto look_until = [&](int64_t end_ns) {
+      for (; !times_ns.empty() && times_ns.front() < end_ns; times_ns = times_ns.subspan(1)) {
+        look_at_those(times_ns.front(), [](uint32_t) { return true; });
+      }
+    };
+    Decision decision;
+    for (const Sending& sending : judged_log()) {
+      const std::span<const ReplayedCheck> checks = all_checks_of(requests_[sending.request]);
+      const auto is_used = [&](uint32_t bucket) {
+        return std::ranges::any_of(checks, [&](const ReplayedCheck& check) { return check.uses(bucket); });
+      };
+      look_until(sending.time_ns);
+      look_at_those(sending.time_ns, is_used);
+      decide(checks, sending.time_ns, shard, decision);
+      look_at_those(sending.time_ns, is_used);
+    }
+    look_until(INT64_MAX);
+  });
+  return left;
+}
+
+// A check that costs nothing changes nothing.
+int64_t Replay::look_at(uint32_t bucket, int64_t time_ns, Shard& shard) const {
+  const uint32_t parent = buckets_[bucket].parent;
+  const ReplayedCheck check = parent == kNoBucket ? ReplayedCheck{bucket} : ReplayedCheck{parent, bucket};
+  Decision decision;
+  decide_next({&check, 1}, time_ns, shard, decision);
+  return (parent == kNoBucket ? decision.answers[0].subscription : decision.answers[0].resource).remaining;
+}
+
+// With room for every bucket of the log, none is reclaimed early and nothing is overloaded. The shard's clock is the
+// log's Unix time, so it is the quotas' calendar too.
+void Replay::with_new_shard(const std::function<void(Shard&)>& use) const {
   const uint64_t bucket_count = buckets_.size() + 1024;
   TableMemory memory(BucketTable::bytes_for(bucket_count));
   Shard shard(BucketTable::create(memory.bytes(), bucket_count), policies_);
   shard.use_tenants(tenants_);
-  Progress progress("Deciding", log.size());
-  Decision decision;
-  for (size_t done = 0; done < log.size(); ++done) {
-    decide(all_checks_of(requests_[log[done].request]), log[done].time_ns, shard, decision);
-    take(log[done], decision);
-    progress.update(done);
-  }
+  use(shard);
+}
+
+void Replay::decide_each(std::span<const Sending> log,
+                         const std::function<void(const Sending&, const Decision&)>& take) const {
+  with_new_shard([&](Shard& shard) {
+    Progress progress("Deciding", log.size());
+    Decision decision;
+    for (size_t done = 0; done < log.size(); ++done) {
+      decide(all_checks_of(requests_[log[done].request]), log[done].time_ns, shard, decision);
+      take(log[done], decision);
+      progress.update(done);
+    }
+  });
 }
 
 // A check in front stays paid if the route's refuse. As in a server, the checks in shadow refuse none of the others,
@@ -254,6 +293,7 @@ GroupAnswer Replay::decide_next(std::span<const ReplayedCheck> checks, int64_t t
 
 void Replay::record(ReplayedCheck& check, const Answer& answer, int64_t time_ns) {
   check.refused = !answer.admitted();
+  check.refused_by = answer.refused_by;
   const bool is_blocked = answer.verdict == Verdict::blocked;
   const auto record_level = [&](uint32_t number, int64_t left) {
     if (left < 0) return;

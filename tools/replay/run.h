@@ -13,6 +13,7 @@
 #include "engine/admission/task.h"
 #include "tables/limits/tenant_table.h"
 #include "tables/rules.h"
+#include "tools/input/logged_request.h"
 #include "tools/replay/unbounded_bucket.h"
 
 namespace sluice {
@@ -52,7 +53,10 @@ struct ReplayedCheck {
   uint32_t cost = 0;
   bool is_in_front = false;  // Resource Manager's, which is decided before the route's checks and apart from them
   bool refused = false;      // also in shadow
+  uint8_t refused_by = 0;    // the levels that had too few tokens
   bool is_paid = false;
+
+  [[nodiscard]] bool uses(uint32_t bucket) const { return subscription == bucket || resource == bucket; }
 };
 
 struct ReplayedRequest {
@@ -80,6 +84,11 @@ struct Sending {
   }
 };
 
+struct TokensLeft {
+  int64_t time_ns;
+  int64_t tokens;
+};
+
 // Runs a request log through the engine, on the log's own clock: set the tenants, add each request, then decide.
 class Replay {
  public:
@@ -88,15 +97,19 @@ class Replay {
 
   [[nodiscard]] std::span<const std::string> plan_names() const { return policies_.plan_names(); }
   void set_tenant(std::string_view name, const TenantSettings& settings);
-  // A request with no method counts as unmatched. `line` is for messages. The result is valid until the next call.
-  RouteMatch add(RequestToRoute routed, int64_t time_ns, std::string_view region, std::string_view principal,
-                 size_t line);
+  // A request with no method counts as unmatched. The result is valid until the next call.
+  RouteMatch add(RequestToRoute routed, const LoggedRequest& logged);
+  // Once every file has been read.
   void decide();
 
   // The judged requests, in the order in which they are decided.
   [[nodiscard]] std::vector<Sending> judged_log() const;
   // Decides judged requests afresh, at other times and in order, and returns those that are throttled.
   [[nodiscard]] std::vector<size_t> throttled_in(std::span<const Sending> log) const;
+  // Decides the log again, and returns what each bucket held, in order: before and after each of its requests, and at
+  // each of the sorted `times_ns`.
+  [[nodiscard]] std::vector<std::vector<TokensLeft>> tokens_left_in(std::span<const uint32_t> buckets,
+                                                                    std::span<const int64_t> times_ns) const;
 
   [[nodiscard]] const Rules& rules() const { return rules_; }
   [[nodiscard]] const std::deque<ReplayedRequest>& requests() const { return requests_; }  // in the order added
@@ -113,15 +126,21 @@ class Replay {
   [[nodiscard]] const PolicyEntry& policy_of(const ReplayedCheck& check) const {
     return *buckets_[check.subscription].policy;
   }
+  [[nodiscard]] std::string_view subscription_of(const ReplayedBucket& bucket) const {
+    return (bucket.parent == kNoBucket ? bucket : buckets_[bucket.parent]).name;
+  }
   [[nodiscard]] bool in_shadow(const PolicyEntry& policy) const {
     return rules_.policies.policies()[policy.index].shadow;
   }
-  // Why the first request that fitted a route got no verdict, with its line; empty if all got one.
-  [[nodiscard]] const std::string& first_error() const { return first_error_; }
+  // About the first request that fitted a route and got no verdict. The cause is empty if all got one.
+  struct FirstError {
+    std::string cause;
+    std::string file_name;
+    size_t line = 0;
+  };
+  [[nodiscard]] const FirstError& first_error() const { return first_error_; }
   // Whether any request reached a policy's limits, or passed free of them.
   [[nodiscard]] bool judged_any() const { return judged_any_; }
-  // How often each "METHOD path" fitted no route. They explain a replay that judged nothing, and are kept only for one.
-  [[nodiscard]] const std::unordered_map<std::string, uint64_t>& unmatched_paths() const { return unmatched_paths_; }
 
  private:
   struct Decision;
@@ -132,8 +151,10 @@ class Replay {
   uint32_t number_of_bucket(const Check& check, const Task& task, uint32_t parent);
   uint32_t number_of_region(std::string_view name);
   [[nodiscard]] Task task_for(const ReplayedCheck& check) const;
+  void with_new_shard(const std::function<void(Shard&)>& use) const;
   void decide_each(std::span<const Sending> log,
                    const std::function<void(const Sending&, const Decision&)>& take) const;
+  [[nodiscard]] int64_t look_at(uint32_t bucket, int64_t time_ns, Shard& shard) const;
   void decide(std::span<const ReplayedCheck> checks, int64_t time_ns, Shard& shard, Decision& decision) const;
   GroupAnswer decide_next(std::span<const ReplayedCheck> checks, int64_t time_ns, Shard& shard,
                           Decision& decision) const;
@@ -154,8 +175,8 @@ class Replay {
   std::vector<std::string> regions_;
   std::unordered_map<uint64_t, uint32_t> region_by_hash_;
   bool judged_any_ = false;
-  std::string first_error_;
-  std::unordered_map<std::string, uint64_t> unmatched_paths_;
+  FirstError first_error_;
+  std::vector<std::pair<size_t, FileTime>> unsettled_times_;  // by the request's index
 };
 
 }  // namespace sluice

@@ -13,6 +13,7 @@ namespace {
 using Kind = Change::Kind;
 
 constexpr size_t kMostSpendersShown = 20;
+constexpr size_t kMostSpendersOnPage = 10;  // so that the plots below them are in sight
 constexpr size_t kMostPoliciesShown = 3;
 constexpr size_t kMostChangesShown = 10;
 constexpr std::string_view kAdviceHeading = "What callers can change";
@@ -34,7 +35,7 @@ std::string policies_text(const Spender& spender) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-TextTable ranking_table(const Ranking& ranking) {
+TextTable ranking_table(const Ranking& ranking, size_t most_rows) {
   constexpr Align kRight = Align::right;
   const bool is_by_resource = ranking.by == RankedBy::resource;
   TextTable table{{{std::string(name_of(ranking.by))},
@@ -45,7 +46,7 @@ TextTable ranking_table(const Ranking& ranking) {
                    {"tokens by policy"}}};
   if (is_by_resource) table.columns.insert(table.columns.begin() + 1, {"subscription"});
   for (const Spender& spender : ranking.spenders) {
-    if (table.rows.size() == kMostSpendersShown) break;
+    if (table.rows.size() == most_rows) break;
     const double share =
         static_cast<double>(spender.tokens) / static_cast<double>(std::max<uint64_t>(ranking.tokens, 1));
     const std::string_view nameless = is_by_resource ? "(none)" : "(unknown)";
@@ -207,17 +208,23 @@ Spending spending_in(const Replay& replay, const Origins& origins, RankedBy by) 
 }
 
 std::string spending_text(const Spending& spending) {
-  std::string text = '\n' + ranking_heading(spending.ranking) + '\n' + to_text(ranking_table(spending.ranking));
+  std::string text =
+      '\n' + ranking_heading(spending.ranking) + '\n' + to_text(ranking_table(spending.ranking, kMostSpendersShown));
   for (const std::string& note : ranking_notes(spending.ranking)) text += note + '\n';
   text += fmt::format("\n{}\n", kAdviceHeading);
   for (const std::string& sentence : advice_sentences(spending)) text += printable(sentence) + '\n';
   return text;
 }
 
-void add_spending(const Spending& spending, HtmlReport& report) {
-  report.add_heading(ranking_heading(spending.ranking));
-  report.add_table(ranking_table(spending.ranking));
-  for (const std::string& note : ranking_notes(spending.ranking)) report.add_paragraph(note);
+void add_ranking(const Ranking& ranking, HtmlReport& report) {
+  report.add_heading(ranking_heading(ranking));
+  report.add_table(ranking_table(ranking, kMostSpendersOnPage));
+  if (ranking.spenders.size() <= kMostSpendersOnPage) return;
+  report.add_paragraph(fmt::format("--by {} --json lists the other {}.", name_of(ranking.by),
+                                   with_commas(ranking.spenders.size() - kMostSpendersOnPage)));
+}
+
+void add_advice(const Spending& spending, HtmlReport& report) {
   report.add_heading(kAdviceHeading);
   for (const std::string& sentence : advice_sentences(spending)) report.add_paragraph(sentence);
 }

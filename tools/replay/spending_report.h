@@ -22,7 +22,8 @@ struct Spending {
 Spending spending_in(const Replay& replay, const Origins& origins, RankedBy by);
 
 std::string spending_text(const Spending& spending);
-void add_spending(const Spending& spending, HtmlReport& report);
+void add_ranking(const Ranking& ranking, HtmlReport& report);
+void add_advice(const Spending& spending, HtmlReport& report);
 void write_spending_members(const Spending& spending, JsonWriter& json);
 
 }  // namespace sluice

@@ -17,6 +17,8 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.5rem; overflow-wrap: anywhere }
 h2 { font-size: 1.15rem; margin-top: 2rem }
+h3 { font-size: 1rem; margin: 2rem 0 0; overflow-wrap: anywhere }
+p { overflow-wrap: anywhere }
 figure { margin: 1.5rem 0 }
 .table { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
@@ -30,6 +32,8 @@ svg text { font-size: 13px; fill: currentColor }
 .line.dashed { stroke-dasharray: 5 6 }
 .line.dashed.c2 { stroke-dasharray: 2 5 }
 .key.dashed::before { border-top-style: dotted }
+.bands { fill: #e0561b; opacity: .35 }
+.key.band::before { margin: -.1rem .4rem; border-top: .9rem solid #e0561b59 }
 .mark circle { fill: none; stroke: currentColor; stroke-width: 2 }
 .mark text { font-weight: 600; stroke: Canvas; stroke-width: 4; paint-order: stroke }
 pre { padding: .6rem .8rem; background: #8882; white-space: pre-wrap }
@@ -44,6 +48,8 @@ std::string cell(std::string_view tag, Align align, std::string_view text) {
 }  // namespace
 
 void HtmlReport::add_heading(std::string_view text) { body_ += "<h2>" + html_text(text) + "</h2>\n"; }
+
+void HtmlReport::add_subheading(std::string_view text) { body_ += "<h3>" + html_text(text) + "</h3>\n"; }
 
 void HtmlReport::add_paragraph(std::string_view text) { body_ += "<p>" + html_text(text) + "</p>\n"; }
 

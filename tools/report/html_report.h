@@ -18,6 +18,7 @@ class HtmlReport {
   explicit HtmlReport(std::string title) : title_(std::move(title)) {}
 
   void add_heading(std::string_view text);
+  void add_subheading(std::string_view text);
   void add_paragraph(std::string_view text);
   void add_command(std::string_view text);
   void add_table(const TextTable& table);

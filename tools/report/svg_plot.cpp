@@ -15,10 +15,11 @@ using Point = Plot::Point;
 
 constexpr double kWidth = 960;
 constexpr double kHeight = 320;
+constexpr double kLowHeight = 200;
+constexpr double kLeastBandWidth = 4;
 constexpr double kLeft = 84;
 constexpr double kRight = kWidth - 40;
 constexpr double kTop = 12;
-constexpr double kBottom = kHeight - 48;
 constexpr double kDaySeconds = 86'400;
 constexpr size_t kColourCount = 6;
 
@@ -28,10 +29,21 @@ struct Frame {
   double y_min = INFINITY;
   double y_max = 0;
   bool is_logarithmic = false;
+  bool counts_in_decades = false;
+  double height = kHeight;
+
+  [[nodiscard]] double bottom() const { return height - 48; }
+
+  [[nodiscard]] double share_of_height(double y) const {
+    if (is_logarithmic) return std::log(y / y_min) / std::log(y_max / y_min);
+    // From 0 to 1 is as high as each power of ten.
+    if (counts_in_decades) return (y < 1 ? y : 1 + std::log10(y)) / (1 + std::log10(y_max));
+    return y / y_max;
+  }
 
   [[nodiscard]] Point place(Point value) const {
-    const double height = is_logarithmic ? std::log(value.y / y_min) / std::log(y_max / y_min) : value.y / y_max;
-    return {kLeft + (value.x - x_min) / (x_max - x_min) * (kRight - kLeft), kBottom - height * (kBottom - kTop)};
+    return {kLeft + (value.x - x_min) / (x_max - x_min) * (kRight - kLeft),
+            bottom() - share_of_height(value.y) * (bottom() - kTop)};
   }
 };
 
@@ -72,6 +84,8 @@ Frame frame_around(const Plot& plot) {
   for (const Plot::Series& series : plot.series) std::for_each(series.points.begin(), series.points.end(), include);
   for (const Plot::Mark& mark : plot.marks) include(mark.at);
   frame.is_logarithmic = plot.is_logarithmic && frame.y_min > 0 && frame.y_min < frame.y_max;
+  frame.counts_in_decades = plot.counts_in_decades;
+  frame.height = plot.is_low ? kLowHeight : kHeight;
   if (frame.x_min > frame.x_max) frame.x_min = 0;
   if (frame.x_max <= frame.x_min) frame.x_max = frame.x_min + 1;
   if (frame.y_max == 0) frame.y_max = 1;
@@ -85,6 +99,10 @@ std::string text_at(Point at, std::string_view anchor, std::string_view text) {
 // The heights of the grid lines. The first and the last enclose every value.
 std::vector<double> y_ticks(const Frame& frame) {
   std::vector<double> ticks;
+  if (frame.counts_in_decades) {
+    for (ticks = {0, 1}; ticks.back() < frame.y_max;) ticks.push_back(10 * ticks.back());
+    return ticks;
+  }
   if (frame.is_logarithmic) {
     const bool is_wide = frame.y_max > 1000 * frame.y_min;
     ticks.push_back(std::pow(10, std::floor(std::log10(frame.y_min))));
@@ -117,11 +135,11 @@ std::string draw_axes(const Plot& plot, Frame& frame) {
   const double x_step = plot.x_axis == Plot::Axis::number ? round_step(least) : round_step_seconds(least);
   for (auto tick = std::llround(std::ceil(frame.x_min / x_step)); tick * x_step <= frame.x_max; ++tick) {
     const double x = frame.place({tick * x_step, frame.y_max}).x;
-    svg += fmt::format(R"(<path class="grid" d="M{:.1f} {}v5"/>)", x, kBottom);
-    svg += text_at({x, kBottom + 20}, "middle", x_text(plot.x_axis, tick * x_step, x_step));
+    svg += fmt::format(R"(<path class="grid" d="M{:.1f} {}v5"/>)", x, frame.bottom());
+    svg += text_at({x, frame.bottom() + 20}, "middle", x_text(plot.x_axis, tick * x_step, x_step));
   }
-  return svg + text_at({(kLeft + kRight) / 2, kHeight - 6}, "middle", plot.x_label) + "<g transform=\"rotate(-90)\">" +
-         text_at({-(kTop + kBottom) / 2, 14}, "middle", plot.y_label) + "</g>";
+  return svg + text_at({(kLeft + kRight) / 2, frame.height - 6}, "middle", plot.x_label) +
+         "<g transform=\"rotate(-90)\">" + text_at({-(kTop + frame.bottom()) / 2, 14}, "middle", plot.y_label) + "</g>";
 }
 
 // Of the points that fall in one column of pixels, only the first, highest, lowest and last are drawn.
@@ -157,11 +175,24 @@ std::string draw_mark(const Plot::Mark& mark, const Frame& frame) {
                      text_at(label_at, is_on_right ? "end" : "start", mark.label));
 }
 
+std::string draw_band(const Plot::Band& band, const Frame& frame) {
+  const double from = frame.place({band.from_x, frame.y_max}).x;
+  const double to = frame.place({band.to_x, frame.y_max}).x;
+  const double width = std::max(to - from, kLeastBandWidth);
+  return fmt::format(R"(<rect x="{:.1f}" y="{}" width="{:.1f}" height="{}"/>)", (from + to - width) / 2, kTop, width,
+                     frame.bottom() - kTop);
+}
+
 }  // namespace
 
 std::string to_html(const Plot& plot) {
   Frame frame = frame_around(plot);
   std::string svg = draw_axes(plot, frame);
+  if (!plot.bands.empty()) {
+    svg += R"(<g class="bands">)";
+    for (const Plot::Band& band : plot.bands) svg += draw_band(band, frame);
+    svg += "</g>";
+  }
   std::string legend;
   for (size_t at = 0; at < plot.series.size(); ++at) {
     const Plot::Series& series = plot.series[at];
@@ -169,11 +200,12 @@ std::string to_html(const Plot& plot) {
     legend += fmt::format(R"( <span class="key {}">{}</span>)", style, html_text(series.name));
     svg += fmt::format(R"(<path class="line {}" d="{}"/>)", style, draw_line(series, frame));
   }
+  if (!plot.bands.empty()) legend += fmt::format(R"( <span class="key band">{}</span>)", html_text(plot.band_name));
   for (const Plot::Mark& mark : plot.marks) svg += draw_mark(mark, frame);
   return fmt::format(
       R"(<figure><figcaption><b>{0}</b>{1}</figcaption><svg viewBox="0 0 {2} {3}" role="img" aria-label="{0}">)"
       "{4}</svg></figure>\n",
-      html_text(plot.title), legend, kWidth, kHeight, svg);
+      html_text(plot.title), legend, kWidth, frame.height, svg);
 }
 
 }  // namespace sluice

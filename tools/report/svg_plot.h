@@ -24,6 +24,11 @@ struct Plot {
     Point at;
     std::string label;
   };
+  // A stretch of the x axis to shade. However short it is, it is drawn wide enough to be seen.
+  struct Band {
+    double from_x;
+    double to_x;
+  };
 
   std::string title;
   Axis x_axis = Axis::number;
@@ -33,6 +38,11 @@ struct Plot {
   std::vector<Mark> marks = {};
   bool is_logarithmic = false;  // the y axis, whose values must then be above 0; otherwise it starts at 0
   double least_y_max = 0;       // gives several plots one scale
+  // For counts: the y axis starts at 0 and then goes by powers of ten, so that a tall peak does not flatten the rest.
+  bool counts_in_decades = false;
+  std::vector<Band> bands = {};
+  std::string band_name = {};
+  bool is_low = false;  // for a page that has many plots
 };
 
 // A <figure> with a caption, a legend and an SVG, which HtmlReport's style sheet colours.
