@@ -17,6 +17,7 @@ import over_sockets
 import pacer
 import pool_sizing
 import publish
+import replay
 import servers
 import tenants
 from results import Results, Verdict
@@ -69,6 +70,7 @@ TOPICS: dict[str, dict[tuple[str, ...], Experiment]] = {
         ("proxy",): pacer.added_time_and_memory,
         ("pools",): in_process.pools,
         ("pool-size",): pool_sizing.long_traces,
+        ("replay",): replay.a_million_rows,
         ("suites",): in_process.suites,
     },
 }
