@@ -1,4 +1,4 @@
-// What both halves of ShardBorrower use: sets of shards or workers as the bits of a word, and the spin.
+// What all who borrow shards use: sets of shards or workers as the bits of a word, and the spin.
 #pragma once
 
 #include <bit>

@@ -29,24 +29,24 @@ std::string name_of(const Peer& peer) {
 }  // namespace
 
 void CutLog::note(CutCause cause, const Peer& peer) {
-  Tally& tally = tallies_[static_cast<size_t>(cause)];
+  Cuts& cuts = by_cause_[static_cast<size_t>(cause)];
   if (peer.any.sa_family != AF_UNSPEC) {
-    const std::unique_lock lock(tally.mutex, std::try_to_lock);
-    if (lock) tally.example = peer;
+    const std::unique_lock lock(cuts.mutex, std::try_to_lock);
+    if (lock) cuts.example = peer;
   }
-  ++tally.count;
+  ++cuts.count;
 }
 
 std::vector<std::string> CutLog::take_lines(uint64_t now_ms) {
   std::vector<std::string> lines;
   for (size_t cause = 0; cause < kCutCauseCount; ++cause) {
-    Tally& tally = tallies_[cause];
-    if (now_ms < tally.next_line_ms || tally.count == 0) continue;
-    tally.next_line_ms = now_ms + kLineEveryMs;
-    const uint64_t count = tally.count.exchange(0);
+    Cuts& cuts = by_cause_[cause];
+    if (now_ms < cuts.next_line_ms || cuts.count == 0) continue;
+    cuts.next_line_ms = now_ms + kLineEveryMs;
+    const uint64_t count = cuts.count.exchange(0);
     std::string line = count == 1 ? "closed a connection" : "closed " + std::to_string(count) + " connections";
-    const std::lock_guard lock(tally.mutex);
-    if (const std::optional<Peer> example = std::exchange(tally.example, std::nullopt)) {
+    const std::lock_guard lock(cuts.mutex);
+    if (const std::optional<Peer> example = std::exchange(cuts.example, std::nullopt)) {
       line += (count == 1 ? " from " : ", one of them from ") + name_of(*example);
     }
     lines.push_back(line.append(": ").append(kCauses[cause]));

@@ -28,14 +28,14 @@ class CutLog {
   [[nodiscard]] std::vector<std::string> take_lines(uint64_t now_ms);
 
  private:
-  struct Tally {
+  struct Cuts {
     std::atomic<uint64_t> count = 0;
     std::mutex mutex;
     std::optional<Peer> example;  // under the mutex
     uint64_t next_line_ms = 0;
   };
 
-  std::array<Tally, kCutCauseCount> tallies_;
+  std::array<Cuts, kCutCauseCount> by_cause_;
 };
 
 }  // namespace sluice

@@ -55,14 +55,14 @@ class Forwarding {
 
  private:
   // A worker has no more batches than the ring has places, so it is never full.
-  struct alignas(64) Lane {
+  struct alignas(64) WorkerQueue {
     std::array<ForwardedBatch, kMaxPendingBatches> ring;
     std::atomic<uint64_t> pushed_count = 0;
     uint64_t popped_count = 0;
     std::atomic<bool> is_deciding = false;
   };
 
-  std::vector<Lane> lanes_;
+  std::vector<WorkerQueue> queues_;
   Descriptor wake_;  // an eventfd
   std::atomic<Decider> decider_ = Decider::nobody;
   alignas(64) std::atomic<bool> is_asleep_ = false;
