@@ -10,7 +10,7 @@ Batch::Batch()
 
 void Batch::reset(const Rules& new_rules) {
   rules = &new_rules;
-  unmatched_count = malformed_count = 0;
+  unmatched_count = malformed_count = extra_reply_count = 0;
   check_count_ = reply_count_ = 0;
   kept_bytes_ = 0;
 }

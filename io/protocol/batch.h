@@ -82,15 +82,17 @@ class Batch {
   [[nodiscard]] std::span<const Answer> answers() const { return {answers_.get(), check_count_}; }
   [[nodiscard]] std::span<Answer> answers() { return {answers_.get(), check_count_}; }
   [[nodiscard]] std::span<const ReplySlot> replies() const { return {replies_.get(), reply_count_}; }
+  [[nodiscard]] uint32_t request_count() const { return reply_count_ - extra_reply_count; }
 
   const Rules* rules = nullptr;
   const TenantTable* tenants = nullptr;  // for PolicyTable::limits_for; it may be null
   RlsHitCounts* rls_hits = nullptr;      // the worker's own; it may be null
   uint64_t wall_ms = 0;                  // Unix time at which it was decided
   uint64_t calendar_ms = 0;              // the same by the quotas' calendar, which --time-scale speeds up
-  uint64_t time_scale = 1;       // for converting the rules' periods; the answers' waits are in real time already
-  uint32_t unmatched_count = 0;  // codecs count the requests that no route fitted
-  uint32_t malformed_count = 0;  // and those that they refused to read
+  uint64_t time_scale = 1;         // for converting the rules' periods; the answers' waits are in real time already
+  uint32_t unmatched_count = 0;    // codecs count the requests that no route fitted
+  uint32_t malformed_count = 0;    // and those that they refused to read
+  uint32_t extra_reply_count = 0;  // and the slots that a request has besides its one, such as HTTP's 100 Continue
 
  private:
   std::unique_ptr<Check[]> checks_;

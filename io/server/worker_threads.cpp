@@ -154,6 +154,7 @@ void WorkerThreads::run(uint32_t index, Start start) {
   while (!is_stopping_) {
     worker->wait();
     worker->turn(clock_.now());
+    worker->end_turn([&] { return clock_.elapsed_ns(); });
   }
   stopped_.arrive_and_wait();  // until all have stopped, another may still write to this one's batches or wake it
 }
@@ -254,6 +255,7 @@ void WorkerThreads::add_counts_to(Statistics& statistics) {
       own.connections = worker.connections().count();
       statistics.errors += dispatcher.counts().errors;
       statistics.unmatched += dispatcher.counts().unmatched;
+      statistics.latency += dispatcher.timer().histogram();
       statistics.resent_datagrams += worker.datagrams().resent_count();
       statistics.shed += worker.datagrams().shed_count() + worker.connections().shed_count();
       sketches[index] = dispatcher.offenders();

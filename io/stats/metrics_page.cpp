@@ -36,16 +36,17 @@ class Metrics {
     families_.push_back({"sluice_" + name, help, prometheus::MetricType::Histogram});
   }
 
-  void add_histogram(Labels labels, const std::vector<WaitBucket>& buckets, uint64_t total_ms) {
-    prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
-    metric.label = std::move(labels);
-    metric.histogram.sample_sum = static_cast<double>(total_ms) / 1000;
-    for (const WaitBucket& bucket : buckets) {
-      metric.histogram.sample_count += bucket.count;
-      metric.histogram.bucket.push_back(
-          {metric.histogram.sample_count, bucket.up_to_ms == 0 ? std::numeric_limits<double>::infinity()
-                                                               : static_cast<double>(bucket.up_to_ms) / 1000});
-    }
+  void add_histogram(Labels labels, double total_seconds) {
+    add(std::move(labels), 0);
+    families_.back().metric.back().histogram.sample_sum = total_seconds;
+  }
+
+  // Adds the next bucket to that histogram. `count` leaves out the earlier buckets, and the last has the bound 0.
+  void add_bucket(double up_to_seconds, uint64_t count) {
+    prometheus::ClientMetric::Histogram& histogram = families_.back().metric.back().histogram;
+    histogram.sample_count += count;
+    histogram.bucket.push_back(
+        {histogram.sample_count, up_to_seconds == 0 ? std::numeric_limits<double>::infinity() : up_to_seconds});
   }
 
   void one(const std::string& name, const char* help, double value) {
@@ -54,8 +55,11 @@ class Metrics {
   }
 
   // Turns the samples added so far into text, and frees them, because a sample takes several times the memory of its
-  // line.
-  void flush() { text_ += prometheus::TextSerializer().Serialize(std::exchange(families_, {})); }
+  // line. A metric that has no samples is left out.
+  void flush() {
+    std::erase_if(families_, [](const prometheus::MetricFamily& family) { return family.metric.empty(); });
+    text_ += prometheus::TextSerializer().Serialize(std::exchange(families_, {}));
+  }
 
   std::string finish() {
     flush();
@@ -83,6 +87,15 @@ void add_server(Metrics& metrics, const Statistics& server) {
   metrics.one("reloads_total", "Configurations put in force by a reload.", server.reloads);
   metrics.one("reload_failures_total", "Reloads that left the old configuration in force.", server.reload_failures);
   metrics.one("last_reload_successful", "0 if the last reload failed.", server.reload_error.empty());
+}
+
+void add_latency(Metrics& metrics, const LatencyHistogram& latency) {
+  metrics.start_histogram("request_duration_seconds", "Time from a request's arrival to its answer.");
+  metrics.add_histogram({}, latency.total_us / 1e6);
+  for (size_t at = 0; at < LatencyHistogram::kBoundsUs.size(); ++at) {
+    metrics.add_bucket(LatencyHistogram::kBoundsUs[at] / 1e6, latency.counts[at]);
+  }
+  metrics.add_bucket(0, latency.counts.back());
 }
 
 void add_policies(Metrics& metrics, const std::vector<PolicyStatistics>& policies) {
@@ -121,10 +134,7 @@ void add_shards(Metrics& metrics, const std::vector<ShardStatistics>& shards) {
     metrics.start(name, help);
     for (size_t at = 0; at < shards.size(); ++at) metrics.add({{"shard", std::to_string(at)}}, value(shards[at]));
   };
-  each("shard_decisions_total", "Checks that the shard answered.", [](auto& shard) {
-    return shard.counts.admitted + shard.counts.throttled + shard.counts.too_costly + shard.counts.overloaded +
-           shard.counts.blocked;
-  });
+  each("shard_decisions_total", "Checks that the shard answered.", [](auto& shard) { return checks_in(shard.counts); });
   each("buckets_live", "Buckets in the shard's table.", [](auto& shard) { return shard.buckets_live; });
   each("buckets_promised", "The shard's share of --buckets.", [](auto& shard) { return shard.buckets_promised; });
   each("forwarded_checks_total", "Checks sent on to other shards.", [](auto& shard) { return shard.forwarded; });
@@ -132,12 +142,12 @@ void add_shards(Metrics& metrics, const std::vector<ShardStatistics>& shards) {
   each("refill_passes_total", "Complete refill passes.", [](auto& shard) { return shard.passes; });
 }
 
+Labels labels_of(const PoolStatistics& pool) { return {{"pool", printable(pool.name)}, {"id", printable(pool.id)}}; }
+
 void add_pools(Metrics& metrics, const std::vector<PoolStatistics>& pools) {
   const auto each = [&](const char* name, const char* help, auto PoolStatistics::*value) {
-    if (!pools.empty()) metrics.start(name, help);
-    for (const PoolStatistics& pool : pools) {
-      metrics.add({{"pool", printable(pool.name)}, {"id", printable(pool.id)}}, pool.*value);
-    }
+    metrics.start(name, help);
+    for (const PoolStatistics& pool : pools) metrics.add(labels_of(pool), pool.*value);
   };
   each("pool_healthy", "0 while the pool is degraded.", &PoolStatistics::healthy);
   each("pool_target_machines", "Machines that the pool should hold.", &PoolStatistics::target);
@@ -150,19 +160,18 @@ void add_pools(Metrics& metrics, const std::vector<PoolStatistics>& pools) {
   each("pool_cost_total", "What the pooled machines have cost so far.", &PoolStatistics::cost_total);
   each("pool_deleting", "1 while a deleted pool still has machines.", &PoolStatistics::deleting);
   each("pool_deleting_machines", "Machines that wait to be deleted.", &PoolStatistics::deleting_machines);
-  bool has_started = false;
+  metrics.start_histogram("pool_wait_seconds", "How long instances took to run.");
   for (const PoolStatistics& pool : pools) {
     if (pool.waits.empty()) continue;
-    if (!std::exchange(has_started, true))
-      metrics.start_histogram("pool_wait_seconds", "How long instances took to run.");
-    metrics.add_histogram({{"pool", printable(pool.name)}, {"id", printable(pool.id)}}, pool.waits, pool.wait_total_ms);
+    metrics.add_histogram(labels_of(pool), pool.wait_total_ms / 1000.0);
+    for (const WaitBucket& bucket : pool.waits) metrics.add_bucket(bucket.up_to_ms / 1000.0, bucket.count);
   }
-  has_started = false;
+  metrics.start("pool_degraded", "1 for the reason that the pool is degraded.");
   for (const PoolStatistics& pool : pools) {
     if (pool.trouble_kind.empty()) continue;
-    if (!std::exchange(has_started, true))
-      metrics.start("pool_degraded", "1 for the reason that the pool is degraded.");
-    metrics.add({{"pool", printable(pool.name)}, {"id", printable(pool.id)}, {"reason", pool.trouble_kind}}, 1);
+    Labels labels = labels_of(pool);
+    labels.push_back({"reason", pool.trouble_kind});
+    metrics.add(std::move(labels), 1);
   }
 }
 
@@ -199,7 +208,6 @@ void add_rls(Metrics& metrics, const Statistics& server) {
   one("should_rate_limit_error", "Calls that got an error.", {{"err_type", "service_error"}}, server.rls->errors);
   one("config_load_success", "Times that the folder of rules was put in force.", {}, server.rls_config_loads);
   one("config_load_error", "Times that the folder of rules had an error.", {}, server.rls_config_errors);
-  if (server.rls->series.empty()) return;
   const auto each = [&](const char* name, const char* help, uint64_t RlsSeriesStatistics::*count) {
     metrics.flush();
     metrics.start_foreign_counter(std::string("ratelimit_service_rate_limit_") + name, help);
@@ -222,6 +230,7 @@ void add_rls(Metrics& metrics, const Statistics& server) {
 std::string metrics_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools) {
   Metrics metrics;
   add_server(metrics, statistics);
+  add_latency(metrics, statistics.latency);
   add_policies(metrics, statistics.policies);
   add_shards(metrics, statistics.shards);
   add_pools(metrics, pools);

@@ -7,11 +7,17 @@
 #include <vector>
 
 #include "engine/admission/verdict_counts.h"
+#include "io/stats/latency_histogram.h"
 #include "io/stats/rls_statistics.h"
 
 namespace sluice {
 
 inline constexpr std::string_view kThrottlePolicyName = "CL.THROTTLE";
+
+inline uint64_t refusals_in(const VerdictCounts& counts) {
+  return counts.throttled + counts.too_costly + counts.overloaded + counts.blocked;
+}
+inline uint64_t checks_in(const VerdictCounts& counts) { return counts.admitted + refusals_in(counts); }
 
 struct PolicyStatistics {
   std::string name;
@@ -37,6 +43,13 @@ struct ShardStatistics {
   uint64_t passes = 0;
   bool is_copy = false;  // only in a sum of nodes: its buckets are counted on another node of its cluster
 };
+
+// Adds up the shards' buckets, live or promised, leaving out the copies.
+inline uint64_t buckets_in(const std::vector<ShardStatistics>& shards, uint64_t ShardStatistics::*count) {
+  uint64_t sum = 0;
+  for (const ShardStatistics& shard : shards) sum += shard.is_copy ? 0 : shard.*count;
+  return sum;
+}
 
 // A subscription or resource that is throttled often. The names come from users, and may be cut short. The count is a
 // lower bound.
@@ -89,6 +102,7 @@ struct Statistics {
   uint64_t reloads = 0;
   uint64_t reload_failures = 0;
   std::string reload_error;  // of the last reload; empty if it worked
+  LatencyHistogram latency;
   std::vector<PolicyStatistics> policies;
   std::vector<ShardStatistics> shards;
   std::vector<Offender> top_subscriptions;  // most throttled first

@@ -132,6 +132,7 @@ void fields(auto& field, Is<Statistics> auto& server) {
   field("reload_error", server.reload_error);
   field("removed_policy_buckets", server.removed_policy_buckets);
   field("tenants", server.tenants);
+  field("latency", server.latency);
   field("policies", server.policies);
   field("shards", server.shards);
   field("top_subscriptions", server.top_subscriptions);
@@ -148,6 +149,25 @@ struct Writer {
 
   // nlohmann's form marks a whole number as a double too: 1.0, and not 1.
   void operator()(const char* name, double value) { json.member(name, JsonRaw{Json(value).dump()}); }
+
+  void operator()(const char* name, const LatencyHistogram& latency) {
+    json.begin_object(name);
+    json.member("count", latency.count());
+    json.member("total_us", latency.total_us);
+    for (const auto& [quantile, per_mille] : {std::pair("p50_us", 500), {"p99_us", 990}, {"p999_us", 999}}) {
+      const std::optional<uint64_t> bound_us = latency.quantile_us(per_mille);
+      bound_us ? json.member(quantile, *bound_us) : json.member(quantile, nullptr);
+    }
+    json.begin_array("buckets");
+    for (size_t at = 0; at < latency.counts.size(); ++at) {
+      json.begin_object();
+      json.member("up_to_us", at < LatencyHistogram::kBoundsUs.size() ? LatencyHistogram::kBoundsUs[at] : 0);
+      json.member("count", latency.counts[at]);
+      json.end_object();
+    }
+    json.end_array();
+    json.end_object();
+  }
 
   template <class Record>
   void operator()(const char* name, const std::vector<Record>& records) {
@@ -176,6 +196,17 @@ struct Reader {
     if (object.contains(name)) object[name].get_to(value);
   }
 
+  // A bucket is found by its bound, and not by its place, since another release may have other bounds.
+  void operator()(const char* name, LatencyHistogram& latency) {
+    if (!object.contains(name)) return;
+    object[name].at("total_us").get_to(latency.total_us);
+    for (const Json& bucket : object[name].at("buckets")) {
+      const auto up_to_us = bucket.at("up_to_us").get<uint64_t>();
+      latency.counts[LatencyHistogram::bucket_of(up_to_us == 0 ? UINT64_MAX : up_to_us)] +=
+          bucket.at("count").get<uint64_t>();
+    }
+  }
+
   template <class Record>
   void operator()(const char* name, std::vector<Record>& records) {
     if (!object.contains(name)) return;
@@ -196,11 +227,9 @@ struct Reader {
 }  // namespace
 
 std::string stats_page(const Statistics& statistics, const std::vector<PoolStatistics>& pools) {
-  uint64_t buckets_live = 0;
-  for (const ShardStatistics& shard : statistics.shards) buckets_live += shard.is_copy ? 0 : shard.buckets_live;
   const auto write_members = [&](JsonWriter& json) {
     Writer writer{json};
-    writer("buckets_live", buckets_live);
+    writer("buckets_live", buckets_in(statistics.shards, &ShardStatistics::buckets_live));
     fields(writer, statistics);
     writer("pools", pools);
   };

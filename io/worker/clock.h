@@ -9,8 +9,9 @@ namespace sluice {
 
 // One reading of the time, which serves a whole turn of a worker.
 struct ClockReading {
-  uint64_t server_ns = 0;  // the buckets' time, which --time-scale speeds up
-  uint64_t real_ms = 0;    // Unix time at start-up plus real time since: for time-outs and for dates in replies
+  uint64_t server_ns = 0;   // the buckets' time, which --time-scale speeds up
+  uint64_t real_ms = 0;     // Unix time at start-up plus real time since: for time-outs and for dates in replies
+  uint64_t elapsed_ns = 0;  // real time since start-up: for timing requests
 };
 
 // The time at which the buckets were opened, plus the monotonic time since. So setting the wall clock changes nothing.
@@ -33,8 +34,10 @@ class ServerClock {
 
   [[nodiscard]] ClockReading now() const {
     const uint64_t elapsed = elapsed_ns();
-    return {opening_ns_ + std::min(elapsed, lifetime_ns()) * time_scale_, (wall_start_ns_ + elapsed) / 1'000'000};
+    return {opening_ns_ + std::min(elapsed, lifetime_ns()) * time_scale_, (wall_start_ns_ + elapsed) / 1'000'000,
+            elapsed};
   }
+  [[nodiscard]] uint64_t elapsed_ns() const { return read_ns<std::chrono::steady_clock>() - steady_start_ns_; }
   // Moves the buckets' time, either way, so that a node of a cluster keeps its leader's. One thread may call it while
   // others read.
   void shift(int64_t by_ns) { open_at(opening_ns_ + static_cast<uint64_t>(by_ns)); }
@@ -48,7 +51,6 @@ class ServerClock {
   static uint64_t read_ns() {
     return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
   }
-  [[nodiscard]] uint64_t elapsed_ns() const { return read_ns<std::chrono::steady_clock>() - steady_start_ns_; }
   void open_at(uint64_t opening_ns) {
     lifetime_ns_ = (std::max(latest_ns_, opening_ns) - opening_ns) / time_scale_;
     opening_ns_ = opening_ns;

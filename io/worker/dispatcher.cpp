@@ -77,6 +77,7 @@ Batch* Dispatcher::batch() {
   assert(filling_->queued_count == 0 && !has_reported_drained_);
   filling_->batch.reset(*rules_);
   filling_->deliveries.clear();
+  filling_->arrival_ns = arrival_ns_;
   return &filling_->batch;
 }
 
@@ -168,7 +169,9 @@ void Dispatcher::deliver_finished() {
   for (; started_count_ > 0 && pending_at(0).queued_count == 0; --started_count_, --launched_count_, ++oldest_) {
     PendingBatch& finished = pending_at(0);
     Batch& batch = finished.batch;
-    review_answers(batch);
+    count_errors_and_refusals(batch);
+    convert_to_real_time(batch);
+    timer_.note_answered(finished.arrival_ns, batch.request_count());
     size_t begin = 0;
     for (const Delivery& delivery : finished.deliveries) {
       delivery.recipient->deliver(batch.replies().subspan(begin, delivery.end_reply - begin), batch, delivery.note);
@@ -178,14 +181,11 @@ void Dispatcher::deliver_finished() {
   }
 }
 
-// Counts errors and refused names, and converts the answers' waits from the buckets' time to real time.
-void Dispatcher::review_answers(Batch& batch) {
-  batch.wall_ms = now_.real_ms;
-  batch.time_scale = group_.settings.time_scale;
+void Dispatcher::count_errors_and_refusals(const Batch& batch) {
   counts_.errors += batch.malformed_count;
   counts_.unmatched += batch.unmatched_count;
   TaskMaker maker(rules_->policies);
-  const std::span<Answer> answers = batch.answers();
+  const std::span<const Answer> answers = batch.answers();
   for (size_t at = 0; at < answers.size(); ++at) {
     // A hold that has ended before its release or renewal is nobody's mistake.
     if (answers[at].verdict == Verdict::error) [[unlikely]]
@@ -196,8 +196,14 @@ void Dispatcher::review_answers(Batch& batch) {
       offenders_.count(batch.checks()[at], task, rules_->routes);
     }
   }
+}
+
+// The shards give the answers' waits in the buckets' time.
+void Dispatcher::convert_to_real_time(Batch& batch) const {
+  batch.wall_ms = now_.real_ms;
+  batch.time_scale = group_.settings.time_scale;
   if (batch.time_scale == 1) return;
-  for (Answer& answer : answers) {
+  for (Answer& answer : batch.answers()) {
     for (uint64_t* ms : {&answer.retry_after_ms, &answer.resource.refill_in_ms, &answer.subscription.refill_in_ms,
                          &answer.hold.ends_in_ms}) {
       *ms = divide_up(*ms, batch.time_scale);

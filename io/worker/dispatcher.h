@@ -9,6 +9,7 @@
 #include "io/protocol/rls/hit_counts.h"
 #include "io/stats/offender_sketch.h"
 #include "io/worker/clock.h"
+#include "io/worker/request_timer.h"
 #include "io/worker/shard_borrower.h"
 
 namespace sluice {
@@ -31,6 +32,8 @@ class Dispatcher {
   // Starts a turn. If the worker was woken, it does the shards' waiting work, tries its parked batches again,
   // delivers the batches that are finished, and takes its next step in a reload.
   void begin_turn(const ClockReading& now, bool was_woken);
+  // The batches that are handed out from now on are for requests that arrived at this ClockReading::elapsed_ns.
+  void set_arrival(uint64_t arrival_ns) { arrival_ns_ = arrival_ns; }
 
   // A batch that is not full. It is null while all are pending, the rules or the decider are about to change, or there
   // is no decider yet. The worker is woken when that may have ended.
@@ -44,6 +47,7 @@ class Dispatcher {
   [[nodiscard]] const ClockReading& now() const { return now_; }
   [[nodiscard]] ShardBorrower& shards() { return shards_; }
   [[nodiscard]] OffenderSketch& offenders() { return offenders_; }
+  [[nodiscard]] RequestTimer& timer() { return timer_; }
   [[nodiscard]] const RlsHitCounts* rls_hits() const { return rls_hits_.get(); }
 
   struct Counts {
@@ -68,6 +72,7 @@ class Dispatcher {
     std::vector<uint16_t> indexes;       // of the tasks, sorted by shard
     std::vector<ShardRequest> requests;  // by shard
     std::atomic<uint32_t> queued_count = 0;
+    uint64_t arrival_ns = 0;
     uint64_t shard_bits = 0;  // a bit for each shard on which a task lies
     bool has_groups = false;  // if so, it has no indexes and no requests
   };
@@ -83,7 +88,8 @@ class Dispatcher {
   bool try_start(PendingBatch& pending);
   void note_calendar(Batch& batch) const;
   void deliver_finished();
-  void review_answers(Batch& batch);
+  void count_errors_and_refusals(const Batch& batch);
+  void convert_to_real_time(Batch& batch) const;
 
   WorkerGroup& group_;
   const uint32_t worker_;
@@ -94,11 +100,13 @@ class Dispatcher {
   bool has_reported_drained_ = false;
   ShardBorrower shards_;
   ClockReading now_;
+  uint64_t arrival_ns_ = 0;
   std::vector<PendingBatch> pending_;  // a ring: the launched batches, then the one being filled
   size_t oldest_ = 0;
   size_t launched_count_ = 0;
   size_t started_count_ = 0;  // the oldest of those, which are decided or queued; the others are parked
   PendingBatch* filling_ = nullptr;
+  RequestTimer timer_;
   OffenderSketch offenders_;
   std::unique_ptr<RlsHitCounts> rls_hits_;  // null without --rls-config
   Counts counts_;

@@ -44,12 +44,9 @@ void Worker::poll() {
 }
 
 void Worker::turn(const ClockReading& now) {
-  if (now.real_ms != counted_ms_) {
-    const size_t urgent_count = event_count_ - connections_.take_patient_event_count();
-    stays_awake_ = now.real_ms == counted_ms_ + 1 && urgent_count >= kEventsPerMsToStayAwake;
-    counted_ms_ = now.real_ms;
-    event_count_ = 0;
-  }
+  decide_whether_to_stay_awake(now.real_ms);
+  // Input that has had to wait for a batch keeps the time of the turn that first had it.
+  if (!lacks_batch_) dispatcher_.set_arrival(now.elapsed_ns);
   const bool was_woken = wakeup_.take();
   dispatcher_.begin_turn(now, was_woken);
   if (was_woken) control_call_.run_if_posted(*this);
@@ -62,6 +59,15 @@ void Worker::turn(const ClockReading& now) {
   }
   connections_.flush();
   if (dispatcher_.shards().in_pass()) dispatcher_.shards().do_pass_slice(now.server_ns);
+}
+
+// Once a millisecond, from the number of events in the last.
+void Worker::decide_whether_to_stay_awake(uint64_t now_ms) {
+  if (now_ms == counted_ms_) return;
+  const size_t urgent_count = event_count_ - connections_.take_patient_event_count();
+  stays_awake_ = now_ms == counted_ms_ + 1 && urgent_count >= kEventsPerMsToStayAwake;
+  counted_ms_ = now_ms;
+  event_count_ = 0;
 }
 
 // Returns false if it had to stop for want of a batch.

@@ -13,7 +13,7 @@
 namespace sluice {
 
 // One core's work: a loop, the clients that the kernel hands it, and the upkeep of one shard. It has no thread and no
-// clock of its own. Whoever runs it calls wait() and turn() by turns.
+// clock of its own. Whoever runs it calls wait(), turn() and end_turn(), over and over.
 class Worker {
  public:
   Worker(WorkerGroup& group, uint32_t index, Loop& loop);
@@ -23,6 +23,8 @@ class Worker {
   void poll();
   // Handles what has come, as far as there are batches for it, and then does a slice of the refill pass.
   void turn(const ClockReading& now);
+  // Times the requests that the turn has answered. It reads the clock only if there are some.
+  void end_turn(auto read_elapsed_ns) { dispatcher_.timer().end_turn(read_elapsed_ns); }
 
   // For the control thread: has the worker run the function in its next turn, and waits for that.
   void call(const std::function<void(Worker&)>& function);
@@ -37,6 +39,7 @@ class Worker {
 
  private:
   [[nodiscard]] int sleep_ms();
+  void decide_whether_to_stay_awake(uint64_t now_ms);
   bool handle_events();
   bool receive_datagrams(Event& event);
 

@@ -1,14 +1,17 @@
 """/v1/stats, /metrics, and the commands that show them."""
 
+import itertools
 import json
 import re
 import shlex
+import socket
 import subprocess
 
 import pytest
 
+import rls
 from harness import SLUICE, run, wait_until
-from native import reply_to
+from native import CHARGES, connect, frame, limited_to, reply_to
 
 CONFIG = """
 [policy.search]
@@ -38,6 +41,7 @@ def rows(text):
 
 def metrics(server):
     text = server.request("admin", "GET", "/metrics").body.decode()
+    text = re.sub(r"^(# \w+ )?ratelimit_.*\n", "", text, flags=re.M)  # these names are not ours to choose
     checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
     return {name: float(value) for name, value in re.findall(r"^(sluice_.*) (\S+)$", text, re.M)}
@@ -95,6 +99,38 @@ def test_metrics_pass_promtool_and_name_no_tenant(busy):
     assert samples['sluice_shadow_refusals_total{policy="trial"}'] == 2
     assert sum(samples[f'sluice_buckets_live{{shard="{shard}"}}'] for shard in (0, 1)) == 5
     assert not any("acme" in name for name in samples)
+
+
+def test_each_request_on_every_port_is_timed_once(serve_rls, rls_client):
+    server = serve_rls(rls.rules(rls.rule("account", 5)), config=limited_to(100))
+    assert "time:" not in stats(server).stdout
+    for listener, (request, admission) in CHARGES.items():
+        assert reply_to(server, listener, request * 3).count(admission) == 3
+    with connect(server, "native", socket.SOCK_DGRAM) as datagrams:
+        datagrams.send(frame(1, "a", "b", "c"))
+        assert datagrams.recv(1000)
+    rls_client(server).call(rls.request("d", "account=acme"))
+
+    page, samples = server.stats(), metrics(server)
+    latency = page["latency"]
+    assert latency["count"] == samples["sluice_request_duration_seconds_count"] == 11
+    assert 0 < latency["total_us"] < 11 * 1000 * (page["uptime_ms"] + 1)
+    assert samples["sluice_request_duration_seconds_sum"] == pytest.approx(latency["total_us"] / 1e6)
+    published = [(float(name.split('"')[1]), count) for name, count in samples.items() if "seconds_bucket" in name]
+    bounds = [bucket["up_to_us"] / 1e6 or float("inf") for bucket in latency["buckets"]]
+    assert published == list(zip(bounds, itertools.accumulate(bucket["count"] for bucket in latency["buckets"])))
+    assert re.search(r"^time:   50% within [\d.]+ [um]?s, 99% .*, 99.9% .*$", stats(server).stdout, re.M)
+
+
+def test_the_nodes_times_are_summed_by_bucket(busy, serve):
+    other = serve(config=CONFIG)
+    admit(other, 12)
+    first, second = (server.stats()["latency"] for server in (busy, other))
+    total = json.loads(stats(busy, other, flags=["--json"]).stdout)["latency"]
+    assert (total["count"], total["total_us"]) == (6, first["total_us"] + second["total_us"])
+    assert [bucket["count"] for bucket in total["buckets"]] == [
+        one["count"] + another["count"] for one, another in zip(first["buckets"], second["buckets"])]
+    assert total["p99_us"] == max(first["p99_us"], second["p99_us"])
 
 
 def test_a_failed_reload_shows_everywhere_until_one_works(busy):

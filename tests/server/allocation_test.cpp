@@ -179,6 +179,7 @@ class WorkerAllocation : public testing::TestWithParam<bool>, public SchedulerHo
         for (Worker& worker : workers) {
           worker.poll();
           worker.turn(now);
+          worker.end_turn([&] { return now.elapsed_ns; });
         }
         has_reply |= recv(client.get(), reply.data(), reply.size(), MSG_DONTWAIT) > 0;
       }
@@ -415,6 +416,7 @@ TEST_P(GrpcAllocation, NoneOnceWarm) {
         for (Worker& worker : workers) {
           worker.poll();
           worker.turn(now);
+          worker.end_turn([&] { return now.elapsed_ns; });
         }
       });
       const ssize_t size = recv(client.get(), reply.data(), reply.size(), MSG_DONTWAIT);

@@ -106,6 +106,7 @@ class FakeServer {
     }
     turn_began_ns_[index] = now_.server_ns;
     workers_[index].turn(ClockReading(now_));
+    workers_[index].end_turn([&] { return now_.elapsed_ns; });
     turn_began_ns_[index].reset();
     return true;
   }

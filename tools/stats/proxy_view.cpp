@@ -21,22 +21,6 @@ std::string wait_text(uint64_t wait_us) {
 
 }  // namespace
 
-void add_to(pacer::Statistics& sum, const pacer::Statistics& more) {
-  using pacer::Statistics;
-  if (sum.upstream != more.upstream) sum.upstream = sum.upstream.empty() ? more.upstream : "several upstreams";
-  sum.uptime_ms = std::max(sum.uptime_ms, more.uptime_ms);
-  for (const auto total : {&Statistics::waiting, &Statistics::in_flight, &Statistics::answered, &Statistics::throttled,
-                           &Statistics::refused, &Statistics::dropped, &Statistics::failed}) {
-    sum.*total += more.*total;
-  }
-  for (const auto& [names, spending] : more.spending) {
-    pacer::Spending& total = sum.spending[names];
-    total = {total.tokens + spending.tokens, total.waited_us + spending.waited_us,
-             std::max(total.longest_wait_us, spending.longest_wait_us), total.throttled + spending.throttled,
-             total.refused + spending.refused};
-  }
-}
-
 std::string proxy_stats_text(const pacer::Statistics& statistics, size_t max_lines) {
   std::string text = fmt::format(
       "sluice proxy to {}, up {}\n"

@@ -8,9 +8,6 @@
 
 namespace sluice {
 
-// Adds the statistics of another proxy.
-void add_to(pacer::Statistics& sum, const pacer::Statistics& more);
-
 // Text that is safe for a terminal. The callers that spent least are dropped as needed to fit in `max_lines`.
 std::string proxy_stats_text(const pacer::Statistics& statistics, size_t max_lines = SIZE_MAX);
 

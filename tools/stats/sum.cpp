@@ -95,6 +95,7 @@ Status sum_of(std::vector<Status> nodes) {
     total.uptime_ms = std::min(total.uptime_ms, node.uptime_ms);
     total.tenants = std::max(total.tenants, node.tenants);  // every node is given the same ones
     total.counts += node.counts;
+    total.latency += node.latency;
     for (const auto count : {&Statistics::table_bytes, &Statistics::resident_bytes, &Statistics::errors,
                              &Statistics::unmatched, &Statistics::shed, &Statistics::resent_datagrams,
                              &Statistics::reloads, &Statistics::reload_failures, &Statistics::removed_policy_buckets}) {
@@ -124,6 +125,22 @@ Status sum_of(std::vector<Status> nodes) {
   merge_offenders(total.top_subscriptions);
   merge_offenders(total.top_resources);
   return sum;
+}
+
+void add_to(pacer::Statistics& sum, const pacer::Statistics& more) {
+  using pacer::Statistics;
+  if (sum.upstream != more.upstream) sum.upstream = sum.upstream.empty() ? more.upstream : "several upstreams";
+  sum.uptime_ms = std::max(sum.uptime_ms, more.uptime_ms);
+  for (const auto total : {&Statistics::waiting, &Statistics::in_flight, &Statistics::answered, &Statistics::throttled,
+                           &Statistics::refused, &Statistics::dropped, &Statistics::failed}) {
+    sum.*total += more.*total;
+  }
+  for (const auto& [names, spending] : more.spending) {
+    pacer::Spending& total = sum.spending[names];
+    total = {total.tokens + spending.tokens, total.waited_us + spending.waited_us,
+             std::max(total.longest_wait_us, spending.longest_wait_us), total.throttled + spending.throttled,
+             total.refused + spending.refused};
+  }
 }
 
 }  // namespace sluice

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "io/base/text.h"
 #include "tools/report/text_table.h"
+#include "tools/stats/summary.h"
 
 namespace sluice {
 namespace {
@@ -16,17 +16,6 @@ using Row = std::vector<std::string>;
 
 constexpr size_t kShownOffenders = 10;
 constexpr size_t kShownRlsSeries = 20;
-
-uint64_t refusals_in(const VerdictCounts& counts) {
-  return counts.throttled + counts.too_costly + counts.overloaded + counts.blocked;
-}
-uint64_t checks_in(const VerdictCounts& counts) { return counts.admitted + refusals_in(counts); }
-
-std::string duration_text(uint64_t ms) {
-  const uint64_t seconds = ms / 1000;
-  const std::string days = seconds < 86'400 ? "" : fmt::format("{}d ", seconds / 86'400);
-  return fmt::format("{}{}:{:02}:{:02}", days, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
-}
 
 // The first `name_count` columns are names, and the rest numbers.
 TextTable table_of(size_t name_count, const Row& headings) {
@@ -45,73 +34,23 @@ void drop_columns_of_zeroes(TextTable& table, size_t first) {
   }
 }
 
-std::string cluster_lines(const ClusterStatistics& cluster, bool is_sum) {
-  std::string lead = cluster.leader.empty() ? "with no leader" : "led by " + printable(cluster.leader);
-  if (!is_sum && cluster.role == "leader") lead = "led by this node";
-  std::string text =
-      fmt::format("nodes:  {} in the cluster {}, {}; lag {} ms, {} checks forwarded\n", cluster.members,
-                  printable(cluster.name), lead, with_commas(cluster.lag_ms), with_commas(cluster.forwarded));
-  if (!is_sum) text += "Checks are counted on the node that led at the time; give --admin every node for the total.\n";
-  const char* const node = is_sum ? "A node" : "This node";
-  if (!cluster.reaches_etcd) text += fmt::format("{} cannot reach etcd.\n", node);
-  if (!cluster.trouble.empty()) text += fmt::format("{} is not ready: {}\n", node, printable_message(cluster.trouble));
-  return text;
-}
-
-class View {
+class Tables {
  public:
-  View(const StatsSample& sample, const StatsSample* earlier)
-      : sample_(sample),
-        now_(sample.status.server),
-        before_(earlier != nullptr ? &earlier->status.server : nullptr),
-        seconds_(earlier != nullptr ? sample.taken_at_seconds - earlier->taken_at_seconds : 0) {}
-
-  [[nodiscard]] std::string summary() const {
-    uint64_t live = 0;
-    uint64_t promised = 0;
-    for (const ShardStatistics& shard : now_.shards) {
-      if (shard.is_copy) continue;
-      live += shard.buckets_live;
-      promised += shard.buckets_promised;
-    }
-    const VerdictCounts& counts = now_.counts;
-    std::string text = fmt::format(
-        "sluice {} on {}, up {}, {} of {} buckets live ({:.1f} MB)\n"
-        "checks: {} admitted, {} throttled, {} too costly, {} overloaded\n"
-        "other:  {} errors, {} unmatched, {} resent, {} shed, {} reloads\n",
-        printable(now_.version), printable(now_.io), duration_text(now_.uptime_ms), with_commas(live),
-        with_commas(promised), now_.table_bytes / 1e6, with_commas(counts.admitted), with_commas(counts.throttled),
-        with_commas(counts.too_costly), with_commas(counts.overloaded), with_commas(now_.errors),
-        with_commas(now_.unmatched), with_commas(now_.resent_datagrams), with_commas(now_.shed),
-        with_commas(now_.reloads));
-    if (now_.tenants + counts.blocked + counts.settlements > 0) {
-      text += fmt::format("also:   {} tenants with settings, {} checks blocked, {} settlements\n",
-                          with_commas(now_.tenants), with_commas(counts.blocked), with_commas(counts.settlements));
-    }
-    if (now_.rls) {
-      text += fmt::format("rls:    {} calls, {} errors\n", with_commas(now_.rls->calls), with_commas(now_.rls->errors));
-    }
-    if (now_.cluster) text += cluster_lines(*now_.cluster, sample_.is_sum);
-    if (before_ != nullptr) {
-      text += fmt::format("now:    {} checks/s, {} refused/s\n", rate(checks_in, counts, before_->counts),
-                          rate(refusals_in, counts, before_->counts));
-    }
-    if (!now_.reload_error.empty()) text += "The last reload failed: " + printable_message(now_.reload_error) + '\n';
-    return text;
-  }
+  Tables(const StatsSample& sample, const StatsSample* earlier)
+      : sample_(sample), earlier_(earlier), now_(sample.status.server) {}
 
   // The table of policies, busiest first. Policies that were never used are left out.
   [[nodiscard]] TextTable policies() const {
     std::map<std::string_view, VerdictCounts> before;
-    if (before_ != nullptr) {
-      for (const PolicyStatistics& policy : before_->policies) before[policy.name] = policy.counts;
+    if (earlier_ != nullptr) {
+      for (const PolicyStatistics& policy : earlier_->status.server.policies) before[policy.name] = policy.counts;
     }
     std::vector<const PolicyStatistics*> used;
     for (const PolicyStatistics& policy : now_.policies) {
       if (checks_in(policy.counts) + policy.counts.refunds + policy.counts.settlements > 0) used.push_back(&policy);
     }
     const auto busyness = [&](const PolicyStatistics* policy) {
-      return std::pair(growth(checks_in, policy->counts, before[policy->name]), checks_in(policy->counts));
+      return std::pair(growth(checks_in(policy->counts), checks_in(before[policy->name])), checks_in(policy->counts));
     };
     std::stable_sort(used.begin(), used.end(),
                      [&](auto* left, auto* right) { return busyness(left) > busyness(right); });
@@ -127,7 +66,7 @@ class View {
            with_commas(counts.refunds), with_commas(counts.settlements), with_commas(counts.settled_when_full)});
     }
     drop_columns_of_zeroes(table, 3);
-    if (before_ == nullptr) return table;
+    if (earlier_ == nullptr) return table;
     table.columns.insert(table.columns.begin() + 1, {{"checks/s", Align::right}, {"refused/s", Align::right}});
     for (size_t at = 0; at < used.size(); ++at) {
       const VerdictCounts& then = before[used[at]->name];
@@ -150,14 +89,14 @@ class View {
   }
 
   [[nodiscard]] TextTable shards() const {
-    TextTable table = table_of(1, {"shard", before_ != nullptr ? "checks/s" : "checks", "buckets", "fill", "overloaded",
-                                   "forwarded", "connections"});
+    TextTable table = table_of(1, {"shard", earlier_ != nullptr ? "checks/s" : "checks", "buckets", "fill",
+                                   "overloaded", "forwarded", "connections"});
     for (size_t at = 0; at < now_.shards.size(); ++at) {
       const ShardStatistics& shard = now_.shards[at];
       table.rows.push_back(
           {sample_.shard_names[at] + (shard.is_copy ? " (copy)" : ""),
-           before_ != nullptr ? rate(checks_in, shard.counts, before_->shards[at].counts)
-                              : with_commas(checks_in(shard.counts)),
+           earlier_ != nullptr ? rate(checks_in, shard.counts, earlier_->status.server.shards[at].counts)
+                               : with_commas(checks_in(shard.counts)),
            with_commas(shard.buckets_live),
            fmt::format("{:.1f}%", 100.0 * shard.buckets_live / std::max<uint64_t>(shard.buckets_promised, 1)),
            with_commas(shard.counts.overloaded), with_commas(shard.forwarded), with_commas(shard.connections)});
@@ -185,19 +124,13 @@ class View {
  private:
   using Measure = uint64_t (*)(const VerdictCounts&);
 
-  // Never negative, although a policy that one reload removed and another restored counts from zero again.
-  static uint64_t growth(Measure measure, const VerdictCounts& now, const VerdictCounts& before) {
-    return measure(now) - std::min(measure(now), measure(before));
-  }
-
   [[nodiscard]] std::string rate(Measure measure, const VerdictCounts& now, const VerdictCounts& before) const {
-    return with_commas(std::llround(growth(measure, now, before) / seconds_));
+    return with_commas(per_second(growth(measure(now), measure(before)), sample_, *earlier_));
   }
 
   const StatsSample& sample_;
+  const StatsSample* earlier_;
   const Statistics& now_;
-  const Statistics* before_;
-  double seconds_;
 };
 
 // The count comes first, since a long name can run off the screen.
@@ -245,17 +178,17 @@ size_t rows_that_fit(const std::vector<TextTable>& tables, size_t max_lines) {
 }  // namespace
 
 std::string stats_text(const StatsSample& sample, const StatsSample* earlier, size_t max_lines) {
-  const View view(sample, earlier);
-  std::vector<TextTable> tables{view.policies(),
+  const Tables of_sample(sample, earlier);
+  std::vector<TextTable> tables{of_sample.policies(),
                                 rls_table(sample.status.server.rls),
-                                view.shards(),
-                                view.buckets(),
-                                view.pools(),
+                                of_sample.shards(),
+                                of_sample.buckets(),
+                                of_sample.pools(),
                                 offenders_table(sample.status.server.top_subscriptions, false),
                                 offenders_table(sample.status.server.top_resources, true)};
   std::erase_if(tables, [](const TextTable& table) { return table.rows.empty(); });
 
-  std::string text = view.summary();
+  std::string text = summary_text(sample, earlier);
   const size_t rows =
       rows_that_fit(tables, max_lines - std::min<size_t>(max_lines, std::count(text.begin(), text.end(), '\n')));
   for (TextTable& table : tables) {

@@ -116,8 +116,10 @@ class HttpCodec final : public Codec {
     body_rule_ = &body_rule_for(request.endpoint, *batch.rules);
     if (const HttpError* error = body_limit_error()) return give_up(*error, waiting_endpoint_, waiting_style_, batch);
     waiting_head_.append(head_bytes);
-    if (request.head.expects_continue && !request.head.is_http_10)
+    if (request.head.expects_continue && !request.head.is_http_10) {
       batch.add(ReplySlot{.text = "HTTP/1.1 100 Continue\r\n\r\n"});
+      ++batch.extra_reply_count;
+    }
   }
 
   size_t read_body(std::string_view input, Batch& batch) {

@@ -141,6 +141,7 @@ class RedisCodec final : public Codec {
     while (!executed_.empty() && !batch.full()) {
       const size_t bytes = parse_redis_command(executed_.view(), command).bytes;
       run(command, batch);
+      ++batch.extra_reply_count;  // it is a part of the reply to EXEC
       executed_.consume(bytes);
       if (executed_.empty()) executed_ = {};
     }
