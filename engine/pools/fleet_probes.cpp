@@ -4,6 +4,7 @@
 
 #include "engine/pools/failed_probes.h"
 #include "engine/pools/fleet.h"
+#include "engine/pools/instances.h"
 #include "engine/pools/machine_choice.h"
 #include "engine/pools/rollouts.h"
 #include "engine/pools/unanswered_probes.h"
@@ -99,17 +100,11 @@ void Fleet::move_off_dead_machine(ScaleSet& set, const Machine& dead) {
   retire(set, dead);
   if (successor != nullptr) {
     return state_.edit(set, *successor, [&](Machine& edited) {
-      edited.role = Role::instance;
-      edited.instance = std::move(instance);
-      edited.retry_at_ms = 0;
-      edited.model_version = std::max<uint64_t>(edited.model_version, 1);
+      hand_out(edited, std::move(instance));
       edited.health.needs_probe = true;  // machines seldom die alone
     });
   }
-  instance.warm = false;
-  ScaleSetActivity& activity = state_.edit_activity(set);
-  activity.warm -= std::min<uint64_t>(activity.warm, 1);
-  ++activity.cold;
+  count_as_cold(state_, set, instance);
   state_.add(set, {.zone = zone, .role = Role::instance, .instance = std::move(instance)});
 }
 

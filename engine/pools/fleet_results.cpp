@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cassert>
 
-#include "engine/pools/failed_probes.h"
 #include "engine/pools/fleet.h"
+#include "engine/pools/instances.h"
 #include "engine/pools/machine_choice.h"
 #include "engine/pools/rollouts.h"
 #include "engine/pools/unanswered_probes.h"
@@ -191,12 +191,7 @@ void Fleet::replace_machine_of(ScaleSet& set, Instance instance, const Machine& 
   if (instance.may_change_zone && has_other_zones) zone = &zone_for_scale_out(set, shuns_failing);
   const bool takes_ready = zone != nullptr && may_try_pool(instance) && !(shuns_failing && set.is_failing(*zone));
   const Machine* const ready = takes_ready ? machine_to_hand_out(set, *zone) : nullptr;
-  if (instance.warm && ready == nullptr) {
-    instance.warm = false;
-    ScaleSetActivity& activity = state_.edit_activity(set);
-    activity.warm -= std::min<uint64_t>(activity.warm, 1);
-    ++activity.cold;
-  }
+  if (ready == nullptr) count_as_cold(state_, set, instance);
   give_machine(set, zone == nullptr ? failed.zone : zone->name, ready, std::move(instance));
 }
 

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "engine/pools/fleet.h"
+#include "engine/pools/instances.h"
 #include "engine/pools/machine_choice.h"
 #include "engine/pools/mixed_states.h"
 #include "engine/pools/zones.h"
@@ -11,10 +12,8 @@
 namespace sluice::pools {
 namespace {
 
-const Zone& zone_named(const ScaleSet& set, const std::string& name) {
-  for (const Zone& zone : set.zones) {
-    if (zone.offered && zone.name == name) return zone;
-  }
+const Zone& require_offered_zone(const ScaleSet& set, const std::string& name) {
+  if (const Zone* const zone = offered_zone_named(set, name)) return *zone;
   throw Refusal("InvalidZone", "zone " + name + " is not among the zones of scale set " + set.spec.id.name);
 }
 
@@ -69,7 +68,7 @@ const Machine& Fleet::claim(const ScaleSet& scale_set, const Claim& claim) {
                   Refusal::Kind::conflict);
   }
   require_capacity(&set, set.instances.size() + 1);
-  const Zone& zone = claim.zone ? zone_named(set, *claim.zone) : zone_for_scale_out(set);
+  const Zone& zone = claim.zone ? require_offered_zone(set, *claim.zone) : zone_for_scale_out(set);
   require_room_for_machines(zone.ready_count, 1);
   const uint64_t expires_ms = claim.lifetime_ms == 0 ? 0 : state_.now_ms() + claim.lifetime_ms;
   const Machine& machine = add_instance(
@@ -98,12 +97,7 @@ const Machine& Fleet::give_machine(ScaleSet& set, const std::string& zone, const
   // No two instances share a name, or a release that is repeated late would take the machine from its next holder.
   if (instance.name_serial == 0)
     instance.name_serial = ready->reuse_count == 0 ? ready->serial : state_.new_name_serial();
-  state_.edit(set, *ready, [&](Machine& edited) {
-    edited.role = Role::instance;
-    edited.instance = std::move(instance);
-    edited.retry_at_ms = 0;
-    edited.model_version = std::max<uint64_t>(edited.model_version, 1);
-  });
+  state_.edit(set, *ready, [&](Machine& edited) { hand_out(edited, std::move(instance)); });
   if (!set.has_old_model(*ready)) complete_rollout_if_done(set, true);
   return *ready;
 }

@@ -203,7 +203,7 @@ struct Instance {
   uint64_t asked_ms = 0;         // 0 if it is not known
   bool has_run = false;          // its wait has been counted
   bool may_change_zone = false;  // nobody asked for its zone
-  uint64_t failed_probes = 0;    // how many dead machines it has moved off
+  uint64_t failed_probes = 0;    // how many machines it has lost to a failed probe or start
 
   bool operator==(const Instance&) const = default;
 };

@@ -189,6 +189,18 @@ TEST(PoolProbes, AClaimCountsOnceAsWarmHoweverManyDeadMachinesItTries) {
   EXPECT_EQ(first.count, 1);
 }
 
+TEST(PoolProbes, AColdClaimThatLaterMeetsADeadMachineCountsOnceAsCold) {
+  Rig rig(keeping(0, {.probe_on_claim = true}), 0, {.zones = {"1", "2"}});
+  rig.claim();
+  const Leased create = rig.lease().at(0);
+  rig.put_pool(keeping(1, {.probe_on_claim = true}));
+  rig.settle().fleet.report(create.id, {.ok = false, .reason = "the zone has no capacity"});
+  ASSERT_EQ(only_instance(rig).power, Power::running) << "it has moved to the pool's machine";
+  rig.fleet.report(probes(rig).at(0).id, kDead);
+  ASSERT_EQ(only_instance(rig).power, Power::absent);
+  EXPECT_EQ(std::pair(rig.set().activity.warm, rig.set().activity.cold), std::pair(0UL, 1UL));
+}
+
 TEST(PoolHealth, ANewModelClearsTheFailuresOfTheOldOne) {
   Rig rig(keeping(2));
   const std::vector<Leased> creates = rig.lease();
