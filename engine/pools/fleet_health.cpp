@@ -49,6 +49,12 @@ std::string nobody_probes(const FleetState& state, const ScaleSet& set) {
          "pool provision --probes`, or lease with maxProbes";
 }
 
+// Such as "create of web-12".
+std::string order_text(const ScaleSet& set, const Machine& machine) {
+  return std::string(kActionNames[static_cast<size_t>(set.order_of(machine))]) + " of " +
+         set.machine_name(machine.serial);
+}
+
 std::string orders_overdue(const FleetState& state, const ScaleSet& set) {
   const uint64_t limit_ms = set.pool.health.overdue_ms;
   if (limit_ms == 0) return "";
@@ -58,8 +64,7 @@ std::string orders_overdue(const FleetState& state, const ScaleSet& set) {
   if (oldest != set.open_orders.end() && since_ms(state, oldest->first) >= limit_ms) {
     const Machine& machine = *state.machine(oldest->second);
     const std::string& holder = machine.health.holder_name;
-    return "orders are overdue: the " + std::string(kActionNames[static_cast<size_t>(set.order_of(machine))]) + " of " +
-           set.machine_name(machine.serial) + " has had no result for " + limit() +
+    return "orders are overdue: the " + order_text(set, machine) + " has had no result for " + limit() +
            (holder.empty() ? "" : ", and was last with " + holder);
   }
   for (const OrderQueue& queue : set.queues) {
@@ -67,9 +72,8 @@ std::string orders_overdue(const FleetState& state, const ScaleSet& set) {
     if (since_ms(state, std::max({queue.waiting_since_ms, queue.moved_ms, state.watched_since_ms()})) < limit_ms)
       continue;
     const Machine& machine = *queue.waiting.begin()->second;
-    return "orders are overdue: no provisioner has taken the " +
-           std::string(kActionNames[static_cast<size_t>(set.order_of(machine))]) + " of " +
-           set.machine_name(machine.serial) + ", or any like it, for " + limit();
+    return "orders are overdue: no provisioner has taken the " + order_text(set, machine) + ", or any like it, for " +
+           limit();
   }
   return "";
 }

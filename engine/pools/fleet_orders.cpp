@@ -157,9 +157,8 @@ bool Fleet::lease_from(FleetState::OrderQueueId id, uint64_t count, const LeaseR
 std::string Fleet::refill_trouble_of(const ScaleSet& set) const {
   for (size_t kind = 0; kind < set.queues.size(); ++kind) {
     if (const std::optional<Answer>& refusal = set.queues[kind].stalled_by) {
-      return "orders are stalled: their checks of policy " +
-             std::string(terms_of(static_cast<OrderQueueKind>(kind)).policy) + " are answered " +
-             std::string(name_of(refusal->verdict)) + ", because " + std::string(cause_of(*refusal));
+      return "orders are stalled: their checks of policy " + std::string(policy_of(static_cast<OrderQueueKind>(kind))) +
+             " are answered " + std::string(name_of(refusal->verdict)) + ", because " + std::string(cause_of(*refusal));
     }
   }
   if (std::string trouble = rollout_trouble_of(set); !trouble.empty()) return trouble;

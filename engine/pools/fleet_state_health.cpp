@@ -158,15 +158,4 @@ void FleetState::record_hand_out(ScaleSet& set, const Machine& machine) {
   if (set.ready_count() == 0) record(set, "exhausted", name + " took the last ready machine", true);
 }
 
-void FleetState::index_health(ScaleSet& set, const Machine& machine, bool present) const {
-  const auto file = [&](std::set<std::pair<uint64_t, uint64_t>>& index, uint64_t at_ms) {
-    present ? void(index.emplace(at_ms, machine.serial)) : void(index.erase({at_ms, machine.serial}));
-  };
-  if (machine.health.is_aged) file(set.aged, machine.health.created_ms);
-  // A lapsed probe is not open, but keeps its time.
-  if (is_watched_ && (machine.open_order != Action::none || machine.health.leased_ms != 0)) {
-    file(set.open_orders, machine.health.leased_ms);
-  }
-}
-
 }  // namespace sluice::pools
