@@ -92,7 +92,7 @@ uint64_t BucketEstimate::outdated_at_us() const {
   return now_us_ + wait_us_for(capacity_) + kRhythmPeriods * period_us_;
 }
 
-BucketEstimate::Flight BucketEstimate::send(int64_t cost) {
+BucketEstimate::SentCharge BucketEstimate::send(int64_t cost) {
   if (tokens_in_flight_ == 0) probe_ends_us_ = now_us_ + probe_time_us_;
   const int64_t unseen = expected_unseen();
   tokens_in_flight_ += cost;
@@ -101,19 +101,19 @@ BucketEstimate::Flight BucketEstimate::send(int64_t cost) {
           total_uncounted_, total_unseen_};
 }
 
-void BucketEstimate::record(const Flight& flight, const Reading& reading, uint64_t retry_after_us) {
-  tokens_in_flight_ -= flight.cost;
+void BucketEstimate::record(const SentCharge& charge, const Reading& reading, uint64_t retry_after_us) {
+  tokens_in_flight_ -= charge.cost;
   if (reading.kind == Reading::Kind::refused) {
-    take_count(flight, std::min<uint64_t>(reading.tokens_left.value_or(0), flight.cost - 1), reading.kind);
+    take_count(charge, std::min<uint64_t>(reading.tokens_left.value_or(0), charge.cost - 1), reading.kind);
     refill_due_us_ = closed_until_us_ = std::max(closed_until_us_, now_us_ + retry_after_us);
   } else if (reading.tokens_left) {
-    take_count(flight, std::min<uint64_t>(*reading.tokens_left, UINT32_MAX), reading.kind);
+    take_count(charge, std::min<uint64_t>(*reading.tokens_left, UINT32_MAX), reading.kind);
   } else if (reading.kind == Reading::Kind::charged) {
-    subtract_uncounted(flight.cost);
+    subtract_uncounted(charge.cost);
   } else {
     return;
   }
-  round_trip_us_ = std::max(now_us_ - flight.sent_us, round_trip_us_ - round_trip_us_ / 16);
+  round_trip_us_ = std::max(now_us_ - charge.sent_us, round_trip_us_ - round_trip_us_ / 16);
   first_answer_us_ = std::min(first_answer_us_, now_us_);
   last_answer_us_ = now_us_;
   has_fresh_answer_ = true;
@@ -126,48 +126,48 @@ void BucketEstimate::subtract_uncounted(int64_t cost) {
   total_uncounted_ += cost;
 }
 
-void BucketEstimate::note_unseen_spending(const Flight& flight, int64_t missing_tokens) {
+void BucketEstimate::note_unseen_spending(const SentCharge& charge, int64_t missing_tokens) {
   if (now_us_ - tally_started_us_ >= period_us_) {
     tally_started_us_ = now_us_;
     total_unseen_before_tally_ = total_unseen_;
   }
   // Calls that were in flight together find the same tokens missing.
-  total_unseen_ = std::max(total_unseen_, flight.total_unseen + missing_tokens);
+  total_unseen_ = std::max(total_unseen_, charge.total_unseen + missing_tokens);
   const int64_t tally = std::min(refill_, total_unseen_ - total_unseen_before_tally_);
   if (tally < unseen_per_period()) return;
   unseen_tokens_ = tally;
   unseen_at_us_ = now_us_;
 }
 
-void BucketEstimate::take_count(const Flight& flight, int64_t left, Reading::Kind kind) {
+void BucketEstimate::take_count(const SentCharge& charge, int64_t left, Reading::Kind kind) {
   const bool is_refused = kind == Reading::Kind::refused;
-  const int64_t tokens_before_charge = left + (kind == Reading::Kind::charged ? flight.cost : 0);
+  const int64_t tokens_before_charge = left + (kind == Reading::Kind::charged ? charge.cost : 0);
   // With no refill and no unseen caller, this many were left even if all our other calls had overtaken this one.
-  const int64_t least_left = flight.tokens - flight.tokens_in_flight - (total_sent_ - flight.total_sent);
+  const int64_t least_left = charge.tokens - charge.tokens_in_flight - (total_sent_ - charge.total_sent);
   // The first counts tell nothing of unseen callers, since the belief before them was a guess.
   const int64_t missing = std::max<int64_t>(least_left - left, is_refused ? 1 : 0);
-  if (missing > 0 && flight.sent_us >= first_answer_us_) note_unseen_spending(flight, missing);
+  if (missing > 0 && charge.sent_us >= first_answer_us_) note_unseen_spending(charge, missing);
 
   // Whether the count is too low to hold a further refill on top of these tokens.
   const auto lacks_refill_after = [&](int64_t credited) {
-    const int64_t gain = std::min(refill_, capacity_ - flight.tokens - credited);
-    return gain > 0 && 2 * (left - least_left - credited + flight.expected_unseen / 2) < gain;
+    const int64_t gain = std::min(refill_, capacity_ - charge.tokens - credited);
+    return gain > 0 && 2 * (left - least_left - credited + charge.expected_unseen / 2) < gain;
   };
-  const int64_t credited_since = total_credited_ - flight.total_credited;
+  const int64_t credited_since = total_credited_ - charge.total_credited;
   if (!is_refused && lacks_refill_after(0)) {
     left += credited_since;
   } else if (is_refused || !lacks_refill_after(credited_since)) {
     // The refill that was due may have come, so all that is sure is that the next comes within a period.
-    if (credited_since == 0 && 2 * (tokens_before_charge - flight.tokens) > refill_) credit(refill_);
+    if (credited_since == 0 && 2 * (tokens_before_charge - charge.tokens) > refill_) credit(refill_);
     refill_due_us_ = std::max(now_us_ + period_us_, closed_until_us_);
   }
   capacity_ = std::max(capacity_, tokens_before_charge);
   highest_tokens_ = std::max(has_fresh_answer_ ? highest_tokens_ : 0, tokens_before_charge);
-  left = std::clamp<int64_t>(left - (total_uncounted_ - flight.total_uncounted), 0, capacity_);
+  left = std::clamp<int64_t>(left - (total_uncounted_ - charge.total_uncounted), 0, capacity_);
 
   // A count that was answered before this call was sent is surely older. One that is no lower does not matter.
   std::erase_if(counts_,
-                [&](const Count& count) { return count.answered_us <= flight.sent_us || count.tokens >= left; });
+                [&](const Count& count) { return count.answered_us <= charge.sent_us || count.tokens >= left; });
   counts_.push_back({left, now_us_});
 }
 

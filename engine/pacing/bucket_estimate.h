@@ -24,8 +24,8 @@ struct Reading {
 
 class BucketEstimate {
  public:
-  // What was believed when a call was sent, against which its answer is judged.
-  struct Flight {
+  // A call's charge to this bucket, and what was believed when it was sent. Its answer is judged against that.
+  struct SentCharge {
     uint64_t sent_us = 0;
     int64_t cost = 0;
     int64_t tokens = 0;
@@ -65,9 +65,9 @@ class BucketEstimate {
   // From then on it knows no more than a new estimate would.
   [[nodiscard]] uint64_t outdated_at_us() const;
 
-  Flight send(int64_t cost);
+  SentCharge send(int64_t cost);
   // A refusal closes the bucket for `retry_after_us`.
-  void record(const Flight& flight, const Reading& reading, uint64_t retry_after_us);
+  void record(const SentCharge& charge, const Reading& reading, uint64_t retry_after_us);
 
  private:
   struct Count {
@@ -81,8 +81,8 @@ class BucketEstimate {
   [[nodiscard]] int64_t most_probe_tokens() const;
   void credit(int64_t gained_tokens);
   void subtract_uncounted(int64_t cost);
-  void note_unseen_spending(const Flight& flight, int64_t missing_tokens);
-  void take_count(const Flight& flight, int64_t left, Reading::Kind kind);
+  void note_unseen_spending(const SentCharge& charge, int64_t missing_tokens);
+  void take_count(const SentCharge& charge, int64_t left, Reading::Kind kind);
 
   int64_t capacity_;
   int64_t refill_;

@@ -19,7 +19,7 @@ struct Caller {
 
 class FairQueue {
  public:
-  struct Lane {
+  struct CallerQueue {
     Caller caller;
     std::set<CallId> waiting = {};  // the calls that wait for this bucket
     uint32_t unsent_calls = 0;      // those, and the ones that need it but wait for another
@@ -30,7 +30,7 @@ class FairQueue {
   };
 
   // In the order of their turns: by priority, and then the one that was served longest ago.
-  [[nodiscard]] const std::list<Lane>& lanes() const { return lanes_; }
+  [[nodiscard]] const std::list<CallerQueue>& by_caller() const { return queues_; }
   [[nodiscard]] bool has_waiting_calls() const { return waiting_count_ > 0; }
 
   // A call is added, may wait here any number of times, and is then removed or sent. A sent one is answered.
@@ -55,9 +55,9 @@ class FairQueue {
   [[nodiscard]] uint64_t calls_ahead_of(const Caller& caller, bool counts_all_unsent) const;
 
  private:
-  [[nodiscard]] std::list<Lane>::iterator end_of_priority(uint8_t priority);
+  [[nodiscard]] std::list<CallerQueue>::iterator end_of_priority(uint8_t priority);
 
-  std::list<Lane> lanes_;
+  std::list<CallerQueue> queues_;
   size_t waiting_count_ = 0;
   uint64_t refill_count_ = 0;
 };

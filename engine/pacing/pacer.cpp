@@ -179,18 +179,18 @@ void Pacer::stop_waiting(Call& call) {
 
 void Pacer::serve(Bucket& bucket) {
   update(bucket);
-  const std::list<FairQueue::Lane>& lanes = bucket.queue.lanes();
+  const std::list<FairQueue::CallerQueue>& queues = bucket.queue.by_caller();
   bool keeps_tokens = false;
-  for (auto lane = lanes.begin(); lane != lanes.end();) {
-    if (lane->waiting.empty()) {
-      ++lane;
+  for (auto queue = queues.begin(); queue != queues.end();) {
+    if (queue->waiting.empty()) {
+      ++queue;
       continue;
     }
-    Call& call = calls_.at(*lane->waiting.begin());
+    Call& call = calls_.at(*queue->waiting.begin());
     const Supply supply = supply_for(call, *call.awaited);
     if (supply == Supply::kept_for_others) {
       keeps_tokens = true;
-      ++lane;
+      ++queue;
       continue;
     }
     // Nobody passes a call that lacks tokens, or cheap calls could starve a costly one.
@@ -198,7 +198,7 @@ void Pacer::serve(Bucket& bucket) {
     Need* const obstacle = obstacle_to(call, bucket);
     stop_waiting(call);
     obstacle != nullptr ? start_waiting(call, *obstacle) : send(call);
-    lane = lanes.begin();
+    queue = queues.begin();
   }
   if (!bucket.estimate || !bucket.queue.has_waiting_calls()) return set_wake(bucket, kNever);
   const uint64_t release_us = now_us_ + bucket.estimate->period_us() / kReleasesPerPeriod + 1;
@@ -218,9 +218,9 @@ Pacer::Need* Pacer::obstacle_to(Call& call, const Bucket& served) {
 
 // The newest call of the caller that has the most waiting, so that one which floods the queue keeps nobody else out.
 Pacer::Call& Pacer::call_to_shed() {
-  const std::list<FairQueue::Lane>& lanes = places_in_flight_.queue.lanes();
+  const std::list<FairQueue::CallerQueue>& queues = places_in_flight_.queue.by_caller();
   const auto has_fewer = [](const auto& left, const auto& right) { return left.unsent_calls < right.unsent_calls; };
-  const uint32_t caller = std::max_element(lanes.begin(), lanes.end(), has_fewer)->caller.id;
+  const uint32_t caller = std::max_element(queues.begin(), queues.end(), has_fewer)->caller.id;
   return calls_.at(
       *std::find_if(unsent_.rbegin(), unsent_.rend(), [&](CallId id) { return calls_.at(id).caller.id == caller; }));
 }
@@ -248,7 +248,7 @@ void Pacer::send(Call& call) {
   unsent_.erase(call.id);
   for (Need& need : call.needs) {
     need.bucket->queue.send(call.caller, need.cost);
-    if (need.bucket->estimate) call.flights.push_back(need.bucket->estimate->send(need.cost));
+    if (need.bucket->estimate) call.sent_charges.push_back(need.bucket->estimate->send(need.cost));
   }
   announce(call, {.kind = Decision::Kind::send});
 }
@@ -269,11 +269,11 @@ void Pacer::record(Call& call, std::span<const Reading> readings, uint64_t retry
   for (size_t at = 0; at < call.needs.size(); ++at) {
     Bucket& bucket = *call.needs[at].bucket;
     update(bucket);
-    if (bucket.estimate) bucket.estimate->record(call.flights[at], readings[at], retry_after_us);
+    if (bucket.estimate) bucket.estimate->record(call.sent_charges[at], readings[at], retry_after_us);
     bucket.queue.answer(call.caller, now_us_);
     mark_changed(bucket);
   }
-  call.flights.clear();
+  call.sent_charges.clear();
 }
 
 void Pacer::announce(Call& call, Decision decision) {

@@ -97,9 +97,9 @@ class Pacer {
     CallId id;
     Caller caller;
     uint64_t deadline_us;
-    std::vector<Need> needs = {};                      // one for each charge, and last a place in flight
-    std::vector<BucketEstimate::Flight> flights = {};  // one for each charge, while it is in flight
-    Need* awaited = nullptr;                           // null while it is in flight or delayed
+    std::vector<Need> needs = {};                               // one for each charge, and last a place in flight
+    std::vector<BucketEstimate::SentCharge> sent_charges = {};  // one for each charge, while it is in flight
+    Need* awaited = nullptr;                                    // null while it is in flight or delayed
     uint64_t waiting_since_us = 0;
     uint64_t delayed_until_us = 0;
   };
