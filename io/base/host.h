@@ -1,4 +1,4 @@
-// What the host allows this process, and the notices to systemd.
+// What the host allows this process, and what it uses.
 #pragma once
 
 #include <cstdint>
@@ -13,10 +13,5 @@ uint64_t raise_descriptor_limit();
 
 // The memory of this process that is in RAM; 0 without /proc.
 uint64_t resident_bytes();
-
-// Tells systemd that the server is ready for requests. Does nothing if NOTIFY_SOCKET is not set.
-void announce_ready();
-// Likewise, that it has begun to stop.
-void announce_stopping();
 
 }  // namespace sluice

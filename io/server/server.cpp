@@ -9,6 +9,7 @@
 #include "io/base/host.h"
 #include "io/base/json_writer.h"
 #include "io/base/log.h"
+#include "io/base/systemd_notices.h"
 #include "io/pools/routes.h"
 #include "io/server/drain.h"
 #include "io/state/file_format.h"
