@@ -137,7 +137,7 @@ class FileStore final : public MappedStore {
 
   void keep_copy_in(const StateFolder& folder, const std::string& suffix) override {
     const auto history = folder_.open(kHistoryFileName);
-    if (!history) throw std::runtime_error(fmt::format("{} has left {}", kHistoryFileName, folder_.shown_path()));
+    if (!history) folder_.throw_missing(kHistoryFileName);
     folder.remove(kTableFileName + suffix + ".new");
     folder.replace(kTableFileName + suffix, mapping_->bytes().size(), [&](std::span<std::byte> bytes) {
       snapshot_lines(mapping_->bytes(), bytes);

@@ -137,7 +137,7 @@ class LiveStore final : public BucketStore {
     require_free_memory(shape.bytes(), options_.bucket_count);
     for (const char* name : {kHistoryFileName, kTableFileName}) {
       const std::optional<PlainFile> saved = state_->open_plain(name);
-      if (!saved) throw std::runtime_error(fmt::format("{} has left {}", name, state_->shown_path()));
+      if (!saved) state_->throw_missing(name);
       live_->replace(name, saved->size(), [&](std::span<std::byte> bytes) { saved->read(0, bytes); });
     }
     store_ = open_file_store(options_, shape, live_, OnDamage::throw_damaged_state);
@@ -160,7 +160,7 @@ class LiveStore final : public BucketStore {
   // Returns whether the history is another than before.
   bool read_live_files() {
     const auto file = live_->open(kHistoryFileName);
-    if (!file) throw std::runtime_error(fmt::format("{} has left {}", kHistoryFileName, live_->shown_path()));
+    if (!file) live_->throw_missing(kHistoryFileName);
     const std::span<const std::byte> history = file->bytes();
     files_.table = store_->table_file_bytes();
     std::memcpy(&files_.header, files_.table.data(), sizeof files_.header);

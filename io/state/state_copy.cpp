@@ -60,7 +60,7 @@ Stamp StateCopy::stamp_in(const StateFolder& state) {
 
 void StateCopy::mark() {
   std::optional<PlainFile> file = state_.open_plain(kTableFileName);
-  if (!file) throw std::runtime_error(std::string(kTableFileName) + " has left " + state_.shown_path());
+  if (!file) state_.throw_missing(kTableFileName);
   const TableFileHead head = head_of(*file);
   Table table{std::move(*file), head, {}};
   sequence_ = latest_stamp(head).sequence;

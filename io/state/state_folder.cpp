@@ -43,10 +43,18 @@ int checked(int result, std::string_view action, const fs::path& path, std::stri
   return result;
 }
 
-struct OpenFile {
-  int fd;
-  ~OpenFile() { close(fd); }
-};
+// Empty if the folder has no such file. `path` is for messages.
+std::optional<Descriptor> open_in(int folder, const std::string& name, const fs::path& path, std::string_view flag) {
+  const int fd = openat(folder, name.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+  if (fd < 0 && errno == ENOENT) return std::nullopt;
+  return Descriptor(checked(fd, "open", path, flag), "open");
+}
+
+// The name must be free.
+Descriptor create_in(int folder, const std::string& name, const fs::path& path, std::string_view flag) {
+  const int fd = openat(folder, name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode);
+  return {checked(fd, "create", path, flag), "open"};
+}
 
 int open_folder(fs::path path, std::string_view flag) {
   if (!path.has_filename()) path = path.parent_path();
@@ -152,12 +160,16 @@ void StateFolder::throw_if_deleted() const {
                   shown_path()));
 }
 
+void StateFolder::throw_missing(const std::string& name) const {
+  throw std::runtime_error(fmt::format("{} has left {}", name, shown_path()));
+}
+
 std::unique_ptr<MappedFile> StateFolder::open(const std::string& name) const {
   const fs::path path = path_ / name;
   remove(name + ".new");  // left behind if a kill interrupted replace()
-  const int fd = openat(fd_, name.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-  if (fd < 0 && errno == ENOENT) return nullptr;
-  const OpenFile file{checked(fd, "open", path, flag_)};
+  const std::optional<Descriptor> file = open_in(fd_, name, path, flag_);
+  if (!file) return nullptr;
+  const int fd = file->get();
   struct stat status {};
   checked(fstat(fd, &status), "examine", path, flag_);
   if ((status.st_mode & ALLPERMS) != kFileMode) checked(fchmod(fd, kFileMode), "keep others out of", path, flag_);
@@ -169,13 +181,12 @@ std::unique_ptr<MappedFile> StateFolder::replace(const std::string& name, uint64
   throw_if_deleted();
   const fs::path path = path_ / name;
   const std::string draft = name + ".new";
-  const OpenFile file{
-      checked(openat(fd_, draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode), "create", path, flag_)};
+  const Descriptor file = create_in(fd_, draft, path, flag_);
   try {
-    ask_to_overwrite_in_place(file.fd);
-    auto mapped = std::make_unique<MappedFile>(file.fd, byte_count, path, flag_);
+    ask_to_overwrite_in_place(file.get());
+    auto mapped = std::make_unique<MappedFile>(file.get(), byte_count, path, flag_);
     fill(mapped->bytes());
-    checked(fsync(file.fd), "write", path, flag_);
+    checked(fsync(file.get()), "write", path, flag_);
     if (!rename(draft, name)) fail(ENOENT, "replace", path, flag_);
     return mapped;
   } catch (...) {
@@ -185,19 +196,16 @@ std::unique_ptr<MappedFile> StateFolder::replace(const std::string& name, uint64
 }
 
 std::optional<PlainFile> StateFolder::open_plain(const std::string& name) const {
-  const int fd = openat(fd_, name.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-  if (fd < 0 && errno == ENOENT) return std::nullopt;
-  checked(fd, "open", path_ / name, flag_);
-  return PlainFile({fd, "open"}, path_ / name, flag_);
+  std::optional<Descriptor> file = open_in(fd_, name, path_ / name, flag_);
+  if (!file) return std::nullopt;
+  return PlainFile(std::move(*file), path_ / name, flag_);
 }
 
 PlainFile StateFolder::create_plain(const std::string& name, uint64_t byte_count) const {
   throw_if_deleted();
   const fs::path path = path_ / name;
   remove(name);
-  Descriptor file(
-      checked(openat(fd_, name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode), "create", path, flag_),
-      "open");
+  Descriptor file = create_in(fd_, name, path, flag_);
   try {
     ask_to_overwrite_in_place(file.get());
     if (byte_count > 0) allocate(file.get(), byte_count, path, flag_);

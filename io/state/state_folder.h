@@ -90,6 +90,8 @@ class StateFolder {
 
   [[nodiscard]] bool has(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> names() const;
+  // For a file that this server has made, and that is gone.
+  [[noreturn]] void throw_missing(const std::string& name) const;
   // Waits until the removals so far are on the disk.
   void flush() const;
   // The first of `stem`1, `stem`2 and so on, from `first_number`, that none of the files has been given yet.
