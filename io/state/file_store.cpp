@@ -176,7 +176,7 @@ class FileStore final : public MappedStore {
     refuse_if_newer(history.get(), kHistoryFileName, {kHistoryMagic, kFormatVersion});
     refuse_if_newer(mapping_.get(), kTableFileName, {kTableMagic, kTableFormatVersion});
     if (!history && !mapping_) return;
-    require_intact(history != nullptr, "the limit book is missing");
+    require_intact(history != nullptr, "the limit history is missing");
     saved_ = decode_history(history->bytes());
     if (!mapping_ && saved_.revision == 0) return;  // the very first start got no further
     require_intact(mapping_ != nullptr, "the table is missing");

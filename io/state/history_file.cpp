@@ -63,17 +63,17 @@ SavedHistory decode_history(std::span<const std::byte> bytes) {
   assert(reinterpret_cast<uintptr_t>(bytes.data()) % alignof(uint64_t) == 0);
   const Words words(reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / sizeof(uint64_t));
   require_intact(words.size() > kHeadWords && words[0] == kHistoryMagic && words[1] >= 1 && words[1] <= kFormatVersion,
-                 "the limit book does not begin as one");
-  const uint64_t limit_words = words[4] * kSizesByFormat[words[1] - 1].step_words;
+                 "the limit history does not begin as one");
+  const uint64_t step_words = words[4] * kSizesByFormat[words[1] - 1].step_words;
   const uint64_t assignment_words = words[5] * kSizesByFormat[words[1] - 1].assignment_words;
   require_intact(std::max(words[4], words[5]) < words.size() &&
-                     bytes.size() == (kHeadWords + limit_words + assignment_words + 1) * sizeof(uint64_t),
-                 "the limit book has the wrong size");
+                     bytes.size() == (kHeadWords + step_words + assignment_words + 1) * sizeof(uint64_t),
+                 "the limit history has the wrong size");
   require_intact(words.back() == checksum_of(std::as_bytes(words.first(words.size() - 1))),
-                 "the limit book fails its checksum");
+                 "the limit history fails its checksum");
   try {
-    return {decode_records(words[1], words[3], words.subspan(kHeadWords, limit_words),
-                           words.subspan(kHeadWords + limit_words, assignment_words)),
+    return {decode_records(words[1], words[3], words.subspan(kHeadWords, step_words),
+                           words.subspan(kHeadWords + step_words, assignment_words)),
             words[2], words[1]};
   } catch (const std::invalid_argument& error) {
     throw DamagedState(error.what());

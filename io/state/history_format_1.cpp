@@ -15,14 +15,14 @@ using Tree = std::map<uint64_t, TreeVersion>;  // by first code
 
 const TreeVersion& version_at(const Tree& tree, uint64_t first_code) {
   const auto found = tree.find(first_code);
-  require_intact(found != tree.end(), "the limit book has a reference to a missing tariff");
+  require_intact(found != tree.end(), "the limit history has a reference to a missing version");
   return found->second;
 }
 
 LimitChanges path_to(const Tree& tree, uint64_t first_code) {
   LimitChanges changes;
   do {
-    require_intact(changes.size() < tree.size(), "the limit book has a tariff that descends from itself");
+    require_intact(changes.size() < tree.size(), "the limit history has a version that descends from itself");
     const TreeVersion& version = version_at(tree, first_code);
     changes.push_back(version.change);
     first_code = version.parent_code;

@@ -13,7 +13,7 @@ namespace sluice {
 using Words = std::span<const uint64_t>;
 
 inline uint64_t decode_at_most(uint64_t word, uint64_t most) {
-  require_intact(word <= most, "the limit book has a number out of range");
+  require_intact(word <= most, "the limit history has a number out of range");
   return word;
 }
 

@@ -72,7 +72,7 @@ TableFile TableFile::open(std::span<std::byte> bytes, const SavedHistory& saved,
   // cut can lose several stamps, and so leave it further ahead. It is never behind.
   require_intact(file.head().header.seed == saved.history.seed() && saved.revision >= stamp.history_revision &&
                      (!has_every_write || saved.revision - stamp.history_revision <= 1),
-                 "the table and the limit book were not saved together");
+                 "the table and the limit history were not saved together");
   require_intact(!stamp.is_closed || stamp.tables_checksum == checksum_of(file.table_bytes()),
                  "the table fails its checksum");
   for (uint32_t shard = 0; shard < file.shape().shard_count; ++shard) {

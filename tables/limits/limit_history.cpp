@@ -11,7 +11,7 @@ namespace sluice {
 namespace {
 
 void require(bool holds, const char* what) {
-  if (!holds) throw std::invalid_argument(std::string("the limit book has ") + what);
+  if (!holds) throw std::invalid_argument(std::string("the limit history has ") + what);
 }
 
 bool is_sound(const Terms& terms) {
@@ -40,7 +40,7 @@ LimitHistory::LimitHistory(uint64_t seed, std::vector<LimitChanges> timelines, s
     : seed_(seed), assignments_(std::move(assignments)) {
   timelines_.reserve(timelines.size());
   for (LimitChanges& changes : timelines) {
-    require(!changes.empty() && changes.back().first_code != kNoVersion, "a scope without a tariff");
+    require(!changes.empty() && changes.back().first_code != kNoVersion, "a timeline with no version in force");
     for (const LimitChange& change : changes) {
       require(is_sound(change.terms), "a limit out of range");
       changed_ms_ = std::max(changed_ms_, change.since_ms);
@@ -61,14 +61,14 @@ void LimitHistory::list_levels() {
           "assignments out of order");
   std::vector<bool> assigned(timelines_.size());
   for (const Assignment& assignment : assignments_) {
-    require(assignment.timeline < timelines_.size(), "a reference to a missing tariff");
+    require(assignment.timeline < timelines_.size(), "a reference to a missing timeline");
     if (levels_.empty() || levels_.back() != assignment.scope.level_hash)
       levels_.push_back(assignment.scope.level_hash);
     timelines_[assignment.timeline].level = levels_.size() - 1;
     assigned[assignment.timeline] = true;
     has_past_ |= assignment.is_dropped;
   }
-  require(std::find(assigned.begin(), assigned.end(), false) == assigned.end(), "a tariff that nothing uses");
+  require(std::find(assigned.begin(), assigned.end(), false) == assigned.end(), "a timeline that nothing uses");
 }
 
 void LimitHistory::list_accounts() {
