@@ -60,7 +60,8 @@ struct [[gnu::packed]] AnswerNumbers {
 using ShortNumbers = AnswerNumbers<int32_t, uint32_t>;
 using LongNumbers = AnswerNumbers<int64_t, uint64_t>;
 
-bool is_same_view(std::string_view left, std::string_view right) {
+// It reads no bytes, so equal names at different addresses count as different, and are merely sent again.
+bool is_surely_equal(std::string_view left, std::string_view right) {
   return left.size() == right.size() && (left.data() == right.data() || left.empty());
 }
 
@@ -81,11 +82,11 @@ void put_checks(Buffer& out, std::span<const Check> checks, const PolicyTable& p
       fields |= is_needed ? field : 0;
       return is_needed;
     };
-    if (has(kHasPolicy, !is_same_view(check.policy, last->policy) && check.policy != last->policy)) {
+    if (has(kHasPolicy, !is_surely_equal(check.policy, last->policy) && check.policy != last->policy)) {
       at = wire::put_text(at, policies.find(check.policy) != nullptr ? check.policy : "");
     }
-    if (has(kHasRegion, !is_same_view(check.region, last->region))) at = wire::put_text(at, bounded(check.region));
-    if (has(kHasSubscription, !is_same_view(check.subscription, last->subscription))) {
+    if (has(kHasRegion, !is_surely_equal(check.region, last->region))) at = wire::put_text(at, bounded(check.region));
+    if (has(kHasSubscription, !is_surely_equal(check.subscription, last->subscription))) {
       at = wire::put_text(at, bounded(check.subscription));
     }
     at = wire::put_text(at, bounded(check.resource));

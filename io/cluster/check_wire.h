@@ -1,5 +1,5 @@
-// Checks on their way to the leader, and answers on their way back. Unlike the native protocol, this carries every
-// field, and names what a check has in common with the one before it only once.
+// Checks on their way to the leader, and answers on their way back. Unlike the native protocol, this carries all that
+// a decision needs, and names what a check has in common with the one before it only once.
 #pragma once
 
 #include <span>

@@ -14,7 +14,7 @@ namespace {
 
 using Settings = ServerSettings;
 
-constexpr size_t kMaxNameBytes = 63;
+constexpr size_t kMaxClusterNameBytes = 63;
 
 bool is_wildcard(const Address& address) {
   const std::string text = to_string(address);
@@ -54,8 +54,8 @@ void add_urls(const std::vector<std::string>& lists, etcd::Options& options) {
 // It becomes part of etcd's keys, where a slash would put one cluster inside another.
 void check_name(const std::string& name) {
   const bool is_plain = lower_case(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") == name.npos;
-  if (is_plain && !name.empty() && name.size() <= kMaxNameBytes) return;
-  throw std::invalid_argument("--cluster takes 1 to " + std::to_string(kMaxNameBytes) +
+  if (is_plain && !name.empty() && name.size() <= kMaxClusterNameBytes) return;
+  throw std::invalid_argument("--cluster takes 1 to " + std::to_string(kMaxClusterNameBytes) +
                               " letters, digits, dots, hyphens and underscores, not " + in_quotes(name));
 }
 

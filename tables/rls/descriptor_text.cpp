@@ -12,6 +12,7 @@ bool looks_like_credential(std::string_view value) {
          value.starts_with("eyJ");
 }
 
+// Routes have a wider rule, is_credential_name(), which would take Envoy's own `generic_key` for a secret.
 bool names_credential(std::string_view key) {
   constexpr std::string_view kWords[] = {"auth",    "token",  "secret",  "password", "cookie",
                                          "session", "apikey", "api_key", "api-key"};
