@@ -60,7 +60,6 @@ struct FilledLimiter {
   }
 
   static PolicySet policies_with(uint64_t override_count) {
-    constexpr Limit kRoomy{.refill = 500'000'000, .capacity = 500'000'000};
     Policy policy{.name = "bench", .resource = kRoomy, .subscription = kRoomy, .ignore_case = true};
     Override larger{.subscription = Limit{kRoomy.refill + 1, kRoomy.capacity + 1}};
     for (uint64_t index = 0; index < override_count; ++index) {

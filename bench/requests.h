@@ -15,12 +15,14 @@
 #include <vector>
 
 #include "sluice/check.h"
+#include "sluice/policy.h"
 
 namespace sluice {
 
 inline constexpr size_t kBatchSize = 256;
 inline constexpr uint64_t kResourcesPerSubscription = 100;
 inline constexpr size_t kMostRequests = 8 << 20;
+inline constexpr Limit kRoomy{.refill = 500'000'000, .capacity = 500'000'000};  // it never runs dry
 
 inline uint64_t steady_ns() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();

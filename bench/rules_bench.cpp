@@ -13,7 +13,6 @@ enum class Workload : uint8_t { lone, group, tenant_group, quota, hold, tenants 
 
 // Every policy has both levels, ignores case and never runs dry.
 PolicySet policies_for(Workload workload) {
-  constexpr Limit kRoomy{.refill = 500'000'000, .capacity = 500'000'000};
   Policy policy{.resource = kRoomy, .subscription = kRoomy, .ignore_case = true};
   if (workload == Workload::quota) {
     policy.window = Window::month;

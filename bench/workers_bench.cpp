@@ -81,7 +81,6 @@ struct FilledWorkers {
   }
 
   static Configuration configuration() {
-    constexpr Limit kRoomy{.refill = 500'000'000, .capacity = 500'000'000};
     Configuration made;
     for (const std::string_view name : kPolicyNames) {
       made.limits.policies.push_back(

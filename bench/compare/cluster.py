@@ -12,9 +12,8 @@ from typing import Any, Callable, Iterator
 
 import servers
 from results import Results, Row, Target, count, figure, rate
-from rig import BRIEF, Failure, Figures, Rig, Server, Trial, controlled, output_of
+from rig import BRIEF, ONE_AT_A_TIME, Failure, Figures, Rig, Server, Trial, controlled, output_of
 
-ONE_AT_A_TIME = ("--batch", 1, "--connections", 1, "--depth", 1)
 # Far enough below the top rate of a shared core that the tail is the server's, and not a queue's.
 PACED_PER_SECOND = 5_000
 CHANGES_OF_LEADER = 20
@@ -89,7 +88,7 @@ def steady_load(rig: Rig, node: Server, transport: str, *flags: object) -> Itera
 
 def forwarding(rig: Rig, wanted: set[str], results: Results) -> None:
     keys = rig.scale.keys
-    cluster = Cluster(rig, keys + keys // 100)
+    cluster = Cluster(rig, servers.buckets_for(keys))
     leader = cluster.add(both_cores=False)
     follower, other = cluster.add_beside_client(), cluster.add_beside_client()
     lone = Trial("a lone node", servers.sluice(rig, keys), "tcp", ["--batch", 256])
@@ -119,7 +118,7 @@ def forwarding(rig: Rig, wanted: set[str], results: Results) -> None:
 
 def joining(rig: Rig, wanted: set[str], results: Results) -> None:
     buckets = rig.scale.many_keys
-    keys = buckets * 100 // 101
+    keys = servers.keys_for(buckets)
     cluster = Cluster(rig, buckets)
     leader = cluster.add()
     rig.fill(Trial("the leader", leader, "tcp"), keys)

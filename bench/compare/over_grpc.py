@@ -68,7 +68,7 @@ def cost_of_a_call(rig: Rig, wanted: set[str], results: Results) -> None:
     body = rig.folder() / "request"
     body.write_bytes(request_body())
     rules = servers.written(rig, "rls.yaml", servers.Limits()).parent
-    server = servers.empty_sluice(rig, keys + keys // 100, "--rls-config", rules, "--rls-port", 0)
+    server = servers.empty_sluice(rig, servers.buckets_for(keys), "--rls-config", rules, "--rls-port", 0)
     floor_server = servers.grpc_floor(rig)
     h2load(rig, server, body, SHAPES["grpc"].streams, keys)  # so that no timed run pays for creating a counter
     calls = keys

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import servers
 from results import Bar, Results, Row, Target, count, figure, rate
-from rig import BRIEF, Failure, Rig, Server, Trial, controlled, output_of
+from rig import BRIEF, ONE_AT_A_TIME, Failure, Rig, Server, Trial, controlled, output_of
 
 PIPELINED = ("--connections", 8, "--depth", 64)
 UNPIPELINED = ("--connections", 32, "--depth", 1)
@@ -151,7 +151,7 @@ def fairness(rig: Rig, wanted: set[str], results: Results) -> None:
     loops = [(io, servers.sluice(rig, keys, io=io)) for io in ("uring", "epoll")]
     for heavy, connections, depth in (("one heavy connection", 1, 64), ("200 heavy connections", 200, 16)):
         rival = ["--keys", keys, "--batch", 1000, "--connections", connections, "--depth", depth]
-        uring, epoll = (Trial(f"{io}, beside {heavy}", server, "tcp", ["--batch", 1, "--connections", 1, "--depth", 1],
+        uring, epoll = (Trial(f"{io}, beside {heavy}", server, "tcp", ONE_AT_A_TIME,
                               spin=False, rival=rival) for io, server in loops)
         epoll = controlled(epoll)
         rig.race([uring, epoll], keys)
@@ -165,13 +165,13 @@ def fairness(rig: Rig, wanted: set[str], results: Results) -> None:
 def memory_and_idle(rig: Rig, wanted: set[str], results: Results) -> None:
     buckets, time_scale = rig.scale.many_keys, rig.scale.idle_time_scale
     server = servers.empty_sluice(rig, buckets, "--time-scale", time_scale)
-    rig.fill(Trial("Sluice", server, "tcp"), buckets * 100 // 101)
+    rig.fill(Trial("Sluice", server, "tcp"), servers.keys_for(buckets))
     if "memory" in wanted:
         ours = server.resident_bytes() / servers.statistics_of(rig, server)["buckets_live"]
         script = servers.redis_script(rig, servers.Limits())
         empty_bytes = script.server.resident_bytes()
         rig.fill(script, rig.scale.keys)
-        theirs = (script.server.resident_bytes() - empty_bytes) / (rig.scale.keys * 1.01)
+        theirs = (script.server.resident_bytes() - empty_bytes) / servers.buckets_for(rig.scale.keys)
         results.rows.append(Row(f"memory per bucket, the whole process with {count(buckets)}", f"{figure(ours)} B",
                                 f"{script.name}: {figure(theirs)} B", ours, " B", Target(22, at_least=False), True))
     if "idle" in wanted:
@@ -211,7 +211,7 @@ def crossing(rig: Rig, wanted: set[str], results: Results) -> None:
     one, two = (servers.empty_sluice(rig, 2 * keys, shards=shards, both_cores=True) for shards in (1, 2))
     bulk = [Trial(f"{name}, batches", server, "tcp", ["--connections", 1, "--depth", 8], spin=False)
             for name, server in (("one shard", one), ("two shards", two))]
-    lone = [Trial(f"{name}, single checks", server, "udp", ["--batch", 1, "--connections", 1, "--depth", 1], spin=False)
+    lone = [Trial(f"{name}, single checks", server, "udp", ONE_AT_A_TIME, spin=False)
             for name, server in (("one shard", one), ("two shards", two))]
     for trial in bulk:
         rig.fill(trial, keys)

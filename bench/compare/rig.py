@@ -18,6 +18,7 @@ from results import Estimate, ratio_of
 
 Figures = dict[str, float]
 LEAST_ADMITTED = 0.9
+ONE_AT_A_TIME = ("--batch", 1, "--connections", 1, "--depth", 1)
 
 
 class Failure(Exception):

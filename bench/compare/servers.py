@@ -51,10 +51,18 @@ def await_port(process: subprocess.Popen[str], port: int) -> None:
     raise Failure(f"this did not start: {process.args!r}")
 
 
-def sluice(rig: Rig, keys: int, *flags: object, shards: int = 1, both_cores: bool = False,
-           io: str = "uring") -> Server:
+def buckets_for(keys: int) -> int:
+    """A bucket for each resource, and one for each hundred of them, which share a subscription."""
+    return keys + keys // 100
+
+
+def keys_for(buckets: int) -> int:
+    return buckets * 100 // 101
+
+
+def sluice(rig: Rig, keys: int, *flags: object, io: str = "uring") -> Server:
     """A server with a bucket for each of `keys` resources and for their subscriptions, all of them charged."""
-    server = empty_sluice(rig, keys + keys // 100, *flags, shards=shards, both_cores=both_cores, io=io)
+    server = empty_sluice(rig, buckets_for(keys), *flags, io=io)
     rig.fill(Trial("Sluice", server, "tcp"), keys)
     return server
 
