@@ -10,8 +10,7 @@ bool has_counter_expired(uint64_t key, uint64_t state, uint64_t now_ms, uint64_t
   // An end in seconds may have wrapped during a long gap, which it cannot have outlasted.
   if (!counts_in_days(key) && gap_ms > 2 * kHourS * 1000) return true;
   if (!calendar.is_known()) return false;
-  const Window longest = counts_in_days(key) ? Window::year : Window::hour;
-  return unpack_counter(key, state, longest, calendar.unix_ms(now_ms) / 1000).count == 0;
+  return unpack_any_counter(key, state, calendar.unix_ms(now_ms) / 1000).count == 0;
 }
 
 }  // namespace

@@ -26,8 +26,7 @@ bool shows_greater_usage(Shard& shard, uint64_t key, uint64_t theirs, Slot ours)
       return !ours || ms_left_in(shard.table(), ours, now_ms) == 0;
     default:
       const auto usage_in = [&](uint64_t state) {
-        const WindowCounter counter = unpack_counter(key, state, counts_in_days(key) ? Window::year : Window::hour,
-                                                     shard.calendar().unix_ms(now_ms) / 1000);
+        const WindowCounter counter = unpack_any_counter(key, state, shard.calendar().unix_ms(now_ms) / 1000);
         return std::tuple(counter.end_s, counter.count);
       };
       return usage_in(theirs) > (ours ? usage_in(ours.state()) : std::tuple<uint64_t, uint64_t>());

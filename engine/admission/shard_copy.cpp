@@ -48,8 +48,7 @@ bool Shard::apply(EntryChange change) {
     return true;
   });
   if (!slot) return false;
-  shares_.count_added(shares_.account_of(slot));
-  if (changes_ != nullptr) changes_->note_write(slot.state());
+  note_addition(slot, shares_.account_of(slot));
   return true;
 }
 

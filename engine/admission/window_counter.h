@@ -51,4 +51,9 @@ constexpr WindowCounter unpack_counter(uint64_t key, uint64_t state, Window wind
   return unpack_counter(key, state, kLongestWindowS[static_cast<size_t>(window)], unix_s);
 }
 
+// The same without the counter's policy, which allows for the longest window that its key can have.
+constexpr WindowCounter unpack_any_counter(uint64_t key, uint64_t state, uint64_t unix_s) {
+  return unpack_counter(key, state, counts_in_days(key) ? Window::year : Window::hour, unix_s);
+}
+
 }  // namespace sluice

@@ -32,8 +32,8 @@ inline constexpr uint64_t kPlacementMask = ~(~uint64_t{0} >> kPlacementBits);
 
 constexpr uint64_t bucket_key(uint64_t placement_hash, uint64_t hash) {
   constexpr uint64_t kHashMask = ~kPlacementMask & ~uint64_t{1};
-  const uint64_t rest = placement_hash | 1;
-  return rest ^ ((rest ^ hash) & kHashMask);
+  const uint64_t rest = placement_hash | 1;   // gives the placement and the kind
+  return rest ^ ((rest ^ hash) & kHashMask);  // the bits under the mask come from `hash`, and the others from `rest`
 }
 // The kind bit is cleared, and the result is never 0, which would mark an empty slot.
 constexpr uint64_t throttle_key(uint64_t hash) { return hash < 2 ? 2 : hash & ~uint64_t{1}; }

@@ -18,9 +18,7 @@ class Locator {
   // A prefetch that misses the TLB stays in the processor's reorder window until the page is found, so only prefetches
   // that are a few instructions apart overlap. Call this for all the keys in one short loop.
   static void start(const BucketTable& table, uint64_t key, Probe& probe) {
-    Line* const line = table.first_line(key);
-    BucketTable::prefetch_for_writing(line);
-    probe = {key, line->states.data()};
+    probe = {key, fetch_states(table.first_line(key))};
   }
 
   // `for_each_probe` calls its argument with each probe that was started, and `table_of` gives a probe's table.
@@ -32,11 +30,7 @@ class Locator {
       missed_count += !search(probe);
     });
     missed_count_ = missed_count;
-    for (Probe* const probe : missed()) {
-      Line* const line = table_of(*probe).second_line(probe->key);
-      BucketTable::prefetch_for_writing(line);
-      probe->state = line->states.data();
-    }
+    for (Probe* const probe : missed()) probe->state = fetch_states(table_of(*probe).second_line(probe->key));
   }
 
   template <class TableOf>
@@ -49,6 +43,12 @@ class Locator {
 
  private:
   [[nodiscard]] std::span<Probe* const> missed() const { return {missed_.data(), missed_count_}; }
+
+  // Starts fetching a line, and returns where a probe points until it has searched that line.
+  [[gnu::always_inline]] static uint64_t* fetch_states(Line* line) {
+    BucketTable::prefetch_for_writing(line);
+    return line->states.data();
+  }
 
   // By the result of match_four(). A look-up here is shorter than counting zeros, and needs no case for no match.
   static constexpr std::array<uint8_t, 16> kFirstMatch{0, 0, 1, 0, 2, 0, 1, 0, 3, 0, 1, 0, 2, 0, 1, 0};
