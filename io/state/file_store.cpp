@@ -137,7 +137,7 @@ class FileStore final : public MappedStore {
 
   void keep_copy_in(const StateFolder& folder, const std::string& suffix) override {
     const auto history = folder_.open(kHistoryFileName);
-    if (!history) throw std::runtime_error(fmt::format("{} has left {}", kHistoryFileName, folder_.shown_path()));
+    if (!history) folder_.throw_missing(kHistoryFileName);
     folder.remove(kTableFileName + suffix + ".new");
     folder.replace(kTableFileName + suffix, mapping_->bytes().size(), [&](std::span<std::byte> bytes) {
       snapshot_lines(mapping_->bytes(), bytes);
@@ -176,7 +176,7 @@ class FileStore final : public MappedStore {
     refuse_if_newer(history.get(), kHistoryFileName, {kHistoryMagic, kFormatVersion});
     refuse_if_newer(mapping_.get(), kTableFileName, {kTableMagic, kTableFormatVersion});
     if (!history && !mapping_) return;
-    require_intact(history != nullptr, "the limit book is missing");
+    require_intact(history != nullptr, "the limit history is missing");
     saved_ = decode_history(history->bytes());
     if (!mapping_ && saved_.revision == 0) return;  // the very first start got no further
     require_intact(mapping_ != nullptr, "the table is missing");
