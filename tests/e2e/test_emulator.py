@@ -1,9 +1,8 @@
-"""`sluice emulate` as a command: its port, its throttling, its saved state and its page of the manual."""
+"""`sluice emulate` as a command: its port, its throttling and its saved state."""
 
 import collections
 import contextlib
 import csv
-import os
 import re
 import resource
 import shutil
@@ -12,7 +11,7 @@ import time
 
 import pytest
 
-from emulator import AT_ONCE, FOLDER, GROUP, VMS, WEST, finished, remaining, with_group
+from emulator import AT_ONCE, GROUP, VMS, WEST, finished, remaining, with_group
 from harness import ROOT, run, shared_file, wait_until
 from shell import output_of
 
@@ -33,19 +32,6 @@ def test_the_banners_hint_makes_a_group(endpoint, flags):
     answer = azure.call("GET", "/subscriptions/demo/resourceGroups/demo", headers={"Authorization": None})
     assert answer.status == (200 if flags else 401)
     assert azure.call("GET", "/subscriptions/demo/resourceGroups/demo").json["location"] == "westus"
-
-
-def test_the_manuals_first_steps(endpoint, tmp_path):
-    page = (ROOT / "docs/emulator.md").read_text()
-    start, make_group = re.search(r"```sh\n(.*?)```", page, re.S)[1].replace("\\\n", "").splitlines()
-    azure = endpoint(*start.removesuffix(" &").split()[1:], cwd=tmp_path)
-    output_of("sh", "-c", make_group.replace("127.0.0.1:8443", azure.address).replace("curl", "curl --noproxy '*'"),
-              cwd=tmp_path)
-    (tmp_path / "node_modules").symlink_to(FOLDER / "node_modules")
-    script = re.search(r"```js\n(.*?)```", page, re.S)[1]
-    (tmp_path / "try.mjs").write_text(script.replace("127.0.0.1:8443", azure.address))
-    command, shown = re.search(r"```console\n\$ (.*?)\n(.*?)```", page, re.S).groups()
-    assert output_of("sh", "-c", command, cwd=tmp_path, env={"PATH": os.environ["PATH"]}) == shown
 
 
 def test_help_says_what_is_not_modelled():

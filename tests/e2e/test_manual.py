@@ -1,41 +1,100 @@
-"""The README's examples give what it shows, and the manual's links lead somewhere."""
+"""The README and the five-minute paths give what they show, and the manual's contents and links are whole."""
 
+import importlib.util
+import json
 import re
-import subprocess
+import shutil
+import signal
 
 import pytest
 
-from harness import ROOT, SLUICE
+from harness import ROOT, wait_until
+from rls import keep_clear_of_midnight
+from shell import output_of
+from walkthrough import LANGUAGES, Walkthrough, page_in
 
-README = (ROOT / "README.md").read_text()
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+pytestmark = pytest.mark.unsanitized  # other tests take the same paths through the server
 
-
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", README, re.M | re.S)
-
-
-def without_waits(text):
-    return re.sub(r"(retry in|Retry-After:) [\d.]+", r"\1", text)
+DOCS = ROOT / "docs"
+PAGES = [*ROOT.glob("*.md"), *DOCS.glob("*.md")]
 
 
-def follow(transcript, server):
-    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", transcript, re.M)
-    assert steps
-    for command, shown in steps:
-        command = command.replace("build/sluice check", f"{SLUICE} check --server {server.address['native']}")
-        command = command.replace("localhost:8429", server.address["http"]).replace("curl", "curl --noproxy '*'")
-        said = subprocess.run(command, shell=True, capture_output=True, text=True, timeout=60)
-        assert without_waits(said.stdout) == without_waits(shown), said.stderr
+@pytest.fixture
+def reader(tmp_path):
+    with Walkthrough(tmp_path) as walkthrough:
+        yield walkthrough
 
 
-def test_the_first_transcript(serve):
-    follow(blocks("console")[0], serve())
+@pytest.fixture(params=LANGUAGES)
+def language(request):
+    if request.param == "Go" and not shutil.which("go"):
+        pytest.skip("Debian's golang-go is not installed")
+    return request.param
 
 
-def test_the_configuration_and_its_transcript(serve):
-    (configuration,), (_, transcript) = blocks("toml"), blocks("console")
-    follow(transcript, serve(config=configuration))
+def section(page, heading):
+    return page.read_text().split(f"# {heading}\n")[1].split("\n#")[0]
+
+
+def test_the_readmes_transcript(reader):
+    reader.start("sluice serve")  # as `tools/dev run` does
+    reader.follow((ROOT / "README.md").read_text().split("With the server running")[1])
+
+
+def test_the_route_of_the_page_on_integrations(reader):
+    reader.follow(section(DOCS / "integrations.md", "Routes"))
+
+
+def test_the_proxy_takes_the_callers_of_its_page(reader):
+    reader.save("callers.toml", re.search(r"```toml\n(.*?)```", section(DOCS / "proxy.md", "Callers"), re.S)[1])
+    reader.start("sluice proxy --upstream https://127.0.0.1:1 --config callers.toml")
+    assert "0 waiting" in reader.run("sluice stats --admin 127.0.0.1:8444").stdout
+
+
+def test_guarding_an_api(reader, language):
+    with_sluice, without_sluice = page_in(language, "start-api.md").split("Stop Sluice with Ctrl-C")
+    reader.follow(with_sluice)
+    reader.server.process.send_signal(signal.SIGSTOP)  # only the code's timeout gets past a silent server
+    try:
+        reader.follow(without_sluice)
+    finally:
+        reader.server.kill()
+    reader.follow(without_sluice)
+
+
+def test_answering_envoy(reader):
+    keep_clear_of_midnight()
+    reader.follow((DOCS / "start-envoy.md").read_text())
+
+
+def test_calling_azure(reader, language):
+    if language == "Python" and not (importlib.util.find_spec("azure") and importlib.util.find_spec("azure.mgmt")):
+        pytest.skip("Debian's python3-azure is not installed")
+    reader.follow(page_in(language, "start-azure.md"))
+
+
+def test_keeping_machines_ready(reader, language):
+    provisioner = shutil.copy(ROOT / "examples/process_provisioner.py", reader.folder)
+    machines = reader.folder / ".cache/sluice-machines"
+
+    @reader.callback
+    def delete_the_machines_that_a_failure_left():
+        for machine in machines.glob("*"):
+            output_of(provisioner, input=json.dumps({"action": "delete", "machine": machine.name}),
+                      env=reader.environment)
+
+    using, cleaning = page_in(language, "start-pools.md").split("## 5. Clean up")
+    # Either of the first two machines may be ready first, and the last column is the cost so far.
+    reader.follow(using, varying=r'web-[12]\b|(?<="pid":)\d+|\d\.\d\d(?=\n)')
+    claim, = re.findall(r"^\$ (.* job-1)$", using, re.M)
+    source, address = reader.run(claim).stdout.split()
+    assert reader.run(claim).stdout.split() == [source, address]
+    assert re.fullmatch(r"hello from web-[12]\n", reader.run(f"curl -s {address}").stdout)
+    reader.follow(cleaning)
+    wait_until(lambda: not any(machines.iterdir()))
+    reader.server.stop()
+    failed = reader.run(claim)
+    assert failed.returncode != 0 and failed.stdout == ""
 
 
 def anchors_of(page):
@@ -43,12 +102,13 @@ def anchors_of(page):
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors_of(target)), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in README] == []
+def test_the_contents_list_every_page_once():
+    listed = re.findall(r"^\| \[.*?\]\(([\w-]+\.md)\)", (DOCS / "README.md").read_text(), re.M)
+    assert sorted([*listed, "README.md"]) == sorted(page.name for page in DOCS.glob("*.md"))

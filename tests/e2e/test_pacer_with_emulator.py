@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import os
 import random
 import re
 import textwrap
@@ -14,8 +13,6 @@ from datetime import datetime
 import pytest
 
 from emulator import VMS, banner_lines, run_node_sdk, run_python_sdk, with_group
-from harness import BUILD, ROOT
-from shell import output_of
 from upstreams import jittery_relay
 
 TIME_SCALE = 25
@@ -83,19 +80,3 @@ def test_an_sdk_polls_and_pages_through_the_proxy(endpoint, tmp_path, run_sdk, l
     rows = list(csv.DictReader((tmp_path / "calls.csv").open()))
     assert any("/operations/" in row["url"] for row in rows) and any("skip" in row["url"].lower() for row in rows)
     assert {row["region"] for row in rows if "/virtualMachines/a" in row["url"]} == {"westus"}
-
-
-def test_the_manuals_first_try(endpoint, tmp_path):
-    page = (ROOT / "docs/proxy.md").read_text()
-    (_, starts), (_, script), (_, shown), (_, settings) = re.findall(r"^```(\w*)\n(.*?)^```", page, re.M | re.S)
-    emulate, proxy = (line.split()[1:-1] for line in starts.splitlines())
-    emulator = endpoint(*emulate, cwd=tmp_path)
-    pacer = endpoint(*(word.replace("127.0.0.1:8443", emulator.address) for word in proxy), cwd=tmp_path,
-                     config=settings)
-    said = output_of("bash", "-ec", script.replace("127.0.0.1:8444", pacer.address), cwd=tmp_path,
-                     env={"PATH": f"{BUILD}:{os.environ['PATH']}"})
-
-    def without_times(text):
-        return re.sub(r"\b\d[\dm]*s\b", "", text.replace(emulator.address, "127.0.0.1:8443")).split()
-
-    assert without_times(said) == without_times(shown)
