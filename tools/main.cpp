@@ -101,6 +101,7 @@ int run(int argc, char** argv) {
   std::list<Command> commands;
   const Command* chosen = nullptr;
   const bool has_rls = has_rls_flag({argv, argv + argc});
+  let_help_replace_rls_flag({argv, argv + argc});
   for (const auto make :
        {serve_command, has_rls ? rls_check_command : check_command, has_rls ? rls_refund_command : refund_command,
         settle_command, run_command, stats_command, reload_command, cluster_command, tenant_command, policies_command,

@@ -225,6 +225,13 @@ def test_the_usual_help_shows_the_flag():
     assert all("--rls DOMAIN KEY=VALUE" in run(command, "--help").stdout for command in ("check", "refund"))
 
 
+@pytest.mark.parametrize("command, flag", [("check", "--help"), ("check", "-h"), ("refund", "--help")])
+def test_help_right_after_the_flag_is_not_taken_for_the_domain(command, flag):
+    done = run(command, "--rls", flag)
+    assert (done.returncode, done.stdout) == (0, run(command, "--rls", "shop", "a=b", "--help").stdout)
+    assert "Another descriptor of the same request" in done.stdout
+
+
 def test_the_tenant_commands_say_that_they_do_not_cover_descriptors(serve_rls):
     server = serve_rls(FILES)
     for command in ("show", "block", "reset", "forget"):

@@ -138,6 +138,14 @@ bool has_rls_flag(std::span<char* const> words) {
                      [](std::string_view word) { return word == "--rls" || word.starts_with("--rls="); });
 }
 
+void let_help_replace_rls_flag(std::span<char*> words) {
+  const auto end = std::find(words.begin(), words.end(), std::string_view("--"));
+  const auto flag = std::adjacent_find(words.begin(), end, [](std::string_view word, std::string_view next) {
+    return word == "--rls" && (next == "--help" || next == "-h");
+  });
+  if (flag != end) flag[0] = flag[1];
+}
+
 Command rls_check_command() {
   return command_for(Operation::charge, "check",
                      "Ask as Envoy would; exit 0 if it is admitted, 1 if it is over a limit");

@@ -13,6 +13,8 @@
 namespace sluice {
 
 bool has_rls_flag(std::span<char* const> words);
+// Turns `--rls --help` into a request for help alone. The parser would take --help for the domain.
+void let_help_replace_rls_flag(std::span<char*> words);
 
 Command rls_check_command();
 Command rls_refund_command();
