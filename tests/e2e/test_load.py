@@ -38,6 +38,19 @@ def test_every_reply_to_many_datagrams_in_flight_is_counted(serve, flags):
     assert (got["admitted"], got["lost"], server.stats()["admitted"]) == (20_000, 0, 20_000)
 
 
+@pytest.mark.parametrize("flags, gso, gro", [
+    ([], "on", "on"), (["--no-offload"], "off", "off"),
+    (["--batch", 30], "off", "on"),  # frames of over 1,400 bytes are sent one at a time
+])
+def test_a_run_over_udp_says_whether_it_had_offload(serve, flags, gso, gro):
+    server = serve()
+    got = figures(server, "udp", "--decisions", 100, *flags)
+    assert (got["gso"], got["gro"]) == (gso == "on", gro == "on")
+    text = load(server, "udp", "--decisions", 100, *flags).stdout
+    assert f"UDP offload: {gso} for sending (GSO), {gro} for receiving (GRO)\n" in text
+    assert "offload" not in load(server, "tcp", "--decisions", 100).stdout
+
+
 def test_the_distributions_differ_as_their_names_say(serve):
     def after(distribution):
         server = serve()

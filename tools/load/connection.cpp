@@ -58,19 +58,24 @@ Connection::Connection(Traffic& traffic, const Address& server, KeySource& keys)
       next_(uint64_t{std::random_device()()} << 32 | 1),
       oldest_(next_) {
   if (traffic.workload.protocol == Protocol::http) http_reader_ = std::make_unique<HttpVerdictReader>();
-  if (!datagrams_) return;
+  if (datagrams_) set_up_datagrams();
+}
+
+// The requests are of one size, so the kernel can cut one send into many datagrams, at a fraction of the cost. It can
+// likewise join the replies.
+void Connection::set_up_datagrams() {
   setsockopt(descriptor(), SOL_SOCKET, SO_RCVBUF, &kReceiveBufferBytes, sizeof kReceiveBufferBytes);
-  bytes_per_send_ = traffic.charge.size();
-  if (traffic.workload.no_offload) return;
-  // The requests are of one size, so the kernel can cut one send into many datagrams, at a fraction of the cost. It can
-  // likewise join the replies.
-  const auto set_option = [&](int name, int value) {
-    return setsockopt(descriptor(), SOL_UDP, name, &value, sizeof value) == 0;
+  const auto ask_for_offload = [&](int name, int value) {
+    return !traffic_.workload.no_offload && setsockopt(descriptor(), SOL_UDP, name, &value, sizeof value) == 0;
   };
-  set_option(UDP_GRO, 1);
-  if (bytes_per_send_ <= wire::kUnfragmentedBytes && set_option(UDP_SEGMENT, static_cast<int>(bytes_per_send_))) {
-    bytes_per_send_ *= kDatagramsPerCall;
-  }
+  const size_t request_bytes = traffic_.charge.size();
+  const bool has_gro = ask_for_offload(UDP_GRO, 1);
+  const bool has_gso =
+      request_bytes <= wire::kUnfragmentedBytes && ask_for_offload(UDP_SEGMENT, static_cast<int>(request_bytes));
+  bytes_per_send_ = has_gso ? request_bytes * kDatagramsPerCall : request_bytes;
+
+  const UdpOffload so_far = traffic_.counts.offload.value_or(UdpOffload{});
+  traffic_.counts.offload = UdpOffload{so_far.gso && has_gso, so_far.gro && has_gro};
 }
 
 std::span<uint32_t> Connection::keys_of(uint64_t id) {

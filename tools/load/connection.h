@@ -61,6 +61,7 @@ class Connection {
     bool refund = false;
   };
 
+  void set_up_datagrams();
   void receive_datagrams();
   size_t read_datagram_reply(std::string_view input, uint64_t now_ns);
   void receive_stream();

@@ -40,6 +40,10 @@ void print_report(const RunCounts& counts, const Findings& findings, bool json) 
       for (const Quantile& each : kQuantiles) {
         writer.member(std::string(each.name) + "_us", JsonFixed{latency_us(each.share), 3});
       }
+      if (counts.offload) {
+        writer.member("gso", counts.offload->gso);
+        writer.member("gro", counts.offload->gro);
+      }
       for (const auto& write_members : findings.json_members) write_members(writer);
     });
     fmt::print("{}\n", report);
@@ -49,6 +53,10 @@ void print_report(const RunCounts& counts, const Findings& findings, bool json) 
              with_commas(counts.decisions_per_second()));
   for (const Count& count : rows) {
     if (count.value != 0) fmt::print("  {:<11}{:>15}\n", count.name, with_commas(count.value));
+  }
+  if (counts.offload) {
+    fmt::print("UDP offload: {} for sending (GSO), {} for receiving (GRO)\n", counts.offload->gso ? "on" : "off",
+               counts.offload->gro ? "on" : "off");
   }
   fmt::print("latency of a request, in µs:");
   for (const Quantile& each : kQuantiles) fmt::print("  {} {:.1f}", each.name, latency_us(each.share));

@@ -66,7 +66,6 @@ RequestTemplate RequestTemplate::native(const KeySpace& keys, std::string_view p
 
   // Only the first check names the policy, so all later checks have one size.
   RequestTemplate request_template(keys);
-  request_template.check_count_ = check_count;
   request_template.check_stride_ = wire::check_bytes(check, false);
   const size_t body_bytes = wire::check_bytes(check, true) + (check_count - 1) * request_template.check_stride_;
   request_template.bytes_.resize(wire::kHeaderBytes + body_bytes);

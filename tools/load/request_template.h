@@ -22,7 +22,6 @@ class RequestTemplate {
   static RequestTemplate redis(const KeySpace& keys, std::span<const std::string> word_patterns);
 
   [[nodiscard]] size_t size() const { return bytes_.size(); }
-  [[nodiscard]] size_t check_count() const { return check_count_; }
 
   // Writes size() bytes, given a key for each check.
   void print(char* at, uint64_t id, std::span<const uint32_t> keys) const;
@@ -36,7 +35,6 @@ class RequestTemplate {
 
   KeySpace keys_;
   std::string bytes_;
-  size_t check_count_ = 1;
   size_t check_stride_ = 0;
   bool has_id_ = false;
   // The offsets of the digits in the first check. Each later check's are `check_stride_` bytes further on.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "sluice/check.h"
@@ -39,6 +40,12 @@ class Histogram {
   uint64_t max_ = 0;
 };
 
+// Whether the kernel agreed to handle many datagrams as one, on every socket of a run.
+struct UdpOffload {
+  bool gso = true;  // for sending
+  bool gro = true;  // for receiving
+};
+
 // The results of a run. The counts are of checks, but latency is measured per request, and a request may hold many
 // checks.
 struct RunCounts {
@@ -48,6 +55,7 @@ struct RunCounts {
   uint64_t unsent = 0;  // due under --rate, but still waiting for a free connection at the end
   uint64_t elapsed_ns = 0;
   Histogram latency_ns;
+  std::optional<UdpOffload> offload;  // empty for other transports, and for a trace
 
   uint64_t& operator[](Verdict verdict) { return verdicts[static_cast<size_t>(verdict)]; }
   uint64_t operator[](Verdict verdict) const { return verdicts[static_cast<size_t>(verdict)]; }
