@@ -8,6 +8,7 @@
 #include "io/base/duration_text.h"
 #include "io/base/text.h"
 #include "io/pools/names.h"
+#include "tools/pool/json_values.h"
 #include "tools/report/text_table.h"
 
 namespace sluice::pools {
@@ -16,11 +17,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr uint64_t kBarWidth = 30;
-
-std::string text_of(const Json& value) {
-  if (value.is_null()) return "-";
-  return value.is_string() ? value.get<std::string>() : value.dump();
-}
 
 // In its two largest units.
 std::string rounded_duration(double seconds) {

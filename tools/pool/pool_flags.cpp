@@ -10,6 +10,7 @@
 #include "io/pools/names.h"
 #include "tables/read_integer.h"
 #include "tools/pool/arguments.h"
+#include "tools/pool/json_values.h"
 #include "tools/pool/mix_flag.h"
 
 namespace sluice::pools {
@@ -154,7 +155,7 @@ PoolSpec PoolFlags::pool_spec() const {
   pool["properties"]["attachedVirtualMachineScaleSetId"] = id_text(id, kScaleSetType);
   pool["properties"]["elasticityProfile"]["maxReadyCapacity"] = 0;
   if (const Json changes = pool_changes(); !changes.is_null()) pool.merge_patch(changes);
-  return read_pool(id, pool.dump(-1, ' ', false, Json::error_handler_t::replace), "").spec;
+  return read_pool(id, body_of(pool), "").spec;
 }
 
 }  // namespace sluice::pools
