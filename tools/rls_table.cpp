@@ -6,12 +6,13 @@
 #include <span>
 
 #include "io/base/text.h"
+#include "tools/report/shell_word.h"
 #include "tools/report/text_table.h"
 
 namespace sluice {
 namespace {
 
-// Every row is padded to the widest, so one long text is not let widen them all.
+// Every row is padded to the widest, so one long text would widen them all.
 std::string shortened(const std::string& text) {
   constexpr size_t kMostCharacters = 80;
   const std::string start = fmt::format("{:.{}}", text, kMostCharacters);
@@ -53,15 +54,14 @@ size_t add_rows(std::span<const RlsNode> nodes, const std::string& indent, TextT
 }
 
 // Empty for a text that could not be pasted as it is printed, or that would be taken for a flag.
-std::string shell_word(const std::string& text) {
+std::string pasteable_word(const std::string& text) {
   if (printable(text) != text || text.find('\'') != std::string::npos || text.starts_with('-')) return {};
-  const bool is_plain = lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-./:=@") == text.npos;
-  return is_plain ? text : "'" + text + "'";
+  return shell_word(text);
 }
 
 std::string words_to_rule(std::span<const RlsNode> nodes) {
   for (const RlsNode& node : nodes) {
-    const std::string word = shell_word(node.key + '=' + (node.value.empty() ? "example" : node.value));
+    const std::string word = pasteable_word(node.key + '=' + (node.value.empty() ? "example" : node.value));
     if (word.empty() || node.key.find('=') != std::string::npos) continue;
     if (node.limit) return ' ' + word;
     if (const std::string rest = words_to_rule(node.children); !rest.empty()) return fmt::format(" {}{}", word, rest);
@@ -88,7 +88,7 @@ std::string rls_rules_text(const RlsConfiguration& configuration) {
 
 std::string rls_sample_words(const RlsConfiguration& configuration) {
   for (const RlsDomain& domain : configuration.domains) {
-    const std::string name = shell_word(domain.name);
+    const std::string name = pasteable_word(domain.name);
     const std::string entries = words_to_rule(domain.descriptors);
     if (!name.empty() && !entries.empty()) return name + entries;
   }

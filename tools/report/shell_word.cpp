@@ -6,7 +6,7 @@
 namespace sluice {
 
 std::string shell_word(const std::string& text) {
-  if (lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/._-") == text.npos) return text;
+  if (lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/._-:=@") == text.npos) return text;
   std::string word = "'";
   for (const char byte : printable_message(text)) word += byte == '\'' ? std::string("'\\''") : std::string(1, byte);
   return word + "'";
