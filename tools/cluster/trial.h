@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "io/base/descriptor.h"
+#include "tools/caught_signals.h"
 #include "tools/cluster/background_process.h"
 #include "tools/cluster/trial_flags.h"
-#include "tools/run/job.h"
 
 namespace sluice::cluster_tool {
 

@@ -33,7 +33,7 @@ void HoldKeeper::Place::take(const Hold& hold, Clock::time_point asked_at) {
   const milliseconds length(hold.ends_in_ms);
   id = hold.id;
   ends_at = asked_at + length;
-  tend_at = asked_at + std::max(length / kRenewalsPerHold, milliseconds(1));
+  next_call_at = asked_at + std::max(length / kRenewalsPerHold, milliseconds(1));
   retry_pause = std::clamp(length / kRetriesPerHold, milliseconds(1), kLongestRetryPause);
 }
 
@@ -68,15 +68,15 @@ void HoldKeeper::start_renewing() {
     std::unique_lock lock(mutex);
     std::condition_variable_any only_stop_wakes;
     for (;;) {
-      Place& next = *std::ranges::min_element(places_, {}, &Place::tend_at);
-      only_stop_wakes.wait_until(lock, stop, next.tend_at, [] { return false; });
+      Place& next = *std::ranges::min_element(places_, {}, &Place::next_call_at);
+      only_stop_wakes.wait_until(lock, stop, next.next_call_at, [] { return false; });
       if (stop.stop_requested()) return;
-      tend(next);
+      renew_or_acquire(next);
     }
   });
 }
 
-void HoldKeeper::tend(Place& place) {
+void HoldKeeper::renew_or_acquire(Place& place) {
   const Clock::time_point asked_at = Clock::now();
   const Answer answer = place.id != 0 ? client_.renew(place.id) : client_.acquire(place.check);
   if (answer.hold.id != 0) {
@@ -84,11 +84,11 @@ void HoldKeeper::tend(Place& place) {
     if (std::exchange(place.is_in_doubt, false)) warn(place.check, "is in force again");
     return;
   }
-  place.tend_at = Clock::now() + place.retry_pause;
+  place.next_call_at = Clock::now() + place.retry_pause;
   if (answer.fault == Fault::not_held) {
     place.id = 0;
     report_loss(place, "the server no longer has it");
-    place.tend_at = options_.stops_on_loss ? Clock::time_point::max() : asked_at;
+    place.next_call_at = options_.stops_on_loss ? Clock::time_point::max() : asked_at;
   } else if (Clock::now() >= place.ends_at) {
     report_loss(place, "it could not be renewed in time: " + printable(client_.last_error()));
   }

@@ -38,14 +38,14 @@ class HoldKeeper {
     Check check;                     // that acquires it
     uint64_t id = 0;                 // 0 while there is no hold
     Clock::time_point ends_at = {};  // at the earliest
-    Clock::time_point tend_at = {};
+    Clock::time_point next_call_at = {};
     std::chrono::milliseconds retry_pause{250};
     bool is_in_doubt = false;  // the user has been told that it may be, or is, no longer held
 
     void take(const Hold& hold, Clock::time_point asked_at);
   };
 
-  void tend(Place& place);
+  void renew_or_acquire(Place& place);
   void report_loss(Place& place, std::string_view cause) const;
   void release(const Place& place, Clock::time_point give_up_at);
 

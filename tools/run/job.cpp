@@ -15,7 +15,7 @@ namespace {
 constexpr int kExitCannotRun = 126;
 constexpr int kExitNotFound = 127;
 
-[[noreturn]] void become(const std::vector<std::string>& words, const sigset_t& mask, pid_t parent) {
+[[noreturn]] void exec_in_child(const std::vector<std::string>& words, const sigset_t& mask, pid_t parent) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() != parent) _exit(exit_status_for_signal(SIGTERM));  // it died before that call
   sigprocmask(SIG_SETMASK, &mask, nullptr);
@@ -34,37 +34,15 @@ bool is_from_keyboard(const siginfo_t& info) {
 
 }  // namespace
 
-CaughtSignals::CaughtSignals() {
-  sigemptyset(&caught_);
-  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
-    // One that is ignored, as under nohup, stays so for both processes.
-    struct sigaction action {};
-    sigaction(signal, nullptr, &action);
-    if (action.sa_handler != SIG_IGN) sigaddset(&caught_, signal);
-  }
-  std::signal(SIGCHLD, SIG_DFL);  // while it is ignored, a child leaves no status
-  sigset_t blocked = caught_;
-  sigaddset(&blocked, SIGCHLD);
-  sigaddset(&blocked, SIGPIPE);  // a warning that nobody reads must not end this process
-  sigprocmask(SIG_BLOCK, &blocked, &mask_before_);
-}
-
-std::optional<int> CaughtSignals::sleep_for(std::chrono::nanoseconds duration) const {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(duration);
-  const timespec timeout{seconds.count(), (duration - seconds).count()};
-  const int signal = sigtimedwait(&caught_, nullptr, &timeout);
-  return signal > 0 ? std::optional(signal) : std::nullopt;
-}
-
 Job::Job(const std::vector<std::string>& words, const CaughtSignals& signals) : signals_(signals) {
   const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
-  if (pid_ == 0) become(words, signals.mask_before_, parent);
+  if (pid_ == 0) exec_in_child(words, signals.mask_before(), parent);
 }
 
 int Job::wait() const {
-  sigset_t awaited = signals_.caught_;
+  sigset_t awaited = signals_.caught();
   sigaddset(&awaited, SIGCHLD);
   int status = 0;
   while (waitpid(pid_, &status, WNOHANG) == 0) {

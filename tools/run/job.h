@@ -2,32 +2,15 @@
 
 #include <sys/types.h>
 
-#include <chrono>
-#include <csignal>
-#include <optional>
 #include <string>
 #include <vector>
+
+#include "tools/caught_signals.h"
 
 namespace sluice {
 
 // As a shell reports a program that a signal ended.
 constexpr int exit_status_for_signal(int signal) { return 128 + signal; }
-
-// Keeps the signals that would end this process from doing so, for the rest of its life, so that it can first release
-// what it holds. Make it before any thread.
-class CaughtSignals {
- public:
-  CaughtSignals();
-
-  // Sleeps, and returns the signal that cut the sleep short, if one did.
-  [[nodiscard]] std::optional<int> sleep_for(std::chrono::nanoseconds duration) const;
-
- private:
-  friend class Job;
-
-  sigset_t caught_{};
-  sigset_t mask_before_{};
-};
 
 // A user's command. It runs with no shell, and shares this process's input, output and process group, so that it can
 // use the terminal. If this process is killed, the command gets SIGTERM: it must not go on with nobody to renew its
