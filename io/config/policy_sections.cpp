@@ -11,6 +11,7 @@
 #include "io/config/policy_keys.h"
 #include "io/config/setting_names.h"
 #include "sluice/check.h"
+#include "tables/counted_name.h"
 #include "tables/limits/policy_rules.h"
 #include "tables/name_digest.h"
 
@@ -133,14 +134,6 @@ Plan read_plan(std::string_view name, const toml::node& node, KnownPolicies& pol
   return plan;
 }
 
-// The name under which a route counts a credential, which is a digest if it is long.
-std::string counted_name(std::string credential, const Policy& policy) {
-  if (credential.size() <= kMaxNameBytes) return credential;
-  LongNameDigest digest;
-  digest.add(policy.ignore_case ? lower_case(credential) : credential);
-  return std::string(digest.write_name(credential));
-}
-
 // The name with the word Bearer in it, and the blanks after that, as {header:Authorization} spells them.
 std::string with_usual_scheme(std::string name) {
   constexpr std::string_view kWord = "bearer";
@@ -238,9 +231,9 @@ void read_overrides(const TomlSection& file, KnownPolicies& policies, const Conf
     for (std::string& name : section.texts("for")) {
       if (keys.authorization && with_usual_scheme(name) != name) {
         respelt_names.push_back(
-            {&policy, policy.overrides.size(), &section, counted_name(with_usual_scheme(name), policy)});
+            {&policy, policy.overrides.size(), &section, counted_name(with_usual_scheme(name), policy.ignore_case)});
       }
-      if (keys.credential) name = counted_name(std::move(name), policy);
+      if (keys.credential) name = counted_name(name, policy.ignore_case);
       const auto [earlier, is_new] = places.try_emplace(policy.ignore_case ? lower_case(name) : name, &section.place());
       if (is_new) {
         an_override.subscriptions.push_back(std::move(name));

@@ -6,6 +6,7 @@
 
 #include "io/base/text.h"
 #include "io/tenants/tenant_edit.h"
+#include "tables/counted_name.h"
 #include "tables/name_digest.h"
 #include "tables/routes/route_pattern.h"
 #include "tables/rules.h"
@@ -115,14 +116,6 @@ Naming naming_of(const Rules& rules) {
   }
   naming.has_free_names |= routed.size() < rules.policies.policies().size();
   return naming;
-}
-
-std::string counted_name(std::string_view key, bool ignores_case) {
-  if (key.size() <= kMaxNameBytes) return std::string(key);
-  LongNameDigest digest;
-  digest.add(ignores_case ? lower_case(key) : std::string(key));
-  NameBuffer buffer;
-  return std::string(digest.write_name(buffer));
 }
 
 bool is_credential_digest(std::string_view name) {

@@ -39,9 +39,6 @@ struct Naming {
 
 Naming naming_of(const Rules& rules);
 
-// The key itself, or if it is too long for a name, the "xxh128:" name that a route makes of it.
-std::string counted_name(std::string_view key, bool ignores_case);
-
 // Whether this is what is shown in place of a credential.
 bool is_credential_digest(std::string_view name);
 inline constexpr std::string_view kDigestIsNoName =

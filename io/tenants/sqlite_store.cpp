@@ -1,5 +1,5 @@
 // The tenants in SQLite. To change the schema or the checksum, raise the version, convert older files when they are
-// opened, and add a sample to tests/tenants/samples.
+// opened, and add a sample to tests/state/samples/tenants.
 #include <fmt/format.h>
 
 #include <algorithm>

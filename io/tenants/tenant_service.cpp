@@ -39,7 +39,7 @@ TenantService::TenantService(std::unique_ptr<TenantStore> store, TenantTable& ta
     if (tenant.name.size() > kMaxNameBytes || tenant.settings.plan.size() > kMaxNameBytes) return;
     table_.set(first_policies, tenant.name, tenant.settings);
     table_.free_replaced_memory();
-    tally(tenant.settings, 1);
+    adjust_counts(tenant.settings, 1);
   });
   if (count_ > 0) table_.reserve(kSpareTenants);
   table_.free_replaced_memory();
@@ -65,7 +65,7 @@ size_t TenantService::change(std::vector<TenantEdit> edits) {
   store_->save(work.changes);
   for (const TenantChange& change : work.changes) table_.set(in_force, change.name, change.after);
   for (const NamedTenant& tenant : work.last_spellings) table_.set(in_force, tenant.name, tenant.settings);
-  tally(work.changes);
+  adjust_counts(work.changes);
   host_.for_each_task(work.buckets_to_move,
                       [&](Shard& shard, size_t at) { usage_of(shard, work.buckets_to_move[at]); });
   return work.changes.size();
@@ -108,7 +108,7 @@ void TenantService::follow(std::span<const TenantChange> changes) {
     if (last != spellings.end() && last->name != change.name) table_.set(in_force, last->name, last->settings);
   }
   // Only now, so that the call can be repeated if it throws.
-  tally(changes);
+  adjust_counts(changes);
 }
 
 void TenantService::rehash() {
@@ -123,14 +123,14 @@ void TenantService::rehash() {
   table_.replace_with(rehashed);
 }
 
-void TenantService::tally(std::span<const TenantChange> changes) {
+void TenantService::adjust_counts(std::span<const TenantChange> changes) {
   for (const TenantChange& change : changes) {
-    tally(change.after, 1);
-    tally(change.before, -1);
+    adjust_counts(change.after, 1);
+    adjust_counts(change.before, -1);
   }
 }
 
-void TenantService::tally(const TenantSettings& settings, int64_t step) {
+void TenantService::adjust_counts(const TenantSettings& settings, int64_t step) {
   if (settings != TenantSettings{}) count_ += step;
   if (settings.plan.empty()) return;
   const auto counted = counts_by_plan_.try_emplace(lower_case(settings.plan)).first;
@@ -156,8 +156,7 @@ std::vector<std::string> TenantService::warnings() const {
     if (policies().find_plan(plan) != nullptr) continue;
     warnings.push_back(fmt::format(
         "the configuration has no plan {0}, so the policies' own limits apply to the {1} {2} that {3} it; put it back, "
-        "or "
-        "find them with `sluice tenant list --plan {0}`",
+        "or find them with `sluice tenant list --plan {0}`",
         printable(plan), with_commas(count), count == 1 ? "tenant" : "tenants", count == 1 ? "has" : "have"));
   }
   return warnings;

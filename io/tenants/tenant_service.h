@@ -45,8 +45,8 @@ class TenantService {
 
   [[nodiscard]] const PolicyTable& policies() const { return host_.rules().policies; }
   void work_out(std::span<const TenantEdit> edits, Work& work) const;
-  void tally(std::span<const TenantChange> changes);
-  void tally(const TenantSettings& settings, int64_t step);
+  void adjust_counts(std::span<const TenantChange> changes);
+  void adjust_counts(const TenantSettings& settings, int64_t step);
 
   std::unique_ptr<TenantStore> store_;
   TenantTable& table_;

@@ -6,6 +6,7 @@
 #include "io/tenants/bad_request.h"
 #include "io/tenants/naming.h"
 #include "io/tenants/route_facts.h"
+#include "tables/counted_name.h"
 
 namespace sluice {
 namespace {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "io/stats/status_pages.h"
+#include "tables/counted_name.h"
 #include "tables/name_digest.h"
 #include "tools/admin_options.h"
 #include "tools/tenant/explanation.h"
