@@ -21,7 +21,7 @@ void Port::serve_lanes() {
   constexpr std::chrono::milliseconds kLookAgain{100};
   bool has_queue = false;
   for (size_t name = 0; name < kLaneCount; ++name) {
-    Lane& lane = lanes[name];
+    RequestLane& lane = lanes[name];
     if (!lane.queued.empty() && !inbox->is_lane_busy[name]) {
       shed_replies(lane, limits.lane_bytes, limits.stall_time);
       if (lane.reply_bytes <= limits.lane_bytes) lane.queued.front()->hand_over();
@@ -37,7 +37,7 @@ void Port::serve_lanes() {
   is_lane_timer_set = true;
 }
 
-void Port::shed_replies(const Lane& lane, size_t fit_bytes, Clock::duration stalled_for) {
+void Port::shed_replies(const RequestLane& lane, size_t fit_bytes, Clock::duration stalled_for) {
   for (auto next = awaiting_client.begin(); next != awaiting_client.end() && lane.reply_bytes > fit_bytes;) {
     Connection& oldest = **next++;
     if (oldest.has_stalled_reply(lane, stalled_for)) oldest.close();

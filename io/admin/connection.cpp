@@ -63,7 +63,7 @@ void Connection::start() {
   await_request();
 }
 
-bool Connection::has_stalled_reply(const Lane& lane, Clock::duration stalled_for) {
+bool Connection::has_stalled_reply(const RequestLane& lane, Clock::duration stalled_for) {
   if (lane_ != &lane || reply_bytes_ == 0) return false;
   return stalled_for.count() == 0 || (Clock::now() - last_sent_ >= stalled_for && !is_ready(POLLOUT));
 }

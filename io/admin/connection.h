@@ -18,7 +18,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   [[nodiscard]] Clock::duration waited() const { return Clock::now() - since_; }
 
-  [[nodiscard]] bool has_stalled_reply(const Lane& lane, Clock::duration stalled_for);
+  [[nodiscard]] bool has_stalled_reply(const RequestLane& lane, Clock::duration stalled_for);
 
   [[nodiscard]] bool holds_up_stop(Clock::time_point since_before);
 
@@ -88,7 +88,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::optional<RequestReader> reader_;
   size_t buffered_bytes_ = 0;
 
-  Lane* lane_ = nullptr;  // of its latest request for the handler
+  RequestLane* lane_ = nullptr;  // of its latest request for the handler
   std::list<Connection*>::iterator place_in_lane_;
   std::optional<AdminRequest> queued_;
   ReplyStyle style_;

@@ -12,19 +12,9 @@ namespace {
 // The parameters that a link passes on to the next page: Azure's, and the filters of the list of tenants.
 constexpr std::string_view kKeptParameters[] = {"api-version", "plan", "blocked", "exempt"};
 
-template <class Number>
-Number number_in(std::string_view digits, int base) {
-  Number number = 0;
-  if (!read_integer(digits, number, base)) throw BadSkipToken();
-  return number;
-}
-
-// A token is its key in hexadecimal, which no client's decoding and encoding of a link can change.
 std::string key_in(std::string_view token) {
-  if (token.size() % 2 != 0) throw BadSkipToken();
-  std::string key;
-  for (size_t at = 0; at < token.size(); at += 2) key += static_cast<char>(number_in<uint8_t>(token.substr(at, 2), 16));
-  return key;
+  if (std::optional<std::string> key = key_in_skip_token(token)) return std::move(*key);
+  throw BadSkipToken();
 }
 
 std::string link_after(const AdminRequest& request, const std::string& key) {
@@ -33,9 +23,7 @@ std::string link_after(const AdminRequest& request, const std::string& key) {
   for (const std::string_view kept : kKeptParameters) {
     if (const auto value = query_value(request.query, kept)) link += fmt::format("{}={}&", kept, *value);
   }
-  link += "$skiptoken=";
-  for (const unsigned char byte : key) link += fmt::format("{:02x}", byte);
-  return link;
+  return link + "$skiptoken=" + skip_token_of(key);
 }
 
 }  // namespace
@@ -43,7 +31,11 @@ std::string link_after(const AdminRequest& request, const std::string& key) {
 Page::Page(const AdminRequest& request)
     : request_(request), after_(key_in(query_value(request.query, "$skiptoken").value_or(""))) {}
 
-uint64_t Page::after_number() const { return after_.empty() ? 0 : number_in<uint64_t>(after_, 10); }
+uint64_t Page::after_number() const {
+  uint64_t number = 0;
+  if (!after_.empty() && !read_integer(after_, number)) throw BadSkipToken();
+  return number;
+}
 
 bool Page::add(const std::string& key, const std::string& view) {
   has_more_ = item_count_ == kMaxPageItems;

@@ -36,7 +36,7 @@ struct Inbox {
 class Connection;
 using Connections = std::list<std::shared_ptr<Connection>>;
 
-struct Lane {
+struct RequestLane {
   std::list<Connection*> queued;
   size_t queued_bytes = 0;
   size_t reply_bytes = 0;
@@ -47,7 +47,7 @@ struct Port {
   // Starts the first request of each lane that is free and has room for a reply.
   void serve_lanes();
   // Closes connections whose reply has not moved for `stalled_for`, the oldest first, until the lane's replies fit.
-  void shed_replies(const Lane& lane, size_t fit_bytes, Clock::duration stalled_for);
+  void shed_replies(const RequestLane& lane, size_t fit_bytes, Clock::duration stalled_for);
   void close_all();
   // Whether a stop should wait for some connection that has been in its present step since before that time.
   [[nodiscard]] bool holds_up_stop(Clock::time_point since_before) const;
@@ -61,7 +61,7 @@ struct Port {
   Connections awaiting_client = {};  // longest waiting first, which is the order in which they are cut off at a limit
   Connections awaiting_handler = {};
   size_t buffered_bytes = 0;
-  std::array<Lane, kLaneCount> lanes = {};
+  std::array<RequestLane, kLaneCount> lanes = {};
   asio::steady_timer lane_timer{loop};
   bool is_lane_timer_set = false;
   std::atomic<bool> is_stopping = false;

@@ -1,9 +1,12 @@
 #include "io/admin/query.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "io/base/percent_encoding.h"
 #include "tables/ascii_case.h"
+#include "tables/read_integer.h"
 
 namespace sluice {
 
@@ -24,6 +27,23 @@ std::optional<std::string_view> query_value(std::string_view query, std::string_
     if (equal_folded(percent_decoded(parameter.name), name)) return parameter.value;
   }
   return std::nullopt;
+}
+
+std::string skip_token_of(std::string_view key) {
+  std::string token;
+  for (const unsigned char byte : key) token += fmt::format("{:02x}", byte);
+  return token;
+}
+
+std::optional<std::string> key_in_skip_token(std::string_view token) {
+  if (token.size() % 2 != 0) return std::nullopt;
+  std::string key;
+  for (size_t at = 0; at < token.size(); at += 2) {
+    uint8_t byte = 0;
+    if (!read_integer(token.substr(at, 2), byte, 16)) return std::nullopt;
+    key += static_cast<char>(byte);
+  }
+  return key;
 }
 
 }  // namespace sluice

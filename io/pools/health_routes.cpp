@@ -44,17 +44,15 @@ std::string open_order_view(const ScaleSet& set, const Machine& machine, uint64_
   if (ordered_ms == 0 && kind != OrderQueueKind::none)
     ordered_ms = set.queues[static_cast<size_t>(kind)].waiting_since_ms;
   return json_object([&](JsonWriter& json) {
-    const auto text = [&](const char* name, std::string_view value) {
-      value.empty() ? json.member(name, nullptr) : json.member(name, value);
-    };
-    text("id", machine.open_order == Action::none ? "" : order_id_text({machine.serial, machine.order_count}));
+    write_string_or_null(
+        json, "id", machine.open_order == Action::none ? "" : order_id_text({machine.serial, machine.order_count}));
     json.member("action", kActionNames[static_cast<size_t>(set.order_of(machine))]);
     json.member("machine", set.machine_name(machine.serial));
-    text("pool", set.pool.id.name);
+    write_string_or_null(json, "pool", set.pool.id.name);
     json.member("scaleSet", id_text(set.spec.id, kScaleSetType));
-    text("zone", machine.zone);
+    write_string_or_null(json, "zone", machine.zone);
     json.member("status", order_status(set, machine, now_ms));
-    text("holder", health.holder_name);
+    write_string_or_null(json, "holder", health.holder_name);
     write_seconds_since(json, "openSeconds", ordered_ms, now_ms);
     write_seconds_since(json, "leasedSeconds", health.leased_ms, now_ms);
   });

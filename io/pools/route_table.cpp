@@ -14,9 +14,13 @@ std::vector<std::string> patterns_of(const std::vector<RouteTable::Route>& route
 
 }  // namespace
 
+unsigned http_status_of(const Refusal& refusal) {
+  constexpr unsigned kStatuses[] = {400, 404, 409};  // by Refusal::Kind
+  return kStatuses[static_cast<size_t>(refusal.kind)];
+}
+
 AdminResponse error_for(const Refusal& refusal) {
-  constexpr unsigned kStatuses[] = {400, 404, 409};
-  return admin_error(kStatuses[static_cast<size_t>(refusal.kind)], refusal.code, refusal.what());
+  return admin_error(http_status_of(refusal), refusal.code, refusal.what());
 }
 
 RouteTable::RouteTable(std::vector<Route> routes, Refuse refuse)

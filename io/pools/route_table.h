@@ -22,6 +22,7 @@ struct Call : RouteContext {
 
 inline AdminResponse json_answer(std::string body, unsigned status = 200) { return {status, std::move(body) + '\n'}; }
 inline RouteResult answer(std::string body, unsigned status = 200) { return {json_answer(std::move(body), status)}; }
+unsigned http_status_of(const Refusal& refusal);
 AdminResponse error_for(const Refusal& refusal);
 
 class RouteTable {

@@ -17,10 +17,6 @@ constexpr int kCostDigits = 12;
 
 JsonRaw json_or_null(const std::string& json) { return {json.empty() ? "null" : std::string_view(json)}; }
 
-void write_string_or_null(JsonWriter& json, std::string_view name, std::string_view text) {
-  text.empty() ? json.member(name, nullptr) : json.member(name, text);
-}
-
 std::string_view state_name(const ScaleSet& set, const Machine& machine) {
   return kStateNames[static_cast<size_t>(set.state_of(machine))];
 }
@@ -196,6 +192,10 @@ std::string order_view(const Order& order, double lease_seconds) {
       json.member("state", kPowerNames.at(static_cast<size_t>(order.machine->power)));
     json.member("leaseSeconds", lease_seconds);
   });
+}
+
+void write_string_or_null(JsonWriter& json, std::string_view name, std::string_view text) {
+  text.empty() ? json.member(name, nullptr) : json.member(name, text);
 }
 
 std::string list_view(std::string_view name, const std::vector<std::string>& views) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/pools/fleet.h"
+#include "io/base/json_writer.h"
 
 namespace sluice::pools {
 
@@ -15,6 +16,9 @@ std::string runtime_view(const ScaleSet& set, const FleetState& fleet_state, con
 std::string instance_view(const ScaleSet& set, const Machine& machine);
 std::string pooled_machine_view(const ScaleSet& set, const Machine& machine);
 std::string order_view(const Order& order, double lease_seconds);
+
+// An empty text is written as null.
+void write_string_or_null(JsonWriter& json, std::string_view name, std::string_view text);
 
 // {"NAME":[views…]}
 std::string list_view(std::string_view name, const std::vector<std::string>& views);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "tables/routes/route_request.h"
+#include "io/azure/arm/route_headers.h"
 
 namespace sluice::arm {
 namespace {
@@ -26,8 +26,7 @@ std::string from_base64url(std::string text) {
 }  // namespace
 
 TokenIdentity identity_of(const https::Request& request) {
-  const Header authorization{"Authorization", request.header("Authorization")};
-  const std::string_view token = bearer_token_of({.headers = {&authorization, 1}}).text;
+  const std::string_view token = bearer_token_in(request);
   if (std::count(token.begin(), token.end(), '.') != 2) return {};
   const size_t start = token.find('.') + 1;
   const auto claims =

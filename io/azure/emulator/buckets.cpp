@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/admission/shard.h"
+#include "io/azure/arm/route_headers.h"
 #include "io/azure/arm/scaled_clock.h"
 #include "io/azure/arm/throttling.h"
 #include "io/azure/arm/token.h"
@@ -50,22 +51,20 @@ Buckets::~Buckets() = default;
 uint64_t Buckets::opening_ms() const { return store_->opening_time_ns() / kNsPerMs; }
 
 std::optional<https::Response> Buckets::pay_resource_manager(const https::Request& request, uint64_t now_ms,
-                                                             https::Response& receipt) {
+                                                             https::Response& token_counts) {
   if (!has_arm_limits_ || !scratch_->path.assign(request.target)) return std::nullopt;
   const std::string principal = arm::identity_of(request).principal;
   const std::optional<Check> check = arm_check(request.method, scratch_->path, principal);
   if (!check) return std::nullopt;
   const Answer answer = decide_one(*check, now_ms);
-  arm::add_arm_headers(receipt, arm_policy_for(request.method), answer);
+  arm::add_arm_headers(token_counts, arm_policy_for(request.method), answer);
   if (answer.admitted()) return std::nullopt;
   return refusal_of(*check, answer, true);
 }
 
 std::optional<https::Response> Buckets::pay_provider(const https::Request& request, const Home& home, uint64_t now_ms,
-                                                     https::Response& receipt) {
-  std::vector<Header> headers;
-  headers.reserve(request.headers.size());
-  for (const https::Header& header : request.headers) headers.push_back({header.name, header.value});
+                                                     https::Response& token_counts) {
+  const std::vector<Header> headers = arm::route_headers_of(request);
   const std::string url = request.origin + request.target;
   const RouteMatch match = rules_->routes.match(
       {.method = request.method, .url = url, .headers = headers, .caller = parse_ip_address("127.0.0.1")}, *scratch_);
@@ -81,7 +80,7 @@ std::optional<https::Response> Buckets::pay_provider(const https::Request& reque
   }
   std::vector<Answer> answers(checks.size());
   shard_->decide(checks, answers, now_ms * kNsPerMs);
-  for (size_t at = 0; at < checks.size(); ++at) arm::add_compute_header(receipt, checks[at].policy, answers[at]);
+  for (size_t at = 0; at < checks.size(); ++at) arm::add_compute_header(token_counts, checks[at].policy, answers[at]);
   const GroupAnswer group = group_answer(answers);
   if (group.admitted()) return std::nullopt;
   return refusal_of(checks[group.deciding_check], answers[group.deciding_check], false);

@@ -35,11 +35,11 @@ class Buckets {
   // The time that the saved buckets have reached, or else `options.start_ms`.
   [[nodiscard]] uint64_t opening_ms() const;
 
-  // Both add the tokens that are left to the headers of `receipt`, and return the refusal if there is one.
+  // Both add the tokens that are left to the headers of `token_counts`, and return the refusal if there is one.
   [[nodiscard]] std::optional<https::Response> pay_resource_manager(const https::Request& request, uint64_t now_ms,
-                                                                    https::Response& receipt);
+                                                                    https::Response& token_counts);
   [[nodiscard]] std::optional<https::Response> pay_provider(const https::Request& request, const Home& home,
-                                                            uint64_t now_ms, https::Response& receipt);
+                                                            uint64_t now_ms, https::Response& token_counts);
 
   // Call it often. It seldom does anything.
   void sweep_if_due(uint64_t now_ms);

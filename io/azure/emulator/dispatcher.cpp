@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
-#include "engine/pools/refusal.h"
+#include "io/azure/arm/route_headers.h"
 #include "io/azure/emulator/definitions.h"
 #include "io/azure/emulator/ids.h"
 #include "io/azure/emulator/resource_types.h"
 #include "io/base/text.h"
 #include "io/base/utf8.h"
+#include "io/pools/route_table.h"
 #include "tables/azure/region.h"
 
 namespace sluice::emulator {
@@ -35,11 +36,6 @@ bool is_word_at(const std::vector<std::string>& segments, size_t at, std::string
 bool leads_to_group(const std::vector<std::string>& segments) {
   return segments.size() >= kGroupDepth && is_word_at(segments, 0, "subscriptions") &&
          is_word_at(segments, 2, "resourceGroups");
-}
-
-bool has_token(const https::Request& request) {
-  const Header authorization{"Authorization", request.header("Authorization")};
-  return !bearer_token_of({.headers = {&authorization, 1}}).text.empty();
 }
 
 https::Response missing_token() {
@@ -70,27 +66,28 @@ std::string filled_in(std::string_view pattern, const std::vector<std::string>& 
 Dispatcher::Dispatcher(Cloud& cloud) : cloud_(cloud), patterns_(patterns_of(cloud)), matcher_(patterns_) {}
 
 https::Response Dispatcher::answer(const https::Request& request) {
-  https::Response receipt;
+  https::Response token_counts;
   https::Response response;
   try {
-    response = pay_and_route(request, receipt);
+    response = pay_and_route(request, token_counts);
   } catch (const ArmError& error) {
     response = https::error_response(error.status, error.code, error.what());
   } catch (const pools::Refusal& refusal) {
-    constexpr unsigned kStatuses[] = {400, 404, 409};  // by kind
-    response = https::error_response(kStatuses[static_cast<size_t>(refusal.kind)], refusal.code, refusal.what());
+    response = https::error_response(pools::http_status_of(refusal), refusal.code, refusal.what());
   }
-  response.headers.insert(response.headers.end(), receipt.headers.begin(), receipt.headers.end());
+  response.headers.insert(response.headers.end(), token_counts.headers.begin(), token_counts.headers.end());
   response.headers.push_back({"x-ms-request-id", new_guid()});
   return response;
 }
 
-https::Response Dispatcher::pay_and_route(const https::Request& request, https::Response& receipt) {
-  if (cloud_.options.requires_token && !has_token(request)) return missing_token();
+https::Response Dispatcher::pay_and_route(const https::Request& request, https::Response& token_counts) {
+  if (cloud_.options.requires_token && arm::bearer_token_in(request).empty()) return missing_token();
   Segments segments = checked_segments_of(request);
-  if (auto refusal = cloud_.buckets.pay_resource_manager(request, cloud_.now_ms, receipt)) return std::move(*refusal);
+  if (auto refusal = cloud_.buckets.pay_resource_manager(request, cloud_.now_ms, token_counts))
+    return std::move(*refusal);
   const Home home = home_of(request, segments);
-  if (auto refusal = cloud_.buckets.pay_provider(request, home, cloud_.now_ms, receipt)) return std::move(*refusal);
+  if (auto refusal = cloud_.buckets.pay_provider(request, home, cloud_.now_ms, token_counts))
+    return std::move(*refusal);
   return route(request, std::move(segments), home.serial);
 }
 

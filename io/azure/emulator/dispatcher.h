@@ -20,7 +20,7 @@ class Dispatcher {
  private:
   using Segments = std::vector<std::string>;
 
-  [[nodiscard]] https::Response pay_and_route(const https::Request& request, https::Response& receipt);
+  [[nodiscard]] https::Response pay_and_route(const https::Request& request, https::Response& token_counts);
   [[nodiscard]] Segments checked_segments_of(const https::Request& request);
   [[nodiscard]] Home home_of(const https::Request& request, const Segments& segments);
   [[nodiscard]] https::Response route(const https::Request& request, Segments segments, uint64_t serial);

@@ -91,7 +91,7 @@ Document inherited_view(const ScaleSet& set, const Document& definition, const p
 std::vector<Resource> inherited_extensions(const Document& definition, const Resource& instance) {
   const bool is_creating = instance.provisioning == Provisioning::creating;
   std::vector<Resource> extensions;
-  for (const std::string& json : definition.elements(fmt::format("{}.extensionProfile.extensions", kModelPath))) {
+  for (const std::string& json : definition.elements(kModelExtensionsPath)) {
     extensions.push_back({.id = fmt::format("{}/extensions/{}", instance.id, Document(json).text("name")),
                           .location = instance.location,
                           .document = json,
@@ -119,27 +119,21 @@ std::string scale_set_status_json(const Compute& compute, const ScaleSet& set) {
   for (const auto& entry : set.machines.instances)
     ++counts[instance_as_shown(compute, set, *entry.second).provisioning];
   const Document definition(set.machines.spec.document);
-  const std::string extensions = fmt::format("{}.extensionProfile.extensions", kModelPath);
   const std::string repairs = Document(set.resource.document).text("repairs");
-  const Provisioning state = set.resource.provisioning;
   return json_object([&](JsonWriter& json) {
     json.begin_object("virtualMachine");
     write_counts(json, counts);
     json.end_object();
     json.begin_array("extensions");
-    for (size_t at = 0; at < definition.array_size(extensions); ++at) {
+    for (size_t at = 0; at < definition.array_size(kModelExtensionsPath); ++at) {
       json.begin_object();
-      json.member("name", definition.text(fmt::format("{}.{}.name", extensions, at)));
+      json.member("name", definition.text(fmt::format("{}.{}.name", kModelExtensionsPath, at)));
       write_counts(json, counts);
       json.end_object();
     }
     json.end_array();
     json.begin_array("statuses");
-    json.begin_object();
-    json.member("code", "ProvisioningState/" + lower_case(name_of(state)));
-    json.member("level", "Info");
-    json.member("displayStatus", state == Provisioning::succeeded ? "Provisioning succeeded" : name_of(state));
-    json.end_object();
+    write_provisioning_status(json, set.resource.provisioning);
     json.end_array();
     if (repairs.empty() && !definition.flag("properties.automaticRepairsPolicy.enabled")) return;
     json.begin_array("orchestrationServices");

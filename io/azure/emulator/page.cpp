@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "io/admin/query.h"
 #include "io/azure/emulator/arm_error.h"
@@ -18,25 +17,13 @@ namespace {
 constexpr size_t kFullPageBytes = 4 << 20;
 constexpr std::string_view kSkipToken = "$skiptoken";
 
-// A token is its key in hex, which no client's way of encoding a query again can change.
-std::string token_of(std::string_view key) {
-  std::string token;
-  for (const unsigned char byte : key) token += fmt::format("{:02x}", byte);
-  return token;
-}
-
 [[noreturn]] void refuse_token() {
   throw ArmError(400, "InvalidSkipToken", "The $skiptoken is not one that a nextLink gave.");
 }
 
 std::string key_in(std::string_view token) {
-  std::string key;
-  for (size_t at = 0; at + 1 < token.size(); at += 2) {
-    unsigned char byte = 0;
-    std::from_chars(&token[at], &token[at] + 2, byte, 16);
-    key += static_cast<char>(byte);
-  }
-  if (token_of(key) == token) return key;
+  std::optional<std::string> key = key_in_skip_token(token);
+  if (key && skip_token_of(*key) == token) return std::move(*key);
   refuse_token();
 }
 
@@ -76,7 +63,8 @@ https::Response Page::response() const {
                                   if (!equal_folded(percent_decoded(name), kSkipToken))
                                     link += fmt::format("{}={}&", name, value);
                                 }
-                                json.member("nextLink", fmt::format("{}{}={}", link, kSkipToken, token_of(last_key_)));
+                                json.member("nextLink",
+                                            fmt::format("{}{}={}", link, kSkipToken, skip_token_of(last_key_)));
                               }));
 }
 

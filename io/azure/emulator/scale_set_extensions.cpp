@@ -10,8 +10,6 @@
 namespace sluice::emulator {
 namespace {
 
-constexpr std::string_view kArrayPath = "properties.virtualMachineProfile.extensionProfile.extensions";
-
 struct Extension {
   std::string name;
   std::string json;
@@ -21,8 +19,8 @@ using Extensions = std::vector<Extension>;
 Extensions extensions_of(const ScaleSet& set) {
   const Document definition(set.machines.spec.document);
   Extensions extensions;
-  for (size_t at = 0; at < definition.array_size(kArrayPath); ++at) {
-    const std::string path = fmt::format("{}.{}", kArrayPath, at);
+  for (size_t at = 0; at < definition.array_size(kModelExtensionsPath); ++at) {
+    const std::string path = fmt::format("{}.{}", kModelExtensionsPath, at);
     extensions.push_back({definition.text(path + ".name"), definition.json(path)});
   }
   return extensions;
@@ -54,7 +52,7 @@ const AsyncOperation& put_in_model(const Compute& compute, const Call& call, con
   std::string array;
   for (const Extension& extension : extensions) array.append(array.empty() ? "" : ",").append(extension.json);
   Document patch;
-  patch.set_json(kArrayPath, '[' + array + ']');
+  patch.set_json(kModelExtensionsPath, '[' + array + ']');
   return change_scale_set(compute, call, "PATCH", std::move(patch));
 }
 

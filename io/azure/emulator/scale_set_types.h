@@ -17,6 +17,7 @@ inline const std::string kScaleSetPattern = kGroupPattern + "/providers/Microsof
 inline const std::string kInstancePattern = kScaleSetPattern + "/virtualMachines/*";
 inline constexpr size_t kInstanceDepth = kResourceDepth + 2;
 inline constexpr std::string_view kModelPath = "properties.virtualMachineProfile";
+inline constexpr std::string_view kModelExtensionsPath = "properties.virtualMachineProfile.extensionProfile.extensions";
 
 // The kind of operation that only waits for the fleet.
 inline constexpr const char* kFleetKind = "fleet";

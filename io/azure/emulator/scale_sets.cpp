@@ -36,11 +36,10 @@ void require_readable(const Document& body) {
   Document instance;
   if (body.has(kModelPath)) instance.set_json("properties", body.json(kModelPath));
   fill_in_storage(instance, "", "");
-  const std::string extensions = fmt::format("{}.extensionProfile.extensions", kModelPath);
-  for (size_t at = 0; at < body.array_size(extensions); ++at) {
-    std::ignore = body.required_text(fmt::format("{}.{}.name", extensions, at));
+  for (size_t at = 0; at < body.array_size(kModelExtensionsPath); ++at) {
+    std::ignore = body.required_text(fmt::format("{}.{}.name", kModelExtensionsPath, at));
     for (const char* member : {"publisher", "type", "typeHandlerVersion"}) {
-      std::ignore = body.text(fmt::format("{}.{}.properties.{}", extensions, at, member));
+      std::ignore = body.text(fmt::format("{}.{}.properties.{}", kModelExtensionsPath, at, member));
     }
   }
 }

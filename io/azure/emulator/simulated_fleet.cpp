@@ -48,7 +48,7 @@ SimulatedFleet::SimulatedFleet(Cloud& cloud)
   if (!cloud.options.config.emulator.has_pool_permissions) provisioner_.refuse_to_fill_pools(kNoPermission);
 }
 
-SimulatedFleet::Reply SimulatedFleet::ask(const std::string& method, const std::string& id, std::string body) {
+SimulatedFleet::RouteOutcome SimulatedFleet::ask(const std::string& method, const std::string& id, std::string body) {
   AdminRequest request{.method = method, .body = std::move(body)};
   for (const std::string& segment : segments_of(id, false)) request.path += '/' + percent_encoded(segment);
   const pools::Throttle unpaced;

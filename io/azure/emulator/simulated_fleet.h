@@ -21,12 +21,12 @@ class SimulatedFleet {
   [[nodiscard]] const pools::FleetState& state() const { return fleet_->fleet_state(); }
 
   // Makes a request of the routes of `serve --azure-shapes`. `id` is not percent-encoded. Throws what they refuse.
-  struct Reply {
+  struct RouteOutcome {
     unsigned status;
     std::string body;
     pools::Operation operation;
   };
-  Reply ask(const std::string& method, const std::string& id, std::string body = {});
+  RouteOutcome ask(const std::string& method, const std::string& id, std::string body = {});
 
   // Both are the cloud's hooks.
   void advance();

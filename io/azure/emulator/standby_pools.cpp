@@ -38,10 +38,10 @@ https::Response write_pool(const Compute& compute, const Call& call) {
   if (is_put)
     compute.machines.ask("POST",
                          fmt::format("/subscriptions/{}/providers/{}/register", call.names[0], pools::kPoolNamespace));
-  SimulatedFleet::Reply reply = compute.machines.ask(call.request.method, call.id, body.json());
-  if (!is_put) return https::json_response(reply.status, std::move(reply.body));
-  const AsyncOperation& operation = start_waiting(compute, call, body.text("location"), reply.operation);
-  return compute.cloud.in_progress(call, operation, reply.status, std::move(reply.body));
+  SimulatedFleet::RouteOutcome outcome = compute.machines.ask(call.request.method, call.id, body.json());
+  if (!is_put) return https::json_response(outcome.status, std::move(outcome.body));
+  const AsyncOperation& operation = start_waiting(compute, call, body.text("location"), outcome.operation);
+  return compute.cloud.in_progress(call, operation, outcome.status, std::move(outcome.body));
 }
 
 https::Response delete_pool(const Compute& compute, const Call& call) {

@@ -48,7 +48,8 @@ void require_allocated(const Resource& vm) {
             "deallocated, or marked to be deallocated");
 }
 
-using Plan = Effect (*)(const Cloud&, const Call&, const Resource& vm);
+// Says what one action would do to the VM, or throws if the VM cannot take it.
+using ActionRule = Effect (*)(const Cloud&, const Call&, const Resource& vm);
 
 Effect change_nothing(const Cloud&, const Call&, const Resource&) { return {}; }
 
@@ -120,19 +121,19 @@ Effect install_patches(const Cloud& cloud, const Call& call, const Resource& vm)
           })};
 }
 
-constexpr std::pair<const char*, Plan> kActions[] = {{"/start", start},
-                                                     {"/restart", restart},
-                                                     {"/powerOff", power_off},
-                                                     {"/deallocate", deallocate},
-                                                     {"/redeploy", move_or_reimage},
-                                                     {"/reimage", move_or_reimage},
-                                                     {"/performMaintenance", move_or_reimage},
-                                                     {"/reapply", change_nothing},
-                                                     {"/convertToManagedDisks", change_nothing},
-                                                     {"/capture", capture},
-                                                     {"/runCommand", run_command},
-                                                     {"/assessPatches", assess_patches},
-                                                     {"/installPatches", install_patches}};
+constexpr std::pair<const char*, ActionRule> kActions[] = {{"/start", start},
+                                                           {"/restart", restart},
+                                                           {"/powerOff", power_off},
+                                                           {"/deallocate", deallocate},
+                                                           {"/redeploy", move_or_reimage},
+                                                           {"/reimage", move_or_reimage},
+                                                           {"/performMaintenance", move_or_reimage},
+                                                           {"/reapply", change_nothing},
+                                                           {"/convertToManagedDisks", change_nothing},
+                                                           {"/capture", capture},
+                                                           {"/runCommand", run_command},
+                                                           {"/assessPatches", assess_patches},
+                                                           {"/installPatches", install_patches}};
 
 const Resource& vm_to_change(const Cloud& cloud, const Call& call) {
   const Resource& vm = vm_in(cloud, call);
@@ -207,9 +208,9 @@ bool is_running(const Resource& vm) { return settled(vm.power) == Power::running
 void add_vm_actions(Cloud& cloud) {
   cloud.operations.define(kActionKind, [&](const AsyncOperation& ended) { return finish_action(cloud, ended); });
   for (const auto& action : kActions) {
-    cloud.route("POST", kVmPattern + action.first, [&cloud, plan = action.second](const Call& call) {
+    cloud.route("POST", kVmPattern + action.first, [&cloud, rule = action.second](const Call& call) {
       const Resource& vm = vm_to_change(cloud, call);
-      return cloud.accepted(call, start_action(cloud, vm, plan(cloud, call, vm)));
+      return cloud.accepted(call, start_action(cloud, vm, rule(cloud, call, vm)));
     });
   }
   cloud.route("POST", kVmPattern + "/generalize", [&](const Call& call) { return generalize(cloud, call); });

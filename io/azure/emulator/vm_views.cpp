@@ -21,11 +21,6 @@ void write_status(JsonWriter& json, std::string_view code, std::string_view disp
   json.end_object();
 }
 
-void write_provisioning_status(JsonWriter& json, Provisioning state) {
-  write_status(json, "ProvisioningState/" + lower_case(name_of(state)),
-               state == Provisioning::succeeded ? "Provisioning succeeded" : name_of(state));
-}
-
 void write_power_statuses(JsonWriter& json, const Resource& vm) {
   // By Power. A hibernated VM is a deallocated one with one more status.
   constexpr std::string_view kWords[] = {"running",     "starting",     "stopped",     "stopping",
@@ -72,6 +67,11 @@ void write_disk(JsonWriter& json, const std::string& name) {
 }
 
 }  // namespace
+
+void write_provisioning_status(JsonWriter& json, Provisioning state) {
+  write_status(json, "ProvisioningState/" + lower_case(name_of(state)),
+               state == Provisioning::succeeded ? "Provisioning succeeded" : name_of(state));
+}
 
 std::map<std::string, const Resource*> children_in(const ResourceStore& store, const std::string& scope,
                                                    const std::vector<Resource>& inherited) {

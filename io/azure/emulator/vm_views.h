@@ -8,8 +8,12 @@
 
 #include "io/azure/emulator/call.h"
 #include "io/azure/emulator/resource_store.h"
+#include "io/base/json_writer.h"
 
 namespace sluice::emulator {
+
+// One element of `statuses`.
+void write_provisioning_status(JsonWriter& json, Provisioning state);
 
 // The store's resources below `scope`, and those of `inherited` whose ids the store lacks, by their ids in lower case.
 std::map<std::string, const Resource*> children_in(const ResourceStore& store, const std::string& scope,

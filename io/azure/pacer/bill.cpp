@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/azure/arm/route_headers.h"
 #include "io/azure/pacer/name_hash.h"
 #include "io/base/text.h"
 #include "tables/azure/region.h"
@@ -28,9 +29,7 @@ Biller::Biller(Configuration configuration, bool has_arm_limits)
 Bill Biller::bill_for(const https::Request& request, std::string_view principal,
                       const KnownResources& resources) const {
   Bill bill{.region = std::string(resources.region_of(request.path()))};
-  std::vector<Header> headers;
-  headers.reserve(request.headers.size());
-  for (const https::Header& header : request.headers) headers.push_back({header.name, header.value});
+  const std::vector<Header> headers = arm::route_headers_of(request);
   const RouteMatch match = rules_.routes.match(request.method, request.target, headers, *scratch_);
   if (match.status == RouteMatch::Status::matched) {
     for (const Check& check : match.checks()) {
