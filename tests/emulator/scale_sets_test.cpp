@@ -1,4 +1,4 @@
-#include "tests/emulator/rig.h"
+#include "tests/emulator/scale_set_rig.h"
 
 namespace sluice::emulator {
 namespace {
@@ -7,45 +7,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-using Words = std::vector<std::string>;
 
-const std::string kSet = kGroup + "/providers/Microsoft.Compute/virtualMachineScaleSets/web";
-const std::string kInstances = kSet + "/virtualMachines";
-const std::string kPool = kGroup + "/providers/Microsoft.StandbyPool/standbyVirtualMachinePools/spare";
-const std::string kView = kPool + "/runtimeViews/latest";
-const std::string kSetting = kGroup + "/providers/Microsoft.Insights/autoscalesettings/auto";
 constexpr uint64_t kMachineMs = EmulatorSettings{}.machine_ms;
-constexpr uint64_t kMinuteMs = 60'000;
-
-std::string capacity(int count) { return R"({"location":"westus","sku":{"capacity":)" + std::to_string(count) + "}}"; }
-
-std::string pool_body(const std::string& state = "Running") {
-  return R"({"location":"westus","properties":{"elasticityProfile":{"maxReadyCapacity":2,"minReadyCapacity":2},)"
-         R"("virtualMachineState":")" +
-         state + R"(","attachedVirtualMachineScaleSetId":")" + kSet + "\"}}";
-}
-
-std::string setting_body(const std::string& target = kSet) {
-  return R"({"location":"westus","properties":{"enabled":true,"profiles":[{}],"targetResourceUri":")" + target + "\"}}";
-}
-
-class ScaleSetRig : public Rig {
- public:
-  explicit ScaleSetRig(int instance_count, const std::string& toml = "") : Rig(toml) {
-    finish("POST", "/subscriptions/sub/providers/Microsoft.StandbyPool/register");
-    finish("PUT", kSet, capacity(instance_count));
-    pass(kMinuteMs);
-  }
-
-  std::string status_of(const Reply& started) { return call("GET", started.operation()).text("status"); }
-  Words each_instance(const char* member) {
-    return call("GET", kInstances + "?$expand=instanceView").each("value", member);
-  }
-  Words power() { return each_instance("properties.instanceView.statuses.1.displayStatus"); }
-  Words outdated() {
-    return call("GET", kInstances + "?$filter=properties/latestModelApplied%20eq%20false").each("value", "instanceId");
-  }
-};
 
 TEST(ScaleSets, AColdScaleOutEndsWhenItsInstancesRun) {
   ScaleSetRig rig(1);
@@ -429,57 +392,6 @@ TEST(ScaleSets, AWrongTypeAnywhereIsRefusedOrHarmless) {
       }
     }
   }
-}
-
-TEST(StandbyPools, ExcludeAutoscaleInBothOrders) {
-  ScaleSetRig rig(0);
-  EXPECT_EQ(rig.call("PUT", kSetting, setting_body()).status, 201);
-  EXPECT_EQ(rig.call("PUT", kSetting + "2", setting_body()).error(), "409 SettingAlreadyExists");
-  EXPECT_EQ(rig.call("PUT", kSetting + "2", setting_body(kSet + "2")).error(), "400 TargetResourceNotFound");
-  EXPECT_EQ(rig.call("PUT", kPool, pool_body()).error(), "400 AutoscaleNotSupported");
-  rig.finish("PATCH", kSetting, R"({"properties":{"enabled":false}})");
-  rig.finish("PUT", kPool, pool_body());
-  EXPECT_EQ(rig.call("PATCH", kSetting, R"({"properties":{"enabled":true}})").error(), "400 AutoscaleNotSupported");
-  EXPECT_THAT(rig.call("GET", "/subscriptions/sub/providers/microsoft.insights/autoscaleSettings").each("value", "id"),
-              ElementsAre(kSetting));
-  EXPECT_EQ(rig.call("DELETE", kSetting).status, 200);
-  EXPECT_EQ(rig.call("DELETE", kSetting).status, 204);
-  EXPECT_EQ(rig.call("PUT", kSetting, setting_body()).error(), "400 AutoscaleNotSupported");
-  rig.finish("DELETE", kPool);
-  EXPECT_EQ(rig.call("PUT", kSetting, setting_body()).status, 201);
-}
-
-TEST(StandbyPools, WithoutPermissionsAreMadeButStayEmptyAndDegraded) {
-  ScaleSetRig rig(0, "[emulate]\npool_permissions = false");
-  EXPECT_EQ(rig.status_of(rig.finish("PUT", kPool, pool_body())), "Succeeded");
-  const Reply started = rig.call("PATCH", kSet, capacity(1));
-  for (int second = 0; second < 100; ++second) {
-    const Reply view = rig.call("GET", kView);
-    ASSERT_EQ(view.text("properties.status.code"), "HealthState/degraded") << second;
-    ASSERT_THAT(view.text("properties.status.message"), HasSubstr("Virtual Machine Contributor"));
-    ASSERT_EQ(view.json("properties.ready"), "0");
-    rig.pass(1000);
-  }
-  EXPECT_EQ(rig.status_of(started), "Succeeded");
-  EXPECT_THAT(rig.each_instance("source"), ElementsAre("cold"));
-}
-
-TEST(StandbyPools, GoWithTheirGroupAsScaleSetsDo) {
-  ScaleSetRig rig(2);
-  const std::string other_pool = kGroup + "2/providers/Microsoft.StandbyPool/standbyVirtualMachinePools/spare";
-  const auto remake = [&](const std::string& group) {
-    rig.finish("DELETE", group);
-    rig.finish("PUT", group, kWest);
-  };
-  rig.finish("PUT", kGroup + "2", kWest);
-  rig.finish("PUT", other_pool, pool_body());
-  remake(kGroup + "2");
-  EXPECT_EQ(rig.call("GET", other_pool).error(), "404 ResourceNotFound");
-  EXPECT_THAT(rig.each_instance("instanceId"), ElementsAre("1", "2"));
-  rig.finish("PUT", kPool, pool_body());
-  remake(kGroup);
-  for (const std::string& id : {kSet, kPool}) EXPECT_EQ(rig.call("GET", id).error(), "404 ResourceNotFound");
-  EXPECT_EQ(rig.finish("PUT", kSet, kWest).json("sku.capacity"), "0");
 }
 
 }  // namespace
