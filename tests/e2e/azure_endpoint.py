@@ -3,35 +3,21 @@
 import http.client
 import json
 import re
-import signal
 import ssl
-import subprocess
-import tempfile
 
-from harness import SLUICE
+from harness import RunningCommand
 
 
-class Endpoint:
+class Endpoint(RunningCommand):
     """The command on a free port. `url`, `address` and `certificate` (None without TLS) are as it printed them."""
 
     def __init__(self, command, *flags, **options):
         flags = [*map(str, flags), *([] if "--port" in flags else ["--port", "0"])]
-        self.errors = tempfile.TemporaryFile("a+", errors="replace")
-        self.process = subprocess.Popen(
-            [SLUICE, command, *flags], stdout=subprocess.PIPE, stderr=self.errors, text=True, **options)
-        self.banner = ""
-        while "Try:" not in self.banner:
-            line = self.process.stdout.readline()
-            assert line, f"sluice {command} did not start: {self.log()}"
-            self.banner += line
+        super().__init__(command, flags, **options)
         printed = dict(re.findall(r"^  (endpoint|certificate) +(.+)", self.banner, re.M))
         self.url, self.certificate = printed["endpoint"], printed.get("certificate")
         self.address = self.url.split("//")[1]
         self.tls = self.certificate and ssl.create_default_context(cafile=self.certificate)
-
-    def log(self):
-        self.errors.seek(0)
-        return self.errors.read()
 
     def connect(self):
         if self.tls:
@@ -57,17 +43,3 @@ class Endpoint:
         finally:
             if connection is None:
                 sender.close()
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def stop(self):
-        """Fails the test if the command crashed, or does not stop cleanly."""
-        if self.process.poll() is None:
-            self.process.terminate()
-        try:
-            assert self.process.wait(60) in (0, -signal.SIGKILL), self.log()
-        finally:
-            self.kill()
-            self.process.stdout.close()

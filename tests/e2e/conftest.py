@@ -1,20 +1,23 @@
 import contextlib
 import os
+import signal
 import subprocess
 
 import pytest
 
 import rls
 from azure_endpoint import Endpoint
+from azure_pools import Azure
 from cluster import Cluster
 from etcd_cluster import EtcdCluster
-from harness import Server, run
+from harness import BACK_ENDS, SLUICE, Server, run
 from state_folder import SmallDisk
+from provisioners import machine_processes
 from proxies import Proxy
 from shop import SHOP
 
 
-@pytest.fixture(params=os.environ.get("SLUICE_IO", "uring,epoll").split(","))
+@pytest.fixture(params=BACK_ENDS)
 def io(request):
     return request.param
 
@@ -51,12 +54,47 @@ def endpoint(tmp_path):
         yield start
 
 
+@pytest.fixture(params=["admin port", "emulator"])
+def azure(request, endpoint):
+    """Azure's calls for scale sets and pools, once on each of the two servers that answer them."""
+    if request.param == "emulator":
+        return Azure.on_emulator(endpoint("emulate", "--time-scale", 100))
+    server = Server("--azure-shapes", "--simulate-machines", "--time-scale", 100, io="epoll")
+    request.addfinalizer(server.stop)
+    return Azure.on_admin_port(server)
+
+
+@pytest.fixture
+def provision(tmp_path):
+    """provision(server, program, *flags) starts a provisioner. A program given as text is a shell script."""
+    started = []
+
+    def start(server, program, *flags):
+        if isinstance(program, str):
+            path = tmp_path / f"provisioner {len(started)}"
+            path.write_text(f"#!/bin/sh\n{program}\n")
+            path.chmod(0o755)
+            program = path
+        started.append(subprocess.Popen(
+            [SLUICE, "pool", "provision", "--admin", server.address["admin"], "--exec", program, *map(str, flags)],
+            cwd=tmp_path, env={**os.environ, "SLUICE_MACHINES": str(tmp_path / "machines")}))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGTERM)
+    statuses = [process.wait(60) for process in started]
+    for pid in machine_processes(tmp_path):
+        os.kill(pid, signal.SIGKILL)
+    assert set(statuses) <= {0}
+
+
 @pytest.fixture
 def cluster(tmp_path, request):
     """Has one member of etcd, and no nodes yet. The cluster's thread is the same on both back ends, so half of the
     tests get each."""
-    back_ends = os.environ.get("SLUICE_IO", "uring,epoll").split(",")
-    io = back_ends[sum(request.node.name.encode()) % len(back_ends)]
+    io = BACK_ENDS[sum(request.node.name.encode()) % len(BACK_ENDS)]
     with EtcdCluster(tmp_path) as etcd, Cluster(etcd, tmp_path, io) as nodes:
         yield nodes
 

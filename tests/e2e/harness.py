@@ -16,7 +16,14 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SLUICE_BUILD", ROOT / "build")).resolve()
 SLUICE = BUILD / "sluice"
+BACK_ENDS = os.environ.get("SLUICE_IO", "uring,epoll").split(",")
 PORT_FLAGS = {"native": "--port", "http": "--http-port", "redis": "--resp-port", "admin": "--admin-port"}
+
+
+@pytest.fixture(name="io")
+def one_back_end():
+    """A file whose tests do not depend on the event loop imports this, and they then run on the first back end only."""
+    return BACK_ENDS[0]
 
 
 def port_flags_for(flags):
@@ -64,7 +71,39 @@ def free_port():
         return probe.getsockname()[1]
 
 
-class Server:
+class RunningCommand:
+    """A sluice command that serves until it is stopped. It has printed its `banner` by the time this is made."""
+
+    def __init__(self, command, flags, **options):
+        self.errors = tempfile.TemporaryFile("a+", errors="replace")
+        self.process = subprocess.Popen(
+            [SLUICE, command, *flags], stdout=subprocess.PIPE, stderr=self.errors, text=True, **options)
+        self.banner = ""
+        while "Try:" not in self.banner:
+            line = self.process.stdout.readline()
+            assert line, f"sluice {command} did not start: {self.log()}"
+            self.banner += line
+
+    def log(self):
+        self.errors.seek(0)
+        return self.errors.read()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        """Fails the test if the command crashed, or does not stop cleanly."""
+        if self.process.poll() is None:
+            self.process.terminate()
+        try:
+            assert self.process.wait(60) in (0, -signal.SIGKILL), self.log()
+        finally:
+            self.kill()
+            self.process.stdout.close()
+
+
+class Server(RunningCommand):
     """`sluice serve` on free ports. `address[name]` is as printed at start-up, and `port[name]` is its number."""
 
     def __init__(self, *flags, io="uring", **options):
@@ -73,20 +112,9 @@ class Server:
         for flag, value in defaults.items():
             if flag not in flags:
                 flags += [flag, value]
-        self.errors = tempfile.TemporaryFile("a+", errors="replace")
-        self.process = subprocess.Popen(
-            [SLUICE, "serve", *flags], stdout=subprocess.PIPE, stderr=self.errors, text=True, **options)
-        self.banner = ""
-        while "Try:" not in self.banner:
-            line = self.process.stdout.readline()
-            assert line, f"the server did not start: {self.log()}"
-            self.banner += line
+        super().__init__("serve", flags, **options)
         self.address = dict(re.findall(r"^  (native|http|redis|rls|admin|peer) +(\S+)", self.banner, re.M))
         self.port = {name: int(at.rsplit(":")[-1]) for name, at in self.address.items() if not at.startswith("unix:")}
-
-    def log(self):
-        self.errors.seek(0)
-        return self.errors.read()
 
     def request(self, listener, method, target, body=None, headers=None):
         """One HTTP request to "http" or "admin". Returns the response, with its bytes in `body`."""
@@ -102,17 +130,3 @@ class Server:
 
     def stats(self):
         return json.loads(self.request("admin", "GET", "/v1/stats").body)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def stop(self):
-        """Fails the test if the server crashed, or does not stop cleanly."""
-        if self.process.poll() is None:
-            self.process.terminate()
-        try:
-            assert self.process.wait(60) in (0, -signal.SIGKILL), self.log()
-        finally:
-            self.kill()
-            self.process.stdout.close()

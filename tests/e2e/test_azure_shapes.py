@@ -7,12 +7,10 @@ out `systemData` and `prediction`, which are optional there.
 import json
 import re
 
-import pytest
-
 from azure_pools import (GROUP, POOL, POOL_PROVIDER, POOL_TYPE, SET, SET_TYPE, SUBSCRIPTION, Azure, assert_shape,
                          pool_body, set_body)
 from emulator import run_python_program
-from harness import ROOT, Server, wait_until
+from harness import ROOT, wait_until
 from pools import attempt, lease, pool, succeed
 
 STATES = {"Creating", "Running", "Deallocating", "Deallocated", "Starting", "Deleting", "Hibernating", "Hibernated"}
@@ -36,15 +34,6 @@ INSTANCE_SHAPE = {"id": str, "name": str, "type": SET_TYPE + "/virtualMachines",
 TEMPLATE = {"location": "eastus", "sku": {"name": "Standard_B2s", "capacity": 0}, "properties": {
     "orchestrationMode": "Flexible", "singlePlacementGroup": "false", "platformFaultDomainCount": "1",
     "virtualMachineProfile": {"storageProfile": {"osDisk": {"createOption": "fromImage"}}}}}
-
-
-@pytest.fixture(params=["admin port", "emulator"])
-def azure(request, endpoint):
-    if request.param == "emulator":
-        return Azure.on_emulator(endpoint("emulate", "--time-scale", 100))
-    server = Server("--azure-shapes", "--simulate-machines", "--time-scale", 100, io="epoll")
-    request.addfinalizer(server.stop)
-    return Azure.on_admin_port(server)
 
 
 def test_a_pool_answers_as_the_specification_shows(azure):

@@ -6,15 +6,11 @@ import shutil
 import pytest
 
 from harness import ROOT, refusal_to_serve, run
+from harness import one_back_end  # noqa: F401 (a fixture)
 from native import Check, client_of, limited_to, remaining
 from test_reload import reload
 
 LARGE = 100_000_000
-
-
-@pytest.fixture
-def io():
-    return "uring"  # nothing here depends on the event loop
 
 
 def with_override(capacity, tenant):

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +12,7 @@ import pytest
 
 import harness
 from harness import refusal_to_serve, wait_until
+from harness import one_back_end  # noqa: F401 (a fixture)
 from native import Check, client_of, limited_to, remaining
 from service import unit_section
 
@@ -23,12 +23,6 @@ CONFIG = limited_to(1000)
 def live():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         yield Path(folder)
-
-
-@pytest.fixture
-def io():
-    """The store is the same under both loops."""
-    return os.environ.get("SLUICE_IO", "uring").split(",")[0]
 
 
 @pytest.fixture

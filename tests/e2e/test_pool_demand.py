@@ -9,18 +9,13 @@ import sqlite3
 
 import pytest
 
-from azure_pools import POOL, Azure, assert_shape
-from harness import ROOT, Server, run, shared_file, wait_until
+from azure_pools import POOL, assert_shape
+from harness import ROOT, run, shared_file, wait_until
+from harness import one_back_end  # noqa: F401 (a fixture)
 from host import wall_clock_from
 from pools import WEB, attempt, call, pool, view
 
 OFFICE = "Mon-Fri 08:00-18:00 Europe/Berlin keep=27"
-
-
-@pytest.fixture
-def io():
-    """Pools live on the admin port, which is the same on both back ends."""
-    return os.environ.get("SLUICE_IO", "uring").split(",")[0]
 
 
 class Wall:
@@ -175,15 +170,6 @@ def test_a_cluster_keeps_what_it_has_learned(cluster):
     cluster.kill(leader)
     leader, _ = cluster.settle()
     assert info_of(view(leader))["HoursOfWeekLearned"] >= 10
-
-
-@pytest.fixture(params=["admin port", "emulator"])
-def azure(request, endpoint):
-    if request.param == "emulator":
-        return Azure.on_emulator(endpoint("emulate", "--time-scale", 100))
-    server = Server("--azure-shapes", "--simulate-machines", "--time-scale", 100, io="epoll")
-    request.addfinalizer(server.stop)
-    return Azure.on_admin_port(server)
 
 
 def test_azures_shapes_have_dynamic_sizing_a_prediction_and_schedules(azure):

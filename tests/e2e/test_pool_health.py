@@ -7,11 +7,17 @@ import urllib.request
 import pytest
 
 from harness import run, wait_until
+from harness import one_back_end  # noqa: F401 (a fixture)
 from pools import WEB, attempt, call, error_code, lease, pool, succeed, view
-from test_pools import EXAMPLE, io, provision, server  # noqa: F401 (fixtures)
+from provisioners import EXAMPLE
 
 POOL = "/subscriptions/default/resourceGroups/default/providers/Microsoft.StandbyPool/standbyVirtualMachinePools/web"
 QUICK = ("--model", '{"bootSeconds": 0}')
+
+
+@pytest.fixture
+def server(serve, tmp_path):
+    return serve("--state", tmp_path / "state")
 
 
 def machines(node):
@@ -34,7 +40,7 @@ def statistics(node):
 
 
 @pytest.mark.parametrize("state", ["Running", "Hibernated"])
-def test_a_machine_that_is_killed_is_replaced_and_never_handed_out(server, provision, state):  # noqa: F811
+def test_a_machine_that_is_killed_is_replaced_and_never_handed_out(server, provision, state):
     provision(server, EXAMPLE, "--probes")
     pool(server, "create", "web", "--keep", 2, "--probe-on-claim", "--power-state", state, *QUICK)
     wait_until(lambda: view(server)["ready"] == 2)
@@ -55,7 +61,7 @@ def test_a_machine_that_is_killed_is_replaced_and_never_handed_out(server, provi
     assert events(server, "dead")[0].startswith(dead["name"] + " failed its probe: exit status 1")
 
 
-def test_a_program_gets_no_probe_unless_it_is_said_to_know_them(serve, provision, tmp_path):  # noqa: F811
+def test_a_program_gets_no_probe_unless_it_is_said_to_know_them(serve, provision, tmp_path):
     node = serve("--state", tmp_path / "state", "--time-scale", 20)
     provision(node, "cat >> orders")
     pool(node, "create", "web", "--keep", 1, "--probe-every", "1s", "--probe-on-claim")
@@ -67,7 +73,7 @@ def test_a_program_gets_no_probe_unless_it_is_said_to_know_them(serve, provision
     wait_until(lambda: view(node)["status"]["code"] == "HealthState/healthy")
 
 
-def test_a_probe_runs_beside_a_create_that_hangs_and_fails_if_it_hangs_itself(server, provision):  # noqa: F811
+def test_a_probe_runs_beside_a_create_that_hangs_and_fails_if_it_hangs_itself(server, provision):
     pool(server, "create", "web", "--keep", 1, "--probe-every", 1)
     succeed(server, lease(server))
     pool(server, "scale", "web", "--keep", 2)
@@ -80,7 +86,7 @@ def test_a_probe_runs_beside_a_create_that_hangs_and_fails_if_it_hangs_itself(se
     assert "2-1 create web-2 web - leased rack 7/" in " ".join(pool(server, "orders", "web").split())
 
 
-def test_a_claim_that_times_out_gives_the_reason_of_a_degraded_pool(server):  # noqa: F811
+def test_a_claim_that_times_out_gives_the_reason_of_a_degraded_pool(server):
     pool(server, "create", "web", "--keep", 0)
     assert "is a provisioner running?" in attempt(server, "claim", "web", "--wait", 0.1).stderr
     call(server, "POST", f"/v1/orders/{lease(server)[0]['id']}/result", {"ok": False, "reason": "no such image"})
@@ -103,7 +109,7 @@ def test_a_dead_provisioner_shows_everywhere(serve, tmp_path):
 
 
 @pytest.mark.parametrize("flags", [(), ("--scale-set",)])
-def test_a_deleted_pool_shows_with_its_cost_until_its_machines_are_gone(server, flags):  # noqa: F811
+def test_a_deleted_pool_shows_with_its_cost_until_its_machines_are_gone(server, flags):
     pool(server, "create", "web", "--keep", 2)
     succeed(server, lease(server))
     pool(server, "delete", "web", *flags)
@@ -117,7 +123,7 @@ def test_a_deleted_pool_shows_with_its_cost_until_its_machines_are_gone(server, 
     assert "no pools" in pool(server, "list") and not metrics(server)
 
 
-def test_a_pool_that_takes_the_name_of_a_deleted_one_has_one_series(server):  # noqa: F811
+def test_a_pool_that_takes_the_name_of_a_deleted_one_has_one_series(server):
     pool(server, "create", "web", "--keep", 2)
     succeed(server, lease(server))
     pool(server, "delete", "web", "--scale-set")
@@ -160,7 +166,7 @@ def test_the_stand_in_probes_and_replaces_old_machines(serve):
     assert not events(node, "degraded") and not events(node, "unprobed")
 
 
-def test_a_misspelt_setting_gets_a_warning_in_the_answer_and_the_log(server):  # noqa: F811
+def test_a_misspelt_setting_gets_a_warning_in_the_answer_and_the_log(server):
     pool(server, "create", "web", "--keep", 1)
 
     def warning(path, body):
@@ -180,6 +186,6 @@ def test_a_misspelt_setting_gets_a_warning_in_the_answer_and_the_log(server):  #
 @pytest.mark.parametrize("flags, cause", [(("--probe-every", "often"), "--probe-every"),
                                           (("--max-age", "5ms"), "from 1s to 366d"),
                                           (("--probe-on-claim", "--no-probe-on-claim"), "or --no-probe-on-claim")])
-def test_a_bad_setting_is_refused_by_name(server, flags, cause):  # noqa: F811
+def test_a_bad_setting_is_refused_by_name(server, flags, cause):
     assert cause in attempt(server, "create", "web", "--keep", 1, *flags).stderr
     assert "no pools" in pool(server, "list")

@@ -10,14 +10,9 @@ import subprocess
 import pytest
 
 from harness import PORT_FLAGS, ROOT, SLUICE, refusal_to_serve, wait_until
+from harness import one_back_end  # noqa: F401 (a fixture)
 from pools import WEB, call, error_code, is_deciding, lease, pool, succeed, view
 from state_folder import halve
-
-
-@pytest.fixture
-def io():
-    """The ledger is the same on both back ends."""
-    return os.environ.get("SLUICE_IO", "uring").split(",")[0]
 
 
 def ledger_files(state):

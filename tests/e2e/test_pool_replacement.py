@@ -1,19 +1,13 @@
 """Failing zones, rollouts, mixed states and reuse, through the command and the routes, in both of their shapes."""
 
 import collections
-import os
 
 import pytest
 
+from harness import one_back_end  # noqa: F401 (a fixture)
 from pools import WEB, attempt, call, error_code, lease, pool, view
 
 POOL = "/subscriptions/default/resourceGroups/default/providers/Microsoft.StandbyPool/standbyVirtualMachinePools/web"
-
-
-@pytest.fixture
-def io():
-    """Pools live on the admin port, which is the same on both back ends."""
-    return os.environ.get("SLUICE_IO", "uring").split(",")[0]
 
 
 @pytest.fixture(params=[(), ("--azure-shapes",)], ids=["own", "azure"])

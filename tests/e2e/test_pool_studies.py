@@ -14,15 +14,10 @@ import pytest
 
 import released_sizing
 from harness import ROOT, SLUICE, run, shared_file
+from harness import one_back_end  # noqa: F401 (a fixture)
 from pools import pool
 
 MANUAL = ROOT / "docs/pool-sizing.md"
-
-
-@pytest.fixture
-def io():
-    """Pools live on the admin port, which is the same on both back ends."""
-    return os.environ.get("SLUICE_IO", "uring").split(",")[0]
 
 
 @pytest.fixture

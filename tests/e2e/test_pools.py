@@ -3,73 +3,22 @@
 import concurrent.futures
 import contextlib
 import http.client
-import http.server
 import json
-import os
 import resource
 import shutil
-import signal
 import sqlite3
-import subprocess
-import threading
-import urllib.request
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SLUICE, free_port, run, wait_until
+from harness import ROOT, run, wait_until
+from harness import one_back_end  # noqa: F401 (a fixture)
 from pools import SETS, WEB, attempt, call, error_code, is_deciding, lease, pool, succeed, view
-
-EXAMPLE = ROOT / "examples/process_provisioner.py"
-
-
-@pytest.fixture
-def io():
-    """Pools live on the admin port, which is the same on both back ends."""
-    return os.environ.get("SLUICE_IO", "uring").split(",")[0]
 
 
 @pytest.fixture
 def server(serve, tmp_path):
     return serve("--state", tmp_path / "state")
-
-
-@pytest.fixture
-def provision(tmp_path):
-    """provision(server, program, *flags) starts a provisioner. A program given as text is a shell script."""
-    started = []
-
-    def start(server, program, *flags):
-        if isinstance(program, str):
-            path = tmp_path / f"provisioner {len(started)}"
-            path.write_text(f"#!/bin/sh\n{program}\n")
-            path.chmod(0o755)
-            program = path
-        started.append(subprocess.Popen(
-            [SLUICE, "pool", "provision", "--admin", server.address["admin"], "--exec", program, *map(str, flags)],
-            cwd=tmp_path, env={**os.environ, "SLUICE_MACHINES": str(tmp_path / "machines")}))
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.send_signal(signal.SIGINT)
-        process.send_signal(signal.SIGTERM)
-    statuses = [process.wait(60) for process in started]
-    for pid in machine_processes(tmp_path):
-        os.kill(pid, signal.SIGKILL)
-    assert set(statuses) <= {0}
-
-
-def machine_processes(tmp_path):
-    """The example's machines that this test has started, each with its state."""
-    states = {}
-    for folder in Path("/proc").glob("[0-9]*"):
-        try:
-            if f"{tmp_path}/machines/".encode() in (folder / "cmdline").read_bytes():
-                states[int(folder.name)] = (folder / "stat").read_text().rsplit(") ")[-1][0]
-        except OSError:
-            pass
-    return states
 
 
 def test_three_commands_give_a_running_instance(serve):
@@ -208,110 +157,6 @@ def test_decisions_go_on_while_the_ledger_is_stuck(server, tmp_path):
         assert claim.result()["source"] == "cold"
 
 
-@pytest.mark.parametrize("state, waiting", [("Running", ["S"]), ("Hibernated", ["T"]), ("Deallocated", [])])
-def test_the_example_provisioner_makes_real_machines_and_leaves_none(server, provision, tmp_path, state, waiting):
-    pool(server, "create", "web", "--max", 1, "--power-state", state, "--model", '{"bootSeconds": 0.1}')
-    provision(server, EXAMPLE, "--pool", "web")
-    wait_until(lambda: view(server)["ready"] == 1 and list(machine_processes(tmp_path).values()) == waiting)
-    instance = pool(server, "claim", "web", "--json")
-    assert instance["source"] == "warm"
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    assert direct.open(f"http://{instance['details']['address']}/", timeout=30).read() == b"hello from web-1\n"
-    pool(server, "scale", "web", "--keep", 1)
-    wait_until(lambda: view(server)["ready"] == 1)
-    pool(server, "delete", "web")
-    wait_until(lambda: list(machine_processes(tmp_path)) == [instance["details"]["pid"]])
-    pool(server, "delete", "web", "--scale-set")
-    wait_until(lambda: not machine_processes(tmp_path) and not any((tmp_path / "machines").iterdir()))
-
-
-@pytest.mark.parametrize("script, reason", [
-    (r"printf 'no \033[31mpermission\377' >&2; exit 3", "exit status 3: no \x1b[31mpermission\ufffd"),
-    ("sleep 60", "--timeout"),
-    ("seq 100000", "details is longer than 16384 bytes"),
-])
-def test_a_failing_program_degrades_the_pool_with_its_reason(server, provision, script, reason):
-    pool(server, "create", "web", "--keep", 1)
-    provision(server, f"grep -q '\"delete\"' && exit; {script}", "--timeout", 1 if "sleep" in script else 60)
-    wait_until(lambda: reason in view(server)["status"]["message"])
-    shown = pool(server, "show", "web")
-    assert "web is degraded: create of web-1 failed" in shown and "\x1b" not in shown
-
-
-def test_deletes_that_hang_leave_jobs_for_new_machines(server, provision):
-    pool(server, "create", "web", "--keep", 4)
-    succeed(server, lease(server))
-    pool(server, "scale", "web", "--model", '{"image": "v2"}')
-    provision(server, "grep -q '\"delete\"' && sleep 600; echo plain text", "--jobs", 2)
-    wait_until(lambda: view(server)["ready"] == 4)
-    assert pool(server, "claim", "web", "--json")["details"] == "plain text"
-
-
-def test_a_long_order_is_renewed(serve, provision, tmp_path):
-    server = serve("--state", tmp_path / "state", "--time-scale", 30)
-    pool(server, "create", "web", "--keep", 1)
-    provision(server, "touch started; sleep 600", "--jobs", 1)
-    wait_until((tmp_path / "started").exists)
-    assert call(server, "POST", "/v1/orders/lease", {"waitSeconds": 3})["orders"] == []
-
-
-def test_a_provisioner_outlasts_a_restart_and_finishes_its_orders_when_stopped(serve, provision, tmp_path):
-    flags = ("--state", tmp_path / "state", "--admin-port", free_port())
-    server = serve(*flags)
-    pool(server, "create", "web", "--keep", 1)
-    provisioner = provision(server, "echo >> runs; until rm go 2>/dev/null; do sleep 0.02; done")
-    wait_until((tmp_path / "runs").exists)
-    server.kill()
-    (tmp_path / "go").touch()
-    wait_until(lambda: not (tmp_path / "go").exists())
-    server = serve(*flags)
-    wait_until(lambda: view(server)["ready"] == 1)
-    pool(server, "scale", "web", "--keep", 2)
-    wait_until(lambda: (tmp_path / "runs").read_text() == "\n\n")
-    provisioner.terminate()
-    (tmp_path / "go").touch()
-    assert provisioner.wait(60) == 0
-    assert view(server)["ready"] == 2
-
-
-def test_the_provisioners_token_does_orders_and_nothing_else(serve, provision, tmp_path):
-    operator, provisioner = tmp_path / "operator", tmp_path / "provisioner"
-    operator.write_text("o" * 32)
-    provisioner.write_text("p" * 32)
-    server = serve(
-        "--state", tmp_path / "state", "--operator-token-file", operator, "--provisioner-token-file", provisioner)
-    pool(server, "create", "web", "--keep", 1, "--token-file", operator)
-    assert "needs a token" in attempt(server, "provision", "--exec", "true").stderr
-    assert "can only lease" in attempt(server, "claim", "web", "--token-file", provisioner).stderr
-    provision(server, "cat", "--token-file", provisioner)
-    assert pool(server, "claim", "web", "--token-file", operator, "--json")["details"]["action"] == "create"
-
-
-def test_a_provisioner_that_has_lost_its_lease_stops_its_program(serve, provision, tmp_path):
-    server = serve("--state", tmp_path / "state", "--time-scale", 30)
-    pool(server, "create", "web", "--keep", 1)
-    provisioner = provision(server, "echo $$ > starting; mv starting pid; exec sleep 600", "--jobs", 1)
-    wait_until((tmp_path / "pid").exists)
-    provisioner.send_signal(signal.SIGSTOP)
-    try:
-        (order,) = call(server, "POST", "/v1/orders/lease", {"waitSeconds": 30})["orders"]
-    finally:
-        provisioner.send_signal(signal.SIGCONT)
-    program = Path("/proc") / (tmp_path / "pid").read_text().strip()
-    wait_until(lambda: not program.exists(), 10)
-    succeed(server, [order])
-
-
-def test_a_provisioner_that_cannot_renew_its_lease_stops_its_program(serve, provision, tmp_path):
-    server = serve("--state", tmp_path / "state", "--time-scale", 30)
-    pool(server, "create", "web", "--keep", 1)
-    provision(server, "echo $$ > starting; mv starting pid; exec sleep 600")
-    wait_until((tmp_path / "pid").exists)
-    server.kill()
-    program = Path("/proc") / (tmp_path / "pid").read_text().strip()
-    wait_until(lambda: not program.exists(), 10)
-
-
 def test_a_machine_that_was_stopped_late_is_started_again(serve, tmp_path):
     server = serve("--state", tmp_path / "state", "--time-scale", 60)
     pool(server, "create", "web", "--max", 1, "--power-state", "Deallocated")
@@ -411,128 +256,3 @@ def test_pools_that_run_out_of_memory_stop_no_decision_and_come_back(server):
     assert "out of memory" in answer["error"]["message"] and is_deciding(server)
     resource.prlimit(server.process.pid, resource.RLIMIT_AS, limits)
     assert [one["name"] for one in wait_until(lambda: call(server, "GET", SETS).get("value"))] == made
-
-
-@contextlib.contextmanager
-def meddling_proxy(server, meddle):
-    """Passes requests on to the admin port, and calls `meddle` just before each that writes. Yields its address."""
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def forward(self):
-            if self.command != "GET":
-                meddle()
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            response = server.request("admin", self.command, self.path, body)
-            self.send_response(response.status)
-            self.send_header("Content-Length", len(response.body))
-            self.end_headers()
-            self.wfile.write(response.body)
-
-        do_GET = do_PUT = do_PATCH = do_POST = forward
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"127.0.0.1:{proxy.server_port}"
-        finally:
-            proxy.shutdown()
-
-
-def test_scale_keeps_an_edit_that_is_made_beside_it(server):
-    pool(server, "create", "web", "--keep", 1, "--model", '{"image": "v1", "disk": 1}')
-    with meddling_proxy(server, lambda: call(server, "PATCH", WEB, {"tags": {"team": "a"}})) as address:
-        done = run("pool", "scale", "web", "--instances", 2, "--model", '{"image": "v2"}', "--admin", address)
-    assert done.returncode == 0, done.stderr
-    after = call(server, "GET", WEB)
-    assert (after.get("tags"), after["sku"]["capacity"]) == ({"team": "a"}, 2)
-    assert after["properties"]["virtualMachineProfile"] == {"image": "v2"}
-
-
-def test_create_keeps_a_scale_set_that_is_made_beside_it(server):
-    def make_scale_set():
-        if error_code(server, "GET", WEB):
-            call(server, "PUT", WEB, {"location": "default", "tags": {"team": "a"}})
-
-    with meddling_proxy(server, make_scale_set) as address:
-        done = run("pool", "create", "web", "--keep", 1, "--admin", address)
-    assert done.returncode == 0, done.stderr
-    assert call(server, "GET", WEB).get("tags") == {"team": "a"}
-
-
-MODEL_WITH_SECRETS = {
-    "osProfile": {"adminUsername": "admin", "adminPassword": "hush 1", "customData": "hush 2",
-                  "windowsConfiguration": {"additionalUnattendContent": [{"settingName": "a", "content": "hush 3"}]}},
-    "extensionProfile": {"extensions": [
-        {"name": "first", "properties": {"protectedSettings": {"command": "hush 4"}}},
-        {"name": "second", "properties": {"protectedSettings": {"command": "hush 5"}}}]},
-    "userData": "hush 6",
-    "RUNNER_TOKEN": "hush 7",
-}
-
-
-def test_secrets_in_a_template_go_to_provisioners_only(serve, tmp_path):
-    headers = {}
-    for role in ("operator", "reader"):
-        (tmp_path / role).write_text(role * 4)
-        headers[role] = {"Authorization": f"Bearer {role * 4}"}
-    server = serve("--state", tmp_path / "state", "--operator-token-file", tmp_path / "operator",
-                   "--reader-token-file", tmp_path / "reader")
-    template = {"location": "default", "properties": {"virtualMachineProfile": MODEL_WITH_SECRETS}}
-    shown = [call(server, method, WEB, template, headers["operator"]) for method in ("PUT", "PATCH")]
-    shown += [pool(server, *command, "--json", "--token-file", tmp_path / "operator")
-              for command in (("create", "web", "--keep", 1), ("show", "web"), ("list",))]
-    shown += [call(server, "GET", path, None, headers[role])
-              for role in headers for path in (WEB, SETS, "/v1/pools", "/v1/stats")]
-    assert "hush" not in f"{shown}{server.log()}"
-    assert shown[0]["properties"]["virtualMachineProfile"]["osProfile"]["adminUsername"] == "admin"
-    assert server.request("admin", "POST", "/v1/orders/lease", {}, headers["reader"]).status == 403
-    (order,) = call(server, "POST", "/v1/orders/lease", {}, headers["operator"])["orders"]
-    assert order["model"] == MODEL_WITH_SECRETS
-
-
-def test_writing_back_what_was_read_keeps_the_secrets_and_the_machines(server):
-    pool(server, "create", "web", "--keep", 1, "--model", json.dumps(MODEL_WITH_SECRETS))
-    succeed(server, lease(server))
-    read = call(server, "GET", WEB)
-    for method in ("PUT", "PATCH"):
-        assert error_code(server, method, WEB, read) is None
-    pool(server, "scale", "web", "--model", json.dumps(read["properties"]["virtualMachineProfile"]))
-    assert lease(server) == []
-
-    extensions = read["properties"]["virtualMachineProfile"]["extensionProfile"]["extensions"]
-    patch = {"userData": None, "RUNNER_TOKEN": "new", "extensionProfile": {"extensions": extensions[1:]}}
-    call(server, "PATCH", WEB, {"properties": {"virtualMachineProfile": patch}})
-    (model,) = [order["model"] for order in lease(server) if order["action"] == "create"]
-    assert model == {"osProfile": MODEL_WITH_SECRETS["osProfile"], "RUNNER_TOKEN": "new",
-                     "extensionProfile": {"extensions": MODEL_WITH_SECRETS["extensionProfile"]["extensions"][1:]}}
-
-
-def test_a_secret_in_an_array_stays_with_its_own_element_or_the_change_is_refused(server):
-    first, second = {"user": "first", "password": "one"}, {"user": "second", "password": "two"}
-    pool(server, "create", "web", "--keep", 1, "--model", json.dumps({"users": [first, second]}))
-
-    def patch(*users):
-        return error_code(server, "PATCH", WEB, {"properties": {"virtualMachineProfile": {"users": users}}})
-
-    def built():
-        orders = lease(server)
-        succeed(server, orders)
-        return [order["model"]["users"] for order in orders if order["action"] == "create"]
-
-    assert patch({"user": "second"}, {"user": "first"}, {"user": "third"}) is None
-    assert built() == [[second, first, {"user": "third"}]]
-    assert patch({"user": "other"}, {"user": "first"}) == "SecretsAmbiguous"
-    assert patch({"user": "first"}) is None
-    assert built() == [[first]]
-    assert patch({"user": "other", "password": "three"}) is None
-    assert built() == [[{"user": "other", "password": "three"}]]
-
-
-def test_a_model_and_a_power_state_that_do_not_go_together_change_nothing(server):
-    ephemeral = json.dumps({"storageProfile": {"osDisk": {"diffDiskSettings": {"option": "Local"}}}})
-    both = ("--power-state", "Deallocated", "--model", ephemeral, "--admin", server.address["admin"])
-    assert "cannot be Deallocated" in run("pool", "create", "web", "--keep", 2, *both).stderr
-    assert call(server, "GET", SETS)["value"] == []
-    pool(server, "create", "web", "--keep", 2)
-    succeed(server, lease(server))
-    assert "cannot be Deallocated" in run("pool", "scale", "web", *both).stderr
-    assert lease(server) == []

@@ -11,14 +11,10 @@ import threading
 import pytest
 
 from harness import refusal_to_serve, run, shared_file, wait_until
+from harness import one_back_end  # noqa: F401 (a fixture)
 from rls import request, write_rules
 
 POLICY = "[policy.p]\nsubscription = { refill = 1, capacity = %d }\n"
-
-
-@pytest.fixture
-def io():
-    return "uring"  # nothing here depends on the event loop
 
 
 def rules(limit, domain="a"):

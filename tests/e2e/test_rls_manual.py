@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from harness import ROOT, SLUICE, run
+from harness import one_back_end  # noqa: F401 (a fixture)
 from rls import outcomes
 from shell import node_output, output_of
 
@@ -16,11 +17,6 @@ RULES = ROOT / "examples/rls"
 ENVOY = yaml.safe_load((ROOT / "examples/envoy-ratelimit.yaml").read_text())
 ISTIO = {part["kind"]: part for part in yaml.safe_load_all((ROOT / "examples/istio-ratelimit.yaml").read_text())}
 FILTER_PATCH, HOST_PATCH = [patch["patch"]["value"] for patch in ISTIO["EnvoyFilter"]["spec"]["configPatches"]]
-
-
-@pytest.fixture
-def io():
-    return "uring"  # nothing here depends on the event loop
 
 
 def without_times(text):

@@ -7,13 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness import Server, refusal_to_serve, wait_until
+from harness import one_back_end  # noqa: F401 (a fixture)
 from host import wall_clock_from
 from native import Check, client_of, limited_to
-
-
-@pytest.fixture
-def io():
-    return "uring"  # nothing here depends on the event loop
 
 
 def hours_left(server):

@@ -1,19 +1,13 @@
 """`sluice tenant`."""
 
 import json
-import os
 import re
 
 import pytest
 
 from harness import ROOT, run
+from harness import one_back_end  # noqa: F401 (a fixture)
 from tenants import RULES, call, charge, listed, put, tenant, usage
-
-
-@pytest.fixture
-def io():
-    """The admin port is the same on both back ends."""
-    return os.environ.get("SLUICE_IO", "uring").split(",")[0]
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 """Tenants whose names come from a route: credentials and clients' addresses."""
 
 import json
-import os
 
 import pytest
 
 from harness import run
+from harness import one_back_end  # noqa: F401 (a fixture)
 from tenants import call, listed, put, put_all, tenant
 
 SECRET = "sekret-of-16-byt"
@@ -25,12 +25,6 @@ path = "/client"
 policy = "k"
 subscription = "{client}"
 """
-
-
-@pytest.fixture
-def io():
-    """The admin port is the same on both back ends."""
-    return os.environ.get("SLUICE_IO", "uring").split(",")[0]
 
 
 @pytest.fixture

@@ -10,15 +10,10 @@ from http.client import HTTPException
 import pytest
 
 from harness import ROOT, refusal_to_serve, wait_until
+from harness import one_back_end  # noqa: F401 (a fixture)
 from host import wall_clock_from
 from state_folder import halve
 from tenants import RULES, call, charge, listed, put, put_all, redis_of, usage
-
-
-@pytest.fixture
-def io():
-    """The files are the same on both back ends."""
-    return os.environ.get("SLUICE_IO", "uring").split(",")[0]
 
 
 def tenant_files(state):
