@@ -22,7 +22,8 @@ OPERATIONS = [
     ("virtualMachines/powerOff/action", "Power Off Virtual Machine", VM, "UpdateVM"),
     ("virtualMachines/deallocate/action", "Deallocate Virtual Machine", VM, "DeleteVM"),
     ("virtualMachines/runCommand/action", "Run Command on Virtual Machine", VM, "UpdateVM"),
-    ("virtualMachines/extensions/write", "Create or Update Virtual Machine Extension", VM + "/extensions/e", "UpdateVM"),
+    ("virtualMachines/extensions/write", "Create or Update Virtual Machine Extension", VM + "/extensions/e",
+     "UpdateVM"),
     ("virtualMachineScaleSets/delete", "Delete Virtual Machine Scale Set", SET, "DeleteVMScaleSet"),
     ("virtualMachineScaleSets/delete/action", "Delete Virtual Machines in a Virtual Machine Scale Set", SET,
      "VMScaleSetActions"),
@@ -35,8 +36,8 @@ OPERATIONS = [
 
 def event(second, status, operation=OPERATIONS[2], correlation="c", category="Administrative", **more):
     name, shown, resource, _ = operation
-    return dict(time=f"2025-01-01T12:{second // 60:02}:{second % 60:02}Z", status=status, shown=shown, resource=resource,
-                name="Microsoft.Compute/" + name, correlation=correlation, category=category, **more)
+    return dict(time=f"2025-01-01T12:{second // 60:02}:{second % 60:02}Z", status=status, shown=shown,
+                resource=resource, name="Microsoft.Compute/" + name, correlation=correlation, category=category, **more)
 
 
 def call(second, *arguments, **more):

@@ -153,7 +153,8 @@ def real_server(program, folder):
 
 def send(port, request, source):
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, 60, (source, 0))) as connection:
-        connection.request(request.method, logs.target(request), None, {"Host": request.host, "X-Tenant": request.tenant})
+        headers = {"Host": request.host, "X-Tenant": request.tenant}
+        connection.request(request.method, logs.target(request), None, headers)
         connection.getresponse().read()
 
 

@@ -32,7 +32,8 @@ def json_lines(*entries):
 
 
 def test_several_files_are_decided_together_in_time_order(replay_files):
-    files = [HEAD + "9,GET,/late\n", "", json_lines({"msg": "started"}), gzip.compress(HEAD.encode() + b"1,GET,/a\n" * 2)]
+    files = [HEAD + "9,GET,/late\n", "", json_lines({"msg": "started"}),
+             gzip.compress(HEAD.encode() + b"1,GET,/a\n" * 2)]
     done = replay_files(files, "--decisions", "-")
     assert verdicts(done) == ["throttled", "admitted", "admitted"]
     assert "2 of the files had no requests. The first is log2: it is empty" in done.stderr
@@ -54,11 +55,13 @@ def test_gzip_comes_whole_from_a_pipe_or_is_refused(replay_files):
     assert "log: its gzip data is damaged" in refusal(replay_files(packed[:-6] + b"xxxxxx", "--skip-bad-rows"))
 
 
-@pytest.mark.parametrize("text", ["Timestamp (UTC);HTTP Method;Request URI\n60;PUT;/a?b\n",
-                                  "Date,Time,Method,Path,Query\n1970-01-01,00:01:00,PUT,/a,b\n",
-                                  "start_time,time,path,url,method,query\n0,60,/x,/a?b,PUT,c\n",
-                                  '@timestamp,request\n60,"PUT /a?b HTTP/1.1"\n',
-                                  json_lines({"@timestamp": 60, "http": {"method": "PUT"}, "url": {"path": "/a", "query": "b"}})])
+@pytest.mark.parametrize("text", [
+    "Timestamp (UTC);HTTP Method;Request URI\n60;PUT;/a?b\n",
+    "Date,Time,Method,Path,Query\n1970-01-01,00:01:00,PUT,/a,b\n",
+    "start_time,time,path,url,method,query\n0,60,/x,/a?b,PUT,c\n",
+    '@timestamp,request\n60,"PUT /a?b HTTP/1.1"\n',
+    json_lines({"@timestamp": 60, "http": {"method": "PUT"}, "url": {"path": "/a", "query": "b"}}),
+])
 def test_common_names_are_recognised(replay_files, text):
     row, = decisions(replay_files(text, "--decisions", "-"))
     assert (row["method"], row["url"]) == ("PUT", "/a?b")
@@ -84,7 +87,8 @@ def test_a_refusal_lists_the_columns_and_a_flag_names_one(replay_files):
 @pytest.mark.parametrize("path", ["call.to", ".call.to[0]", "$.call.to", "CALL.TO"])
 def test_a_json_path_names_a_field(replay_files, path):
     text = json_lines({"time": 1, "url": "/wrong", "call": {"to": ["/right"], "method": "GET"}})
-    row, = decisions(replay_files(text, "--column", f"url={path}", "--column", "method=call.method", "--decisions", "-"))
+    flags = ["--column", f"url={path}", "--column", "method=call.method"]
+    row, = decisions(replay_files(text, *flags, "--decisions", "-"))
     assert row["url"] == "/right"
 
 
@@ -210,7 +214,8 @@ def test_a_demand_file_takes_the_same_flags(study):
     flags = ["--column", "time=creation_time", "--skip-bad-rows"]
     assert "--date-order" in refusal(study(text, *flags))
     done = study(text, *flags, "--date-order", "mdy")
-    assert done.stdout.startswith("Over 2d, demand is between 1 and 3") and "Skipped 1 bad row, at demand:3" in done.stderr
+    assert done.stdout.startswith("Over 2d, demand is between 1 and 3")
+    assert "Skipped 1 bad row, at demand:3" in done.stderr
     assert study(text + "1/13/2025,3\n", *flags).stdout.startswith("Over 11d")
     assert 'and not for "url"' in refusal(study(text, "--column", "url=x"))
 

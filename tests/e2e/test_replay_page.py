@@ -71,7 +71,8 @@ def test_a_short_burst_and_a_long_squeeze_both_show(page_of):
 
     buckets = parts(page, "h3")
     whole, close = plots_in(buckets["p: burst0"])
-    assert band_widths(whole) == [4] and curve_of(whole)(0.87) == 10 and "Its tokens went to batch" in buckets["p: burst0"]
+    assert band_widths(whole) == [4] and curve_of(whole)(0.87) == 10
+    assert "Its tokens went to batch" in buckets["p: burst0"]
     assert [curve_of(close)(share) for share in (0.4, 0.6, 0.9)] == [10, 0, 10] and band_widths(close)[0] > 10
     whole, = plots_in(buckets["p: squeezed"])
     assert band_widths(whole) == [pytest.approx((RIGHT - LEFT) * 2 / 7, rel=0.02)]
@@ -117,4 +118,5 @@ def test_the_commonest_unmatched_paths_are_listed_with_their_ids_folded(page_of)
 def test_a_common_path_is_not_lost_among_very_many_rare_ones(page_of):
     words = str.maketrans("0123456789", "abcdefghij")
     rows = [f"0,GET,/{str(number).translate(words) if number % 100 else 'common'}" for number in range(120_000)]
-    assert rows_in(parts(page_of(["0,GET,/t/a", *rows]), "h2")["Commonest unmatched paths"])[0] == ["1,200", "GET /common"]
+    page = page_of(["0,GET,/t/a", *rows])
+    assert rows_in(parts(page, "h2")["Commonest unmatched paths"])[0] == ["1,200", "GET /common"]

@@ -1,6 +1,5 @@
 """`sluice replay --by`: who spent the tokens, and whether following the advice really ends the throttling."""
 
-import json
 import random
 from collections import namedtuple
 
