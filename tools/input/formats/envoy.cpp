@@ -27,9 +27,10 @@ class EnvoyReader : public LogLineReader {
     record.add("time", words_[0].text.substr(1, words_[0].text.size() - 2));
     record.add("method", request.method);
     record.add("url", request.url);
-    const auto quoted =
-        std::ranges::search_n(words_.begin() + 2, words_.end(), std::ssize(kQuotedFields), true, {}, &Word::is_quoted);
-    for (size_t at = 0; at < quoted.size(); ++at) record.add_logged(kQuotedFields[at], quoted[at].text);
+    const auto is_quoted = [](const Word& word, bool) { return word.is_quoted; };
+    auto quoted = std::search_n(words_.begin() + 2, words_.end(), std::size(kQuotedFields), true, is_quoted);
+    if (quoted == words_.end()) return true;
+    for (const std::string_view name : kQuotedFields) record.add_logged(name, (quoted++)->text);
     return true;
   }
 
