@@ -23,7 +23,9 @@ endif()
 install(TARGETS sluice COMPONENT command)
 install(FILES README.md CONTRIBUTING.md TYPE DOC COMPONENT command)
 install(FILES LICENSE TYPE DOC RENAME copyright COMPONENT command)
-install(DIRECTORY docs examples TYPE DOC COMPONENT command)
+install(DIRECTORY docs examples TYPE DOC COMPONENT command
+  REGEX "/(__pycache__|node_modules|build)$" EXCLUDE
+  PATTERN *.py PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 install(CODE "
   include(\"${PROJECT_SOURCE_DIR}/cmake/ManPage.cmake\")
   sluice_write_man_page(\"$<TARGET_FILE:sluice>\" \"${PROJECT_SOURCE_DIR}/packaging/sluice.1.in\"

@@ -1,8 +1,10 @@
 """Other projects build the examples, from an installed tree and from source."""
 
 import os
+import re
 import shutil
 import subprocess
+import textwrap
 
 import pytest
 
@@ -25,8 +27,8 @@ def build(project, *flags):
     folder = project / "build"
     output_of("cmake", "-S", project, "-B", folder, "-G", "Ninja", *flags)
     output_of("cmake", "--build", folder, "--parallel", "2")
-    read = {os.path.realpath(word) for word in output_of("ninja", "-C", folder, "-t", "deps").split()
-            if word.startswith("/usr/include/")}
+    paths = map(os.path.realpath, set(output_of("ninja", "-C", folder, "-t", "deps").split()))
+    read = {path for path in paths if path.startswith("/usr/include/")}
     return {package for package in packages_owning(read) if not package.startswith(COMPILER_PACKAGES)}
 
 
@@ -63,6 +65,11 @@ def test_the_engine_example_builds_against_the_installed_tree(installed_example)
     assert not imported & {"socket", "open", "clock_gettime", "pthread_create"}
 
 
+def test_the_manual_shows_the_engine_example_as_it_is():
+    shown = re.search(r"```cpp\n(.*?)```", (ROOT / "docs/embedding.md").read_text(), re.S)[1]
+    assert textwrap.indent(shown, "  ") in (ROOT / "examples/embed-engine/main.cpp").read_text()
+
+
 def test_the_client_example_builds_against_the_installed_tree(client_example, serve):
     address = serve().address["native"]
     for left in reversed(range(12)):
@@ -71,7 +78,24 @@ def test_the_client_example_builds_against_the_installed_tree(client_example, se
     assert (refused.returncode, refused.stdout) == (1, "throttled, 0 left\n")
 
 
-def test_fetch_content_needs_only_xxhash(tmp_path):
+@pytest.fixture
+def only_xxhash(tmp_path_factory):
+    """The flags with which CMake finds no header, library or package but xxhash.h."""
+    root = tmp_path_factory.mktemp("sysroot")
+    (root / "usr/include").mkdir(parents=True)
+    (root / "usr/include/xxhash.h").symlink_to("/usr/include/xxhash.h")
+    return [f"-DCMAKE_FIND_ROOT_PATH={root}",
+            *(f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ("INCLUDE", "LIBRARY", "PACKAGE"))]
+
+
+def test_only_the_server_needs_more_than_xxhash_to_configure(only_xxhash, tmp_path):
+    configure = ["cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", *only_xxhash]
+    output_of(*configure, "-DSLUICE_SERVER=OFF")
+    refused = subprocess.run([*configure, "-DSLUICE_SERVER=ON"], capture_output=True, text=True)
+    assert refused.returncode != 0 and "Could not find" in refused.stderr
+
+
+def test_fetch_content_needs_only_xxhash(only_xxhash, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.22)
         project(embedder CXX)
@@ -88,6 +112,6 @@ def test_fetch_content_needs_only_xxhash(tmp_path):
           message(FATAL_ERROR "Sluice looked for '${{found}}', or chose the build type '${{CMAKE_BUILD_TYPE}}'")
         endif()
     """)
-    assert build(tmp_path) == {"libxxhash-dev"}
+    assert build(tmp_path, *only_xxhash) == {"libxxhash-dev"}
     assert output_of(tmp_path / "build/embed_engine") == ENGINE_OUTPUT
     assert_stands_alone(tmp_path / "build/embed_client")

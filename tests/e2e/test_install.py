@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 import harness
+from etcd_cluster import EtcdCluster
 from harness import BUILD, ROOT, Server, run, shared_file, wait_until
 from shell import libraries_needed_by, output_of, packages_owning
 
@@ -36,11 +37,16 @@ def unpacked(packages, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def cloned(tmp_path_factory):
+def checkout():
     if not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
+    return ROOT
+
+
+@pytest.fixture(scope="module")
+def cloned(checkout, tmp_path_factory):
     folder = tmp_path_factory.mktemp("clone")
-    output_of("git", "clone", "--depth", "1", ROOT.as_uri(), folder / "sluice")
+    output_of("git", "clone", "--depth", "1", checkout.as_uri(), folder / "sluice")
     environment = {**os.environ, "SLUICE_BUILD": "", "CMAKE_CXX_COMPILER_LAUNCHER": "ccache"}
     output_of("tools/dev", "build", cwd=folder / "sluice", env=environment)
     output_of("cmake", "--install", "build", "--prefix", folder / "usr", cwd=folder / "sluice")
@@ -90,8 +96,11 @@ def test_the_package_depends_on_just_what_the_program_links_and_reads(packages, 
     providers = {name: {name, *output_of("dpkg-query", "-Wf", "${Provides}", name).replace(",", " ").split()}
                  for name in linked}
     named = {entry.split()[0] for entry in depends.split(",")}
-    named.remove("tzdata")  # which the pools' schedules read
+    read = packages_owning(["/usr/share/zoneinfo/Europe/Berlin", "/usr/sbin/update-ca-certificates"])
+    assert read <= named
+    named -= read
     assert all(names & named for names in providers.values()) and named <= set().union(*providers.values())
+    assert "etcd-server" in output_of("dpkg-deb", "--field", packages["sluice"], "Suggests")
     version = output_of("dpkg-deb", "--field", packages["sluice"], "Version")
     assert output_of(unpacked / "usr/bin/sluice", "--version") == f"sluice {version}"
 
@@ -100,8 +109,18 @@ def test_the_packages_hold_their_parts(packages, unpacked):
     assert output_of("dpkg-deb", "--info", packages["sluice"], "conffiles") == "/etc/sluice/sluice.toml\n"
     assert (unpacked / "etc/sluice/sluice.toml").read_text() == (ROOT / "examples/sluice.toml").read_text()
     library = output_of("dpkg-deb", "--contents", packages["libsluice-dev"])
-    for name in ("./usr/include/sluice/limiter.h", "/libsluice_engine.a", "/cmake/sluice/sluiceConfig.cmake"):
+    headers = [f"./usr/include/sluice/{path.name}" for path in ROOT.glob("include/sluice/*")]
+    for name in (*headers, "/libsluice_engine.a", "/libsluice_client.a", "/cmake/sluice/sluiceConfig.cmake"):
         assert name in library
+    units = {path.name for pattern in ("*.service", "*.socket") for path in ROOT.glob(f"packaging/{pattern}")}
+    assert {path.name for path in unpacked.glob("usr/lib/systemd/system/*")} == units
+
+
+def test_the_package_holds_every_page_and_example(checkout, unpacked):
+    shipped = unpacked / "usr/share/doc/sluice"
+    names = output_of("git", "ls-files", "README.md", "docs", "examples", cwd=checkout).splitlines()
+    assert [name for name in names if not (shipped / name).is_file()] == []
+    assert os.access(shipped / "examples/process_provisioner.py", os.X_OK)
 
 
 def help_pages(*command):
@@ -116,7 +135,7 @@ def test_the_man_page_says_all_that_help_says(unpacked):
     assert (shown.returncode, shown.stderr) == (0, "")
     page = " ".join(shown.stdout.split())
     pages = help_pages()
-    assert len(pages) >= 9
+    assert len(pages) >= 37
     for line in "".join(pages).splitlines():
         if not re.match("Options:|Positionals:|  -h,--help", line):
             assert " ".join(re.sub(r"^Usage: \S*sluice", "sluice", line).split()) in page
@@ -140,6 +159,21 @@ def system_calls_in(group):
     return {call for name in names for call in (system_calls_in(name) if name[0] == "@" else [name])}
 
 
+def trace_system_calls(folder):
+    """Makes the harness start the program under strace. With -D it keeps the process id that the harness knows."""
+    harness.SLUICE = folder / "traced"
+    harness.SLUICE.write_text('#!/bin/sh\nexec strace -D -f -o calls sluice "$@"\n')
+    harness.SLUICE.chmod(0o755)
+
+
+def stop_and_list_system_calls(server):
+    server.process.send_signal(signal.SIGTERM)
+    wait_until(lambda: re.search(rf"^{server.process.pid} +\+\+\+ exited", Path("calls").read_text(), re.M))
+    made = set(re.findall(r"^\d+ +(\w+)\(", Path("calls").read_text(), re.M))
+    assert made & {"io_uring_enter", "epoll_ctl"}
+    return made
+
+
 def test_the_units_commands_start_reload_and_keep_within_its_filter(unpacked, use, serve, tmp_path):
     use(unpacked)
     unit = unit_settings(unpacked)
@@ -148,10 +182,7 @@ def test_the_units_commands_start_reload_and_keep_within_its_filter(unpacked, us
     config.write_text((unpacked / "etc/sluice/sluice.toml").read_text())
     start = within(tmp_path, unit["ExecStart"]).replace("${STATE_DIRECTORY}", "state").replace("$SLUICE_FLAGS", "")
     (tmp_path / "state").mkdir(int(unit["StateDirectoryMode"], 8))
-    # With -D the server keeps the process id that the harness knows.
-    harness.SLUICE = tmp_path / "traced"
-    harness.SLUICE.write_text('#!/bin/sh\nexec strace -D -f -o calls sluice "$@"\n')
-    harness.SLUICE.chmod(0o755)
+    trace_system_calls(tmp_path)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("notify")
         systemd.settimeout(30)
@@ -168,12 +199,19 @@ def test_the_units_commands_start_reload_and_keep_within_its_filter(unpacked, us
     check = {"policy": "added", "subscription": "s"}
     wait_until(lambda: server.request("http", "POST", "/v1/admit", check).status == 200)
     assert server.stats()["admitted"] == 1
+    assert stop_and_list_system_calls(server) <= system_calls_in(unit["SystemCallFilter"])
 
-    server.process.send_signal(signal.SIGTERM)
-    wait_until(lambda: re.search(rf"^{server.process.pid} +\+\+\+ exited", Path("calls").read_text(), re.M))
-    made = set(re.findall(r"^\d+ +(\w+)\(", Path("calls").read_text(), re.M))
-    assert made & {"io_uring_enter", "epoll_ctl"}
-    assert made <= system_calls_in(unit["SystemCallFilter"])
+
+def test_a_node_with_envoys_rules_and_a_schedule_keeps_within_the_units_filter(unpacked, use, serve, tmp_path):
+    use(unpacked)
+    trace_system_calls(tmp_path)
+    with EtcdCluster(tmp_path, tls=True) as etcd:
+        server = serve(*etcd.flags, "--peer-port", 0, "--rls-config", unpacked / "usr/share/doc/sluice/examples/rls")
+        wait_until(lambda: server.request("admin", "GET", "/readyz").status == 200)
+        create = ["sluice", "pool", "create", "web", "--keep", "1", "--admin", server.address["admin"],
+                  "--schedule", "Mon-Fri 08:00-18:00 Europe/Berlin keep=2"]
+        wait_until(lambda: subprocess.run(create).returncode == 0)  # once the node has the lease
+        assert stop_and_list_system_calls(server) <= system_calls_in(unit_settings(unpacked)["SystemCallFilter"])
 
 
 def test_the_containerfiles_commands_work(unpacked, use, serve, tmp_path):
@@ -183,6 +221,13 @@ def test_the_containerfiles_commands_work(unpacked, use, serve, tmp_path):
     use(unpacked)
     (unpacked / "var/lib/sluice").mkdir(0o700, parents=True, exist_ok=True)
     assert serve(*flags).request("http", "PATCH", "/v1/gate" + VM).status == 200
+
+
+def test_the_containerfile_and_the_manual_name_every_port_of_the_server():
+    ports = set(re.findall(r"port PORT .*\(default (\d+)\)", run("serve", "--help").stdout))
+    exposed = re.search(r"^EXPOSE (.*)", (ROOT / "examples/Containerfile").read_text(), re.M)[1]
+    assert set(re.findall(r"\d+", exposed)) == ports
+    assert set(re.findall(r"^\| (\d{4})\b", (ROOT / "docs/install.md").read_text(), re.M)) == ports
 
 
 def test_the_containerfiles_build_step_makes_the_package_that_it_copies(cloned):
