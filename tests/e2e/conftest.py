@@ -13,6 +13,8 @@ from state_folder import SmallDisk
 from proxies import Proxy
 from shop import SHOP
 
+pytest_plugins = ["debians_node"]
+
 
 @pytest.fixture(params=os.environ.get("SLUICE_IO", "uring,epoll").split(","))
 def io(request):
