@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -64,7 +65,8 @@ class Machine:
         command = [*unshare("--user").split(), self.root / "tools/dev", "packages", group]
         environment = {**os.environ, "APT_CONFIG": str(self.root / "apt.conf"), "DPKG_ROOT": str(self.root)}
         with open(self.root / f"{group}.log", "w") as log:
-            self.jobs.append(subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stderr=log))
+            self.jobs.append(subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stderr=log,
+                                              start_new_session=True))
         return self.jobs[-1]
 
     def log(self, group):
@@ -79,8 +81,9 @@ def machine(tmp_path):
     made = Machine(tmp_path)
     yield made
     for job in made.jobs:
-        job.kill()
-        job.wait()
+        if job.poll() is None:
+            os.killpg(job.pid, signal.SIGKILL)
+            job.wait()
 
 
 @pytest.mark.parametrize("lock", ["var/lib/apt/lists/lock", "var/cache/apt/archives/lock",
@@ -107,6 +110,16 @@ def test_two_at_once_both_start_no_service(machine):
     assert (first.wait(60), second.wait(60)) == (0, 0), machine.log("first") + machine.log("second")
     assert machine.verdicts() == {"first": FORBIDDEN, "second": FORBIDDEN}
     assert not machine.policy.exists()
+
+
+def test_an_installation_that_is_ended_leaves_no_policy(machine):
+    with open(machine.root / "gate", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        job = machine.start_installing("first")
+        wait_until((machine.root / "configuring").exists)
+        assert machine.policy.exists()
+        os.killpg(job.pid, signal.SIGTERM)
+        wait_until(lambda: not machine.policy.exists())
 
 
 def test_the_machines_own_policy_decides_and_stays(machine):
