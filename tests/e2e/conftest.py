@@ -17,6 +17,8 @@ from proxies import Proxy
 from replays import keyed_by
 from shop import SHOP
 
+pytest_plugins = ["debians_node"]
+
 
 @pytest.fixture(params=BACK_ENDS)
 def io(request):
