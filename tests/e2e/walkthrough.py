@@ -46,7 +46,9 @@ class Walkthrough(contextlib.ExitStack):
         self.server = None
         self.real_ports = {}
         self.shell_definitions = []
-        self.environment = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(folder)}
+        (folder / "bin").mkdir()
+        (folder / "bin/python3").symlink_to(sys.executable)
+        self.environment = {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}", "HOME": str(folder)}
         (folder / "node_modules").symlink_to(Path(__file__).parent / "node_modules")
 
     def follow(self, markdown, varying=None):
