@@ -40,8 +40,8 @@ ReadOptions ReadFlags::options() const {
   return options;
 }
 
-void print_unused_rows(const UnusedRows& unused, std::string_view rows_are) {
-  for (const std::string& sentence : unused.sentences(rows_are)) fmt::print(stderr, "sluice: {}\n", sentence);
+void print_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) fmt::print(stderr, "sluice: {}\n", note);
 }
 
 }  // namespace sluice

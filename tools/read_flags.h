@@ -18,7 +18,7 @@ struct ReadFlags {
   bool skip_bad_rows = false;
 };
 
-// To standard error. `rows_are` is "requests", say.
-void print_unused_rows(const UnusedRows& unused, std::string_view rows_are);
+// To standard error, a line each.
+void print_notes(const std::vector<std::string>& notes);
 
 }  // namespace sluice

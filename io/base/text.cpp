@@ -78,6 +78,12 @@ void require_plain_text(const std::string& name, std::string_view start) {
   const char* cause = nullptr;
   if (start.starts_with("\x1F\x8B")) {
     cause = "it is compressed; unpack it first, as with zcat";
+  } else if (start.starts_with("\xFD"
+                               "7zXZ") ||
+             start.starts_with("\x28\xB5\x2F\xFD") || start.starts_with("BZh91AY")) {
+    cause = "it is compressed with xz, zstd or bzip2; unpack it first";
+  } else if (start.starts_with(std::string_view("\0\0\0\0", 4))) {
+    cause = "it starts with NUL bytes, as a log can that was truncated while open; remove them, as with tr -d '\\0'";
   } else if (start.starts_with("PK\x03\x04")) {
     cause = "it is a workbook or an archive; save it as plain text, such as CSV";
   } else if (start.substr(0, 4).find('\0') != start.npos || start.starts_with("\xFF\xFE") ||

@@ -132,3 +132,16 @@ def test_the_caller_and_the_principal_are_named(replay_files, form):
     assert (found["requests"], found["throttled"], found["ranking"][0]["name"]) == (202, 1, "deploy")
     assert found["policies"][0]["offenders"][0]["resource"] == ("-" if form == "portal" else "oid-1")
     assert "passed_over" not in found
+
+
+def test_an_export_of_log_analytics_has_its_resource_in_either_column(replay_files):
+    head = ("TimeGenerated [UTC],OperationNameValue,ActivityStatusValue,CategoryValue,CorrelationId,ResourceId,"
+            "_ResourceId")
+    row = f'"3/14/2025, 10:00:00.000 AM",MICROSOFT.COMPUTE/VIRTUALMACHINES/START/ACTION,Start,Administrative,c,,{VM}'
+    assert [each["policy"] for each in decisions(replay_files(f"{head}\n{row}", "--decisions", "-", config=""))] == [
+        "UpdateVM"]
+
+
+def test_a_log_in_which_no_event_is_a_call_is_refused(replay_files):
+    done = replay_files(portal(call(0, category="Verwaltung")), config="")
+    assert done.returncode == 2 and "log: no entry is a request" in done.stderr

@@ -178,3 +178,43 @@ def test_the_json_that_a_real_server_writes(replay_files, tmp_path, program):
     assert requests_by_name(replay_files(entries(), *BY_NAME, config=config)) == {
         "127.0.0.2 one.example acme GET": 2, "127.0.0.3 two.example globex POST": 1,
         "127.0.0.3 two.example acme DELETE": 1}
+
+
+@pytest.mark.parametrize("start, host", [
+    ("192.0.2.1, 10.0.0.2", "default"), ("2025-01-13T12:00:00.1Z 192.0.2.1", "default"),
+    ("web-1  | 192.0.2.1", "default"), ("access.log.1:7:192.0.2.1", "default"),
+    ("[pod/web/nginx] 192.0.2.1", "default"),
+    ("one.example:443 192.0.2.1", "one.example"), ("198.51.100.1:80 192.0.2.1", "198.51.100.1"),
+    ("one.example 192.0.2.1, 10.0.0.2", "one.example"),
+])
+def test_a_combined_line_gives_its_client_whatever_comes_before(replay_files, start, host):
+    line = f'{start} - 203.0.113.1 [13/Jan/2025:12:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "-"\n'
+    config = 'trusted_proxies = "10.0.0.0/8"\n' + keyed_by("{client} {host}")
+    done = replay_files(line, *BY_NAME, "--host", "default", config=config)
+    assert requests_by_name(done) == {f"192.0.2.1 {host}": 1}
+
+
+def test_istio_gives_its_peer_where_there_is_no_forwarded_address(replay_files):
+    line = logs.envoy_text(REQUESTS[0]._replace(client="-"), more=" out|80 10.0.0.2:1 10.0.0.3:80 192.0.2.9:5001 - x")
+    assert requests_by_name(replay_files(line, *BY_NAME, config=keyed_by("{client}"))) == {"192.0.2.9": 1}
+
+
+def test_a_url_in_json_may_start_with_its_host(replay_files):
+    entry = {"time": 1, "httpRequest": {"requestMethod": "GET", "requestUrl": "one.example/v1/a", "userAgent": "tool"}}
+    config = keyed_by("{host} {header:User-Agent}").replace("/**", "/v1/{item}")
+    assert requests_by_name(replay_files(json.dumps(entry), *BY_NAME, config=config)) == {"one.example tool": 1}
+
+
+def test_a_list_of_entries_may_be_wrapped_in_an_object(replay_files):
+    entries = list(map(logs.istio, REQUESTS))
+    for wrapped in [{"status": "ok", "total": 4, "events": [{"a": 1}], "data": entries, "next": None},
+                    {"time": 1, "method": "POST", "url": "/search", "results": entries},
+                    {"took": 1, "hits": {"total": {"value": 4}, "hits": [{"_source": entry} for entry in entries]}}]:
+        for text in (json.dumps(wrapped, indent=1), json.dumps(wrapped) + "\n{}\n"):
+            assert summary(replay_files(text, "--json"))["requests"] == 4
+    with_own_items = "".join(json.dumps({"items": [{"id": 1}, {"id": 2}]} | entry) + "\n" for entry in entries)
+    found = summary(replay_files(with_own_items, "--json"))
+    assert found["requests"] == 4 and "passed_over" not in found
+    flags = [f"--column={what}=calls.{name}" for what, name in [("time", "start_time"), ("method", "method"),
+                                                                ("url", "path")]]
+    assert 'several values for "calls.start_time"' in replay_files(json.dumps({"calls": entries}), *flags).stderr

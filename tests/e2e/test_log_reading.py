@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import os
 import subprocess
 
@@ -224,3 +225,29 @@ def test_a_job_is_judged_by_the_order_that_a_later_date_settles(study):
     jobs = "start,end\n1/3/2025,2/1/2025\n{0},{0}\n"
     assert study(jobs.format("1/13/2025")).stdout.startswith("Over 29d")
     assert "demand:2: the end is before the start" in refusal(study(jobs.format("13/1/2025")))
+
+
+def test_a_schedulers_steps_and_jobs_that_never_ran_need_no_instance(study):
+    slurm = ("JobID|State|Start|End|Nodes\n7|COMPLETED|0|60|8\n7.batch|COMPLETED|0|60|1\n7.0|COMPLETED|0|60|8\n"
+             "8.0|RUNNING|120|Unknown|1\n9|CANCELLED by 1|None|90|1\n10|PENDING|Unknown|Unknown|1\n")
+    done = study(slurm)
+    assert done.stdout.startswith("Over 2m, demand is between 0 and 1 instances, and 2 are added.")
+    assert "not demand: 4 entries" in done.stderr and 'one instance, whatever its column "Nodes"' in done.stderr
+    steps = [{"started_at": 0, "completed_at": 30}] * 3
+    jobs = [{"steps": steps, "started_at": 0, "completed_at": 60},
+            {"startedAt": 120, "completedAt": "0001-01-01T00:00:00Z"}]
+    assert study(json.dumps({"total_count": 2, "jobs": jobs})).stdout == done.stdout
+    assert "Jobs with no start count from the beginning: 1." in study("start,end\n,5\n0,9\n").stderr
+
+
+def test_dates_of_demand_are_not_taken_for_seconds(study):
+    assert study("date,time,instances\n2025-01-01,10:00,1\n2025-01-02,11:00,2\n").stdout.startswith("Over 1d1h")
+    for date in ("20250101", "45658.5"):
+        assert f'the date "{date}" is a bare number' in refusal(study(f"date,instances\n{date},1\n"))
+    assert "also a time before 1973" in study("start,end\n0,1735732800\n").stderr
+
+
+def test_messages_name_other_compressions_and_keep_the_names_of_columns(replay_files):
+    assert "xz, zstd or bzip2" in refusal(replay_files(lzma.compress(HEAD.encode())))
+    assert "starts with NUL bytes" in refusal(replay_files("\0" * 100 + HEAD))
+    assert '"@fields.verb"' in refusal(replay_files(json_lines({"@timestamp": 1, "@fields": {"verb": "GET"}})))

@@ -86,7 +86,7 @@ def test_tokens_left_show_the_refills_between_requests(page_of):
     minutes = [0.05, 0.15, 0.25, 0.45, 0.95]
     assert {name: list(map(curve, minutes)) for name, curve in curves.items()} == {
         "p: a of s": [0, 2, 4, 8, 10], "p: s": [0, 1, 2, 4, 9]}
-    assert "Its tokens went to a (48%), b (48%), c (4.7%)." in page
+    assert "Its tokens went to a (50%), b (50%)." in page
 
 
 def test_a_quota_is_plotted_too(page_of):
@@ -120,3 +120,22 @@ def test_a_common_path_is_not_lost_among_very_many_rare_ones(page_of):
     rows = [f"0,GET,/{str(number).translate(words) if number % 100 else 'common'}" for number in range(120_000)]
     page = page_of(["0,GET,/t/a", *rows])
     assert rows_in(parts(page, "h2")["Commonest unmatched paths"])[0] == ["1,200", "GET /common"]
+
+
+def test_a_burst_is_not_blamed_on_a_steady_caller(page_of):
+    rows = [f"{second},GET,/t/a,steady" for second in range(30, DAY, 120)] + ["50021,GET,/t/a,burst"] * 30
+    assert "Its tokens went to burst (100%)." in page_of(rows, header="time,method,url,caller")
+
+
+def test_refusals_that_no_tokens_would_prevent_are_explained(replay, tmp_path):
+    (tmp_path / "tenants.csv").write_text("tenant,blocked\nbad,yes\n")
+    config = BY_TENANT + '[[route]]\npath = "/big/{tenant}"\npolicy = "p"\nsubscription = "{tenant}"\ncost = 11\n'
+    rows = ["0,GET,/t/bad"] * 3 + ["0,GET,/big/a"] * 2
+    replay(rows, "--tenants", "tenants.csv", "--html", "page.html", config=config)
+    assert rows_in(parts((tmp_path / "page.html").read_text(), "h2")["What was refused"]) == [
+        ["p", "bad", "3", "the tenant is blocked"], ["p", "a", "2", "the cost is above its capacity of 10"]]
+
+
+def test_refusals_in_shadow_are_told_apart(page_of):
+    page = page_of(["0,GET,/t/a"] * 12, BY_TENANT.replace("[[route]]", "shadow = true\n[[route]]"))
+    assert "For 2 of them the limit is in shadow" in page

@@ -6,7 +6,7 @@ from collections import namedtuple
 import pytest
 
 from harness import run, shared_file, wait_until
-from replays import summary, table
+from replays import keyed_by, summary, table
 
 GROUP = "/subscriptions/s/resourceGroups/g/providers/"
 VM = GROUP + "Microsoft.Compute/virtualMachines/"
@@ -274,3 +274,13 @@ def test_a_log_that_the_real_proxy_wrote_names_its_callers(endpoint, tmp_path):
     ranking = summary(run("replay", tmp_path / "calls.csv", "--arm-limits", "--by", "caller", "--json"))["ranking"]
     assert [(each["name"], each["requests"], each["tokens"]) for each in ranking] == [
         ("lister, the", 2, 4), ("other", 1, 2)]
+
+
+def test_reading_many_paths_once_each_is_no_poll(replay):
+    def advised(paths):
+        rows = [f"{second},GET,/{path}" for second, path in enumerate(paths)]
+        found = summary(replay(rows, "--by", "caller", "--json", config=keyed_by("all", 10)))
+        return [change["kind"] for change in found["advice"]]
+
+    assert advised(["a", "b"] * 50) == ["poll_less"]
+    assert advised(range(100)) == ["space_each"]

@@ -30,6 +30,7 @@ HeaderSpelling header_spelling(std::string_view field) {
   for (const std::string_view list : {"request.headers.", "req.headers.", "request_headers.", "headers."}) {
     if (name.starts_with(list)) return {listed, name.substr(list.size())};
   }
+  if (name.ends_with("useragent")) return {guessed, name, "user-agent"};
   if (name.find('.') != name.npos) return {};  // some other part of a JSON record
   std::string respelled = name;
   for (const std::string_view prefix : {"http_", "request_"}) {  // nginx's and Traefik's
@@ -62,7 +63,7 @@ void ColumnFinder::add_usual(std::string_view name, bool is_header, Column& colu
   for (auto each = first; each != last; ++each) {
     const auto [meaning, rank] = each->second;
     if (is_header) {
-      if (meanings_[meaning].is_identity) column.candidacies.push_back({meaning, kRankOfHeaders + rank});
+      if (meanings_[meaning].prefers_filled) column.candidacies.push_back({meaning, kRankOfHeaders + rank});
     } else {
       const bool is_own = prefers_own_names_ && equal_folded(name, meanings_[meaning].name);
       column.candidacies.push_back({meaning, is_own ? 0 : rank});
@@ -102,8 +103,11 @@ void ColumnFinder::look_at(const Record& record) {
       by_position_[at] = &*column;
     }
     for (const auto [meaning, rank] : by_position_[at]->second.candidacies) {
-      const bool is_blank = meanings_[meaning].is_identity && (field.value.empty() || field.value == "-");
-      if (rank < found_[meaning].rank && !is_blank) found_[meaning] = {rank, field};
+      const bool is_blank = meanings_[meaning].prefers_filled && (field.value.empty() || field.value == "-");
+      Found& found = found_[meaning];
+      found.is_repeated |= rank == found.rank && field.name == found.field.name && field.value != found.field.value;
+      const uint32_t its_rank = is_blank ? kNotFound - 1 : rank;
+      if (its_rank < found.rank) found = {its_rank, {field.name, is_blank ? "" : field.value}};
     }
   }
 }

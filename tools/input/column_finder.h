@@ -17,9 +17,9 @@ namespace sluice {
 struct Meaning {
   std::string_view name;         // as --column spells it
   std::string_view usual_names;  // between spaces, the best first, in lower case and with only letters and digits
-  // It says who sent a request, or to whom. The best column that is filled is then taken, and it may be a header's.
-  // For any other meaning the best column is taken even if it is empty, so that a gap is never filled from another.
-  bool is_identity = false;
+  // The best column that is filled is taken, and it may be a header's. For any other meaning the best column is taken
+  // even if it is empty, so that a missing time, say, is never made up from another column.
+  bool prefers_filled = false;
 };
 
 // The header that a field may hold.
@@ -51,6 +51,7 @@ class ColumnFinder {
   [[nodiscard]] bool has(size_t meaning) const { return found_[meaning].rank != kNotFound; }
   [[nodiscard]] std::string_view operator[](size_t meaning) const { return found_[meaning].field.value; }
   [[nodiscard]] std::string_view column_of(size_t meaning) const { return found_[meaning].field.name; }
+  [[nodiscard]] bool is_repeated(size_t meaning) const { return found_[meaning].is_repeated; }
   [[nodiscard]] const HeaderSpelling& header_in(size_t field) const { return by_position_[field]->second.header; }
 
   // The first `named` column that no record has had so far, or null.
@@ -70,6 +71,7 @@ class ColumnFinder {
   struct Found {
     uint32_t rank = kNotFound;
     Record::Field field = {};
+    bool is_repeated = false;  // with another value
   };
   using Columns = std::unordered_map<std::string, Column>;
 

@@ -12,7 +12,7 @@
 namespace sluice::pools {
 namespace {
 
-enum : size_t { kTime, kInstances, kStart, kEnd };
+enum : size_t { kTime, kInstances, kStart, kEnd, kDate, kJob, kState };
 constexpr Meaning kMeanings[] = {
     {"time", "time timestamp ts datetime timegenerated date"},
     {"instances", "instances instancecount replicas machines vms nodes demand count"},
@@ -20,6 +20,9 @@ constexpr Meaning kMeanings[] = {
     {"end",
      "end endtime endedat ended enddate finish finishtime finishedat completedat completiontime stop stoptime "
      "deletedat deletiontime deleted"},
+    {"date", "date"},
+    {"job", "jobid jobidraw"},
+    {"state", "state status"},
 };
 
 struct Count {
@@ -52,21 +55,34 @@ uint64_t parse_instances(std::string_view text) {
   return count;
 }
 
-// As databases, data frames and schedulers write it.
+// As databases, data frames, schedulers and Go write it.
 bool is_missing(std::string_view cell) {
   const auto is_cell = [&](std::string_view word) { return equal_folded(word, cell); };
-  return std::ranges::any_of(std::array{"", "-", "null", "none", "na", "n/a", "nan", "nat", "unknown"}, is_cell);
+  return cell.starts_with("0001-01-01") ||
+         std::ranges::any_of(std::array{"", "-", "null", "none", "na", "n/a", "nan", "nat", "unknown"}, is_cell);
+}
+
+// Slurm lists the steps of job 7 after it, as 7.batch and 7.0.
+bool is_step_of(std::string_view job, std::string_view id) {
+  return !job.empty() && id.starts_with(job) && id.substr(job.size()).starts_with('.');
+}
+
+bool never_ran(const ColumnFinder& columns) {
+  if (!is_missing(columns[kStart])) return false;
+  const std::string state = lower_case(columns[kState]);
+  return std::ranges::any_of(std::array{"pending", "queued", "waiting", "created", "cancel", "skipped", "manual"},
+                             [&](std::string_view word) { return state.starts_with(word); });
 }
 
 bool ends_before_start(const Job& job) { return job.start && job.end && ms_of(*job.end) < ms_of(*job.start); }
 
 Job read_job(RecordFile& file) {
-  const auto time_in = [&](std::string_view cell) {
-    return is_missing(cell) ? std::nullopt : std::optional(file.read_time(cell));
+  const auto time_in = [&](size_t meaning) {
+    return is_missing(file.columns()[meaning]) ? std::nullopt : std::optional(file.read_time(meaning));
   };
   const std::string_view start = file.columns()[kStart];
   const std::string_view end = file.columns()[kEnd];
-  Job job{time_in(start), time_in(end), file.record().line()};
+  Job job{time_in(kStart), time_in(kEnd), file.record().line()};
   if (ends_before_start(job) && job.start->is_settled() && job.end->is_settled()) {
     throw std::invalid_argument(fmt::format("end {} is before start {}", in_quotes(end), in_quotes(start)));
   }
@@ -126,7 +142,7 @@ FileContents contents_for(const ReadOptions& options) {
   FileContents contents{kMeanings, {{kTime, kInstances}, {kStart, kEnd}}, "time, instances or with start, end"};
   for (const NamedColumn& named : options.columns) {
     const size_t meaning = std::ranges::find(kMeanings, lower_case(named.meaning), &Meaning::name) - kMeanings;
-    if (meaning == std::size(kMeanings)) {
+    if (meaning > kEnd) {
       throw std::runtime_error("--column of a demand file is for time, instances, start or end, and not for " +
                                in_quotes(named.meaning));
     }
@@ -144,6 +160,20 @@ bool holds_counts(const ColumnFinder& columns, const FileContents& contents) {
   return has_own_names || contents.layouts.size() == 1 || !columns.has(kStart) || !columns.has(kEnd);
 }
 
+void note_assumptions(const std::vector<Job>& jobs, std::string_view unused_column, DemandTrace& trace) {
+  std::vector<std::string>& notes = trace.notes;
+  if (const size_t count = std::ranges::count_if(jobs, [](const Job& job) { return !job.start; }); count > 0) {
+    notes.push_back(fmt::format("Jobs with no start count from the beginning: {}.", with_commas(count)));
+  }
+  if (!unused_column.empty()) {
+    notes.push_back("Each job counts as one instance, whatever its column " + in_quotes(unused_column) + " says.");
+  }
+  if (trace.first_ms < kEarliestDateMs && trace.first_ms + trace.steps.back().time_ms >= 10 * kEarliestDateMs) {
+    notes.emplace_back(
+        "The file has dates, and also a time before 1973. If 0 stands for no time, leave its cell empty.");
+  }
+}
+
 }  // namespace
 
 DemandTrace read_demand_trace(LineReader& lines, const ReadOptions& options) {
@@ -153,14 +183,20 @@ DemandTrace read_demand_trace(LineReader& lines, const ReadOptions& options) {
   const ColumnFinder& columns = file.columns();
   std::vector<Count> counts;
   std::vector<Job> jobs;
+  std::string last_job_id;
+  std::string unused_column;
   const auto take = [&] {
     if (jobs.empty() && holds_counts(columns, contents)) {
-      counts.push_back({file.read_time(columns[kTime]), parse_instances(columns[kInstances]), file.record().line()});
+      counts.push_back({file.read_time(kTime, kDate), parse_instances(columns[kInstances]), file.record().line()});
       return true;
     }
-    const bool is_job = counts.empty() && (columns.has(kStart) || columns.has(kEnd));
-    if (is_job) jobs.push_back(read_job(file));
-    return is_job;
+    if (!counts.empty() || (!columns.has(kStart) && !columns.has(kEnd))) return false;
+    if (is_step_of(last_job_id, columns[kJob])) return false;
+    last_job_id = columns[kJob];
+    if (never_ran(columns)) return false;
+    if (columns.has(kInstances)) unused_column = columns.column_of(kInstances);
+    jobs.push_back(read_job(file));
+    return true;
   };
   while (file.next(take)) continue;
 
@@ -171,7 +207,8 @@ DemandTrace read_demand_trace(LineReader& lines, const ReadOptions& options) {
   });
   if (counts.empty() && jobs.empty()) lines.fail(0, "it has a header and no rows");
   DemandTrace trace = counts.empty() ? trace_of(jobs, lines) : trace_of(counts, lines);
-  trace.unused_rows = std::move(unused);
+  trace.notes = unused.sentences("demand");
+  note_assumptions(jobs, unused_column, trace);
   return trace;
 }
 

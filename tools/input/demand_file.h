@@ -11,7 +11,7 @@ namespace sluice::pools {
 struct DemandTrace {
   uint64_t first_ms = 0;  // the time of the first step, as the file gives it
   std::vector<DemandStep> steps = {};
-  UnusedRows unused_rows = {};
+  std::vector<std::string> notes = {};  // on what was left out or assumed; safe to print
 };
 
 // Reads CSV or JSON with the columns `time,instances`, or `start,end` with a row for each job. Rows may come in any

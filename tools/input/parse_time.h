@@ -6,6 +6,9 @@
 
 namespace sluice {
 
+// Smaller times, which would be before 1973, count from the start of a recording.
+inline constexpr uint64_t kEarliestDateMs = 100'000'000'000;
+
 // Which comes first in a date such as 01/02/2024.
 enum class DateOrder : uint8_t { unknown, day_first, month_first };
 

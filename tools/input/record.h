@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,7 @@ class Record {
 
   void start(size_t line) {
     line_ = line;
+    wrapped_count_.reset();
     text_.clear();
     ends_.clear();
   }
@@ -31,6 +33,10 @@ class Record {
   void add_logged(std::string_view name, std::string_view value) {
     add(name, value == "-" || value == "REDACTED" ? "" : value);
   }
+
+  // A JSON object that holds a list of records comes after them, with its other members and the number of them.
+  void set_wrapped_count(size_t count) { wrapped_count_ = count; }
+  [[nodiscard]] std::optional<size_t> wrapped_count() const { return wrapped_count_; }
 
   [[nodiscard]] size_t line() const { return line_; }
   [[nodiscard]] size_t size() const { return ends_.size(); }
@@ -58,6 +64,7 @@ class Record {
   };
 
   size_t line_ = 0;
+  std::optional<size_t> wrapped_count_;
   std::string text_;
   std::vector<Ends> ends_;
 };

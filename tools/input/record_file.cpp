@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "io/base/text.h"
 #include "tools/input/masked_url.h"
@@ -24,7 +25,7 @@ bool looks_like_header(const Record& row) {
 std::string listed_fields(const Record& record) {
   std::vector<std::string> names;
   for (size_t at = 0; at < record.size() && names.size() <= kMostFieldsListed; ++at) {
-    const std::string name = in_quotes(masked_url(record[at].name));
+    const std::string name = in_quotes(masked_if_url(record[at].name));
     if (!record[at].name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
   }
   if (names.size() > kMostFieldsListed) names.back() = "and more";
@@ -108,20 +109,59 @@ std::string RecordFile::what_is_missing(const Record& record, const Fit& fit) co
                      advice_on_columns(record, fit.missing));
 }
 
+// An object with a list is a record only if those in the list were none: a request may have "items" of its own.
+bool RecordFile::is_only_wrapping(const Fit& fit) {
+  const std::optional<size_t> wrapped_count = record_.wrapped_count();
+  if (!wrapped_count) return false;
+  if (!fit.missing.empty() || just_passed_over_ < *wrapped_count) return true;
+  unused_.passed_over -= *wrapped_count;
+  return false;
+}
+
+void RecordFile::check_fields(const Fit& fit) const {
+  if (!fit.missing.empty() && file_.kind == FormatKind::server_log) {
+    lines_.fail(record_.line(), what_is_missing(record_, fit));
+  }
+  for (const size_t meaning : *fit.layout) {
+    if (!columns_.is_repeated(meaning) || file_.kind != FormatKind::json) continue;
+    lines_.fail_row(record_.line(),
+                    fmt::format("the entry has several values for {}; if that is in the list of entries, "
+                                "give that list alone, as jq can",
+                                in_quotes(masked_if_url(columns_.column_of(meaning)))));
+  }
+}
+
+FileTime RecordFile::read_time(size_t meaning, std::optional<size_t> date_meaning) {
+  time_text_ = columns_[meaning];
+  const bool is_time_of_day = time_text_.substr(0, 3).find(':') != time_text_.npos;
+  if (is_time_of_day && date_meaning && columns_.has(*date_meaning)) {
+    time_text_ = joined_time_.assign(columns_[*date_meaning]).append(" ").append(time_text_);
+  }
+  FileTime time = times_.read(time_text_, record_.line());
+  // Elsewhere a small number is seconds since some start. Here it would be 20250131, or a spreadsheet's count of days.
+  if (time.ns() / 1'000'000 < int64_t{kEarliestDateMs} &&
+      time_text_.find_first_not_of("0123456789.,") == time_text_.npos &&
+      lower_case(columns_.column_of(meaning)).ends_with("date")) {
+    throw std::invalid_argument("the date " + in_quotes(time_text_) + " is a bare number; write it as 2024-01-31");
+  }
+  return time;
+}
+
 bool RecordFile::next(const std::function<bool()>& take) {
   while (true) {
     try {
       if (!file_.reader->next(record_)) break;
       columns_.look_at(record_);
       const Fit fit = fit_of(columns_);
+      if (is_only_wrapping(fit)) continue;
       closest_.consider(record_, fit);
-      if (!fit.missing.empty() && file_.kind == FormatKind::server_log) {
-        lines_.fail(record_.line(), what_is_missing(record_, fit));
-      }
+      check_fields(fit);
+      const size_t earlier_count = std::exchange(just_passed_over_, 0);
       const bool is_taken = take();
       has_good_row_ |= fit.missing.empty();
       if (is_taken) return true;
       ++unused_.passed_over;
+      just_passed_over_ = fit.missing.empty() ? 0 : earlier_count + 1;
     } catch (const BadRow& fault) {
       skip_or_fail(fault.what());
     } catch (const std::invalid_argument& fault) {

@@ -45,7 +45,9 @@ class RecordFile {
   // These are of the current record.
   [[nodiscard]] const Record& record() const { return record_; }
   [[nodiscard]] const ColumnFinder& columns() const { return columns_; }
-  [[nodiscard]] FileTime read_time(std::string_view text) { return times_.read(text, record_.line()); }
+  // A time of day is joined to the date, if there is a column for that. Throws std::invalid_argument.
+  [[nodiscard]] FileTime read_time(size_t meaning, std::optional<size_t> date_meaning = {});
+  [[nodiscard]] std::string_view time_text() const { return time_text_; }  // of the time that was last read
 
  private:
   // How close a record comes to having a layout.
@@ -64,7 +66,9 @@ class RecordFile {
 
   [[nodiscard]] Fit fit_of(const ColumnFinder& columns) const;
   [[nodiscard]] std::string what_is_missing(const Record& record, const Fit& fit) const;
+  bool is_only_wrapping(const Fit& fit);
   void check_header();
+  void check_fields(const Fit& fit) const;
   void require_named_columns() const;
   void finish() const;
 
@@ -76,6 +80,9 @@ class RecordFile {
   Record record_;
   ColumnFinder columns_;
   FileTimes times_;
+  std::string_view time_text_;
+  std::string joined_time_;
+  size_t just_passed_over_ = 0;  // the last records that lacked a layout
   Closest closest_;
   bool has_good_row_ = false;
   std::string first_skipped_;

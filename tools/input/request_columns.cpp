@@ -32,11 +32,11 @@ constexpr Meaning kMeanings[] = {
      "principal principalid principaloid objectid oid claimshttpschemasmicrosoftcomidentityclaimsobjectidentifier "
      "identityclaimshttpschemasmicrosoftcomidentityclaimsobjectidentifier",
      true},
-    {"operation", "operationnamevalue operationname"},
-    {"resource", "resourceid resourceuri resource"},
+    {"operation", "operationnamevalue operationname", true},
+    {"resource", "resourceid resourceuri resource", true},
     {"correlation", "correlationid"},
-    {"status", "statusvalue activitystatusvalue activitystatus resulttype status"},
-    {"category", "categoryvalue eventcategory propertieseventcategory category"},
+    {"status", "statusvalue activitystatusvalue activitystatus resulttype status", true},
+    {"category", "categoryvalue eventcategory propertieseventcategory category", true},
 };
 static_assert(std::size(kMeanings) == kCategory + 1);
 

@@ -27,7 +27,12 @@ void check_row(const LoggedRequest& request) {
   if (request.url.empty()) throw std::invalid_argument("the row has no url");
 }
 
-bool is_time_of_day(std::string_view text) { return text.substr(0, 3).find(':') != text.npos; }
+// nginx's "$host$request_uri" has a host and no scheme, and would pass for a path.
+bool starts_with_host(std::string_view url) {
+  const std::string_view first = url.substr(0, url.find('/'));
+  return first.size() < url.size() && !first.ends_with(':') && first.find_first_of(".:") != first.npos &&
+         !first.starts_with('.');
+}
 
 }  // namespace
 
@@ -46,14 +51,23 @@ RequestLog::RequestLog(LineReader lines, ReadOptions options)
 std::optional<LoggedRequest> RequestLog::next() {
   while (lines_ || opened_count_ < paths_.size()) {
     if (!lines_) lines_.emplace(paths_[opened_count_++]);
-    if (read_from_this_file()) return request_;
+    if (read_from_this_file()) {
+      has_given_any_ = true;
+      return request_;
+    }
+    if (first_name_.empty()) first_name_ = lines_->name();
     earlier_bytes_ = bytes_read();
     file_.reset();
     lines_.reset();
   }
   std::optional<LoggedRequest> call = activity_.next_without_start();
   if (call) --unused_.passed_over;  // its first event was counted there
-  return call;
+  has_given_any_ |= call.has_value();
+  if (has_given_any_ || unused_.passed_over == 0) return call;
+  throw std::runtime_error(
+      printable(first_name_) +
+      ": no entry is a request. One needs a method and a URL, or to be an event of Azure's Activity "
+      "Log with the category Administrative and a resource's whole id");
 }
 
 bool RequestLog::read_from_this_file() {
@@ -91,6 +105,9 @@ void RequestLog::read_target() {
   const RequestLine line = split_request_line(columns[kRequestLine]);
   request_.method = columns.has(kMethod) ? columns[kMethod] : line.method;
   request_.url = columns.has(kUrl) ? columns[kUrl] : line.url;
+  if (file_->kind() == FormatKind::json && starts_with_host(request_.url)) {
+    request_.url = url_.assign("http://").append(request_.url);
+  }
   // A column for the path alone, such as nginx's $uri, leaves the query to another.
   if (request_.url.empty() || request_.url.find('?') != line.url.npos || equal_folded(columns.column_of(kUrl), "url")) {
     return;
@@ -98,7 +115,7 @@ void RequestLog::read_target() {
   std::string_view query =
       columns.has(kQuery) ? columns[kQuery] : line.url.substr(std::min(line.url.find('?'), line.url.size()));
   if (query.starts_with('?')) query.remove_prefix(1);
-  if (!query.empty() && query != "-") request_.url = url_.assign(request_.url).append("?").append(query);
+  if (!query.empty() && query != "-") request_.url = url_ = std::string(request_.url).append("?").append(query);
 }
 
 void RequestLog::read_time() {
@@ -106,17 +123,14 @@ void RequestLog::read_time() {
   if (!columns.has(kTime)) {
     throw std::invalid_argument("the request has no time. " + advice_on_columns(file_->record(), "time"));
   }
-  request_.time_text = columns[kTime];
-  if (columns.has(kDate) && is_time_of_day(request_.time_text)) {
-    request_.time_text = time_text_.assign(columns[kDate]).append(" ").append(request_.time_text);
-  }
-  request_.time = file_->read_time(request_.time_text);
+  request_.time = file_->read_time(kTime, kDate);
+  request_.time_text = file_->time_text();
 }
 
 void RequestLog::read_identity() {
   const ColumnFinder& columns = file_->columns();
   headers_.clear();
-  if (columns.has(kHost)) headers_.add("Host", columns[kHost]);
+  if (!columns[kHost].empty()) headers_.add("Host", columns[kHost]);
   headers_.add_fields_of(file_->record(), columns);
   if (!columns[kBearer].empty())
     headers_.add("Authorization", authorization_.assign("Bearer ").append(columns[kBearer]));
@@ -124,7 +138,7 @@ void RequestLog::read_identity() {
   request_.has_all_headers = headers_.are_all_logged();
 
   const std::string_view hops = header_of({.headers = request_.headers}, "X-Forwarded-For").text;
-  request_.client = columns.has(kClient) || !hops.empty() ? columns[kClient] : columns[kConnection];
+  request_.client = !columns[kClient].empty() || !hops.empty() ? columns[kClient] : columns[kConnection];
   request_.principal = columns[kPrincipal];
   const std::string_view last_hop = trimmed(hops.substr(hops.rfind(',') + 1));
   for (const std::string_view name : {columns[kCaller], request_.principal, request_.client, last_hop}) {

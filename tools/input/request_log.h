@@ -48,11 +48,12 @@ class RequestLog {
   std::optional<LineReader> lines_;
   std::optional<RecordFile> file_;
   ActivityCalls activity_;
+  std::string first_name_;
+  bool has_given_any_ = false;
 
   LoggedRequest request_;
   LoggedHeaders headers_;
   // For the texts of the request that are made of several fields.
-  std::string time_text_;
   std::string url_;
   std::string authorization_;
 };

@@ -168,7 +168,7 @@ std::vector<Row> read_rows(RequestLog& log) {
     rows.push_back({std::string(request->method), std::string(request->url), std::string(request->region),
                     std::string(header_of({.headers = request->headers}, "azure_header").text), request->line});
   }
-  print_unused_rows(log.unused_rows(), "requests");
+  print_notes(log.unused_rows().sentences("requests"));
   return rows;
 }
 

@@ -18,8 +18,6 @@ namespace sluice::pools {
 namespace {
 
 constexpr uint64_t kHighestPrice = 1'000'000'000;
-// Smaller times, which would be before 1973, count from the start of a recording.
-constexpr uint64_t kEarliestDateMs = 100'000'000'000;
 
 struct DurationFlag {
   const char* name;
@@ -127,7 +125,7 @@ Study::Study(const StudyOptions& options)
 
   LineReader lines(options.demand_file);
   DemandTrace trace = read_demand_trace(lines, options.reading.options());
-  print_unused_rows(trace.unused_rows, "demand");
+  print_notes(trace.notes);
   demand = std::move(trace.steps);
   const uint64_t first_ms = options.start ? start_ms_in(*options.start) : trace.first_ms;
   has_dates = first_ms >= kEarliestDateMs;

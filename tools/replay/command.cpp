@@ -149,7 +149,7 @@ int run_replay(const ReplayOptions& options) {
   if (options.prints_text()) {
     write_file("-", summary_text(findings));
   } else {
-    print_unused_rows(findings.unused, "requests");
+    print_notes(findings.unused.sentences("requests"));
     if (options.json || decisions) fmt::print(stderr, "{}", unmatched_text(findings));
   }
   if (keys.missed_a_host()) {

@@ -47,6 +47,7 @@ Habits::Habits(const Replay& replay, const Origins& origins)
     stream_by_request_[sending.request] = stream->second;
   }
   find_polls();
+  rule_out_crawls(origins);
 }
 
 void Habits::find_polls() {
@@ -64,6 +65,24 @@ void Habits::find_polls() {
     while (end < gaps.size() && gaps[end].first == gaps[first].first) ++end;
     const int64_t gap_ns = regular_gap_ns(std::span(gaps).subspan(first, end - first));
     streams[gaps[first].first].poll_interval_ms = (gap_ns + kSignedNsPerMs / 2) / kSignedNsPerMs;
+  }
+}
+
+// Where a route names no resource, one stream may read many things once each. Reading less often would lose work.
+void Habits::rule_out_crawls(const Origins& origins) {
+  std::vector<std::pair<uint32_t, uint32_t>> reads;  // each with its stream and its path
+  for (const Sending& sending : log_) {
+    const uint32_t stream = stream_of(sending.request);
+    if (streams[stream].poll_interval_ms > 0)
+      reads.emplace_back(stream, origins.of_requests[sending.request].path_hash);
+  }
+  std::sort(reads.begin(), reads.end());
+  std::vector<int64_t> repeats_less_firsts(streams.size());
+  for (size_t at = 0; at < reads.size(); ++at) {
+    repeats_less_firsts[reads[at].first] += at > 0 && reads[at] == reads[at - 1] ? 1 : -1;
+  }
+  for (size_t stream = 0; stream < streams.size(); ++stream) {
+    if (repeats_less_firsts[stream] < 0) streams[stream].poll_interval_ms = 0;
   }
 }
 

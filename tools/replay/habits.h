@@ -47,6 +47,7 @@ class Habits {
 
  private:
   void find_polls();
+  void rule_out_crawls(const Origins& origins);
 
   std::vector<Sending> log_;
   std::vector<uint32_t> stream_by_request_;

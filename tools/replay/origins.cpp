@@ -53,6 +53,7 @@ void Origins::add_judged(const RequestToRoute& request, const RouteMatch& match,
                          const Rules& rules) {
   Origin& origin = of_requests.emplace_back();
   origin.caller = callers.number_of(caller);
+  origin.path_hash = std::hash<std::string_view>()(request.url.substr(0, request.url.find('?')));
   origin.is_read = equal_folded(request.method, "GET") || equal_folded(request.method, "HEAD");
   if (match.route == nullptr) return name_by_arm_path(request, *this, origin);
 

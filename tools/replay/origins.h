@@ -30,6 +30,7 @@ struct Origin {
   uint32_t operation = 0;
   uint32_t subscription = 0;
   uint32_t resource = 0;
+  uint32_t path_hash = 0;
   bool is_read = false;
 };
 

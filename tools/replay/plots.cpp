@@ -31,16 +31,20 @@ bool hides_refusals(const std::vector<Plot::Point>& admitted, const std::vector<
                              [&](Plot::Point bin) { return bin.y > 0 && bin.y * kMostRatioOnLinearScale < most; });
 }
 
-struct TimeRange {
-  int64_t from_ns;
-  int64_t to_ns;
-
-  [[nodiscard]] int64_t length_ns() const { return to_ns - from_ns; }
-};
+// From when the bucket was last full to the end of its worst spell. With no spell, that is the whole log.
+TimeRange draining_of(const WorstBucket& worst, const ReplayedBucket& bucket, std::span<const TokensLeft> left) {
+  if (worst.spells.empty()) return {};
+  TimeRange draining{0, worst.worst_spell().last_ns};
+  const int64_t dry_from_ns = worst.worst_spell().first_ns;
+  for (const auto [time_ns, tokens] : left) {
+    if (time_ns <= dry_from_ns && tokens >= static_cast<int64_t>(bucket.capacity())) draining.from_ns = time_ns;
+  }
+  return draining;
+}
 
 std::optional<TimeRange> close_up_of(const WorstBucket& worst, const ReplayedBucket& bucket, TimeRange whole) {
   if (worst.spells.empty()) return std::nullopt;
-  const DrySpell spell = std::ranges::max(worst.spells, {}, &DrySpell::refused);
+  const DrySpell spell = worst.worst_spell();
   // The margins show the bucket being drained, and starting to refill.
   const int64_t margin_ns =
       std::max({spell.length_ns() / 2, 2 * int64_t{bucket.policy->period_ms} * int64_t{kNsPerMs}, 5 * kNsPerSecond});
@@ -60,7 +64,7 @@ Plot plot_of(const WorstBucket& worst, const ReplayedBucket& bucket, std::span<c
             .band_name = "refusing",
             .is_low = true};
   for (const auto [time_ns, tokens] : left) {
-    if (time_ns < range.from_ns || time_ns > range.to_ns) continue;
+    if (!range.contains(time_ns)) continue;
     plot.series[0].points.push_back({seconds_of(time_ns), static_cast<double>(std::max<int64_t>(tokens, 0))});
   }
   const auto first = std::ranges::lower_bound(worst.refusals_ns, range.from_ns);
@@ -92,13 +96,14 @@ Plot requests_over_time(const Replay& replay, const Totals& totals, const Policy
           .x_axis = Plot::Axis::unix_seconds,
           .x_label = "time (UTC)",
           .y_label = "requests per " + format_duration(bin_seconds * 1000),
-          .series = {{"admitted", std::move(admitted), true}, {"refused", std::move(refused), true}},
+          .series = {{policy != nullptr ? "not refused by it" : "admitted", std::move(admitted), true},
+                     {"refused", std::move(refused), true}},
           .counts_in_decades = in_decades,
           .is_low = true};
 }
 
-std::vector<std::vector<Plot>> tokens_left_plots(const Replay& replay, const Totals& totals,
-                                                 std::span<const WorstBucket> buckets) {
+std::vector<BucketHistory> histories_of(const Replay& replay, const Totals& totals,
+                                        std::span<const WorstBucket> buckets) {
   const TimeRange whole{totals.first_ns, std::max(totals.last_ns, totals.first_ns + kNsPerSecond)};
   std::vector<int64_t> times_ns;
   const auto look_during = [&](TimeRange range) {
@@ -119,16 +124,17 @@ std::vector<std::vector<Plot>> tokens_left_plots(const Replay& replay, const Tot
   std::ranges::sort(times_ns);
 
   const std::vector<std::vector<TokensLeft>> left = replay.tokens_left_in(numbers, times_ns);
-  std::vector<std::vector<Plot>> plots(buckets.size());
+  std::vector<BucketHistory> histories;
   for (size_t at = 0; at < buckets.size(); ++at) {
     const ReplayedBucket& bucket = replay.buckets()[numbers[at]];
-    plots[at].push_back(plot_of(buckets[at], bucket, left[at], whole, "The whole log"));
+    BucketHistory& history = histories.emplace_back(BucketHistory{draining_of(buckets[at], bucket, left[at])});
+    history.plots.push_back(plot_of(buckets[at], bucket, left[at], whole, "The whole log"));
     if (const std::optional<TimeRange>& close = close_ups[at]) {
-      plots[at].push_back(plot_of(buckets[at], bucket, left[at], *close,
-                                  "From close up, on " + format_time(close->from_ns).substr(0, 10)));
+      history.plots.push_back(plot_of(buckets[at], bucket, left[at], *close,
+                                      "From close up, on " + format_time(close->from_ns).substr(0, 10)));
     }
   }
-  return plots;
+  return histories;
 }
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "tools/replay/ranking.h"
 #include "tools/replay/worst_buckets.h"
 #include "tools/report/svg_plot.h"
 
@@ -12,9 +13,13 @@ namespace sluice {
 // The admitted and the refused requests of one policy, or of all policies if `policy` is null.
 Plot requests_over_time(const Replay& replay, const Totals& totals, const PolicyEntry* policy);
 
-// For each bucket, its tokens left over the whole log. A second plot shows its worst spell from close up, if that is
-// too short to make out in the first.
-std::vector<std::vector<Plot>> tokens_left_plots(const Replay& replay, const Totals& totals,
-                                                 std::span<const WorstBucket> buckets);
+struct BucketHistory {
+  TimeRange draining;  // in which the tokens were spent that it then lacked
+  // Its tokens left over the whole log. A second shows its worst spell from close up, if the first cannot.
+  std::vector<Plot> plots = {};
+};
+
+std::vector<BucketHistory> histories_of(const Replay& replay, const Totals& totals,
+                                        std::span<const WorstBucket> buckets);
 
 }  // namespace sluice

@@ -24,7 +24,7 @@ void add_tokens(Spender& spender, const PolicyEntry& policy, uint64_t tokens) {
 
 }  // namespace
 
-Ranking rank_spenders(const Replay& replay, const Origins& origins, RankedBy by, uint32_t bucket) {
+Ranking rank_spenders(const Replay& replay, const Origins& origins, RankedBy by, uint32_t bucket, TimeRange during) {
   const auto counts = [&](const ReplayedCheck& check) { return bucket == kNoBucket || check.uses(bucket); };
   Ranking ranking{by};
   std::unordered_map<uint64_t, size_t> places;
@@ -32,6 +32,7 @@ Ranking rank_spenders(const Replay& replay, const Origins& origins, RankedBy by,
     const ReplayedRequest& request = replay.requests()[at];
     if (request.outcome != ReplayedRequest::Outcome::judged || std::ranges::none_of(replay.checks_of(request), counts))
       continue;
+    if (!during.contains(request.time_ns)) continue;
     auto [key, fresh] = spender_of(origins.of_requests[at], origins, by);
     const auto [place, is_new] = places.try_emplace(key, ranking.spenders.size());
     Spender& spender = is_new ? ranking.spenders.emplace_back(std::move(fresh)) : ranking.spenders[place->second];

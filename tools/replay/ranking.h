@@ -33,8 +33,17 @@ struct Ranking {
   std::vector<Spender> spenders = {};  // most tokens first
 };
 
+struct TimeRange {
+  int64_t from_ns = 0;
+  int64_t to_ns = INT64_MAX;
+
+  [[nodiscard]] int64_t length_ns() const { return to_ns - from_ns; }
+  [[nodiscard]] bool contains(int64_t time_ns) const { return time_ns >= from_ns && time_ns <= to_ns; }
+};
+
 // Adds up the tokens that were really charged, after Replay::decide. The result points into both arguments.
 // With a `bucket`, it counts only the requests that asked that bucket, and the tokens that they took from it.
-Ranking rank_spenders(const Replay& replay, const Origins& origins, RankedBy by, uint32_t bucket = kNoBucket);
+Ranking rank_spenders(const Replay& replay, const Origins& origins, RankedBy by, uint32_t bucket = kNoBucket,
+                      TimeRange during = {});
 
 }  // namespace sluice

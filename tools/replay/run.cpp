@@ -25,7 +25,9 @@ PolicySet without_shadow_mode(PolicySet set) {
 
 std::string fault_in(const RouteMatch& match) {
   if (match.status == Status::bad_header) {
-    return fmt::format("the route needs the header {}; give the log one filled column of that name", match.bad_header);
+    return fmt::format(
+        "the route needs the header {}; give the log one filled column of that name, or name one with --column",
+        match.bad_header);
   }
   if (match.status != Status::missing_key) return std::string(match.cause);
   return fmt::format("{}; a table can give a header, or the client, in a column of that name", match.cause);

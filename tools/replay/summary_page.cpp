@@ -14,6 +14,7 @@ namespace sluice {
 namespace {
 
 constexpr size_t kMostPolicyPlots = 8;
+constexpr size_t kMostHopelessRows = 5;
 constexpr size_t kMostSpendersOfABucket = 3;
 constexpr std::string_view kLegend =
     "Least left: the fewest tokens that any one bucket held. Capacity needed: the least that refuses nothing, at the "
@@ -44,6 +45,38 @@ std::string policy_of(const ReplayedBucket& bucket, const Replay& replay) {
   return bucket.policy->name + (replay.in_shadow(*bucket.policy) ? " (shadow)" : "");
 }
 
+// The requests of blocked tenants, and those that cost more than a bucket can ever hold.
+TextTable hopeless_table(const Replay& replay) {
+  std::map<std::pair<uint32_t, Verdict>, uint64_t> counts;  // by the bucket
+  for (const ReplayedRequest& request : replay.requests()) {
+    if (request.verdict != Verdict::blocked && request.verdict != Verdict::too_costly) continue;
+    const ReplayedCheck& check = replay.checks_of(request)[request.shown_check];
+    ++counts[{check.refused_by == kResourceLevel ? check.resource : check.subscription, request.verdict}];
+  }
+  std::vector<std::pair<std::pair<uint32_t, Verdict>, uint64_t>> most(counts.begin(), counts.end());
+  std::ranges::stable_sort(most, {}, [](const auto& counted) { return ~counted.second; });
+  most.resize(std::min(most.size(), kMostHopelessRows));
+  TextTable table{{{"policy"}, {"bucket"}, {"refused", Align::right}, {"because"}}};
+  for (const auto& [key, count] : most) {
+    const ReplayedBucket& bucket = replay.buckets()[key.first];
+    table.rows.push_back({policy_of(bucket, replay), name_of(bucket, replay), with_commas(count),
+                          key.second == Verdict::blocked
+                              ? "the tenant is blocked"
+                              : "the cost is above its capacity of " + with_commas(bucket.capacity())});
+  }
+  return table;
+}
+
+std::string shadow_sentence(const Replay& replay) {
+  const size_t count = std::ranges::count_if(replay.requests(), [&](const ReplayedRequest& request) {
+    return request.outcome == ReplayedRequest::Outcome::judged && request.verdict != Verdict::admitted &&
+           replay.in_shadow(replay.policy_of(replay.checks_of(request)[request.shown_check]));
+  });
+  return count == 0 ? ""
+                    : fmt::format(" For {} of them the limit is in shadow, so a server would have let them pass.",
+                                  with_commas(count));
+}
+
 std::string refusals_sentence(const Totals& totals) {
   uint64_t refused = 0;
   uint64_t decided = 0;
@@ -52,7 +85,7 @@ std::string refusals_sentence(const Totals& totals) {
     refused += verdict == Verdict::error || verdict == Verdict::admitted ? 0 : count;
   }
   if (refused == 0) return "No request was refused.";
-  return fmt::format("{} of the {} requests that fit a route {} refused ({}).", with_commas(refused),
+  return fmt::format("{} of the {} requests that got a verdict {} refused ({}).", with_commas(refused),
                      with_commas(decided), refused == 1 ? "was" : "were", share_text(refused, decided));
 }
 
@@ -69,7 +102,7 @@ TextTable refusal_table(const Replay& replay, std::span<const WorstBucket> bucke
   for (const WorstBucket& worst : buckets) {
     const ReplayedBucket& bucket = replay.buckets()[worst.number];
     table.rows.push_back({policy_of(bucket, replay), name_of(bucket, replay),
-                          with_commas(bucket.refused) + " of " + with_commas(bucket.requests),
+                          with_commas(worst.refusals_ns.size()) + " of " + with_commas(bucket.requests),
                           format_time(worst.refusals_ns.front()), length_text(worst.dry_ns()),
                           with_commas(worst.spells.size()), with_commas(bucket.capacity()),
                           with_commas(bucket.needed_capacity)});
@@ -78,11 +111,12 @@ TextTable refusal_table(const Replay& replay, std::span<const WorstBucket> bucke
 }
 
 // Names the spenders by the first of the ways that tells them apart.
-std::string spenders_sentence(const Replay& replay, const Origins& origins, RankedBy first_way, uint32_t bucket) {
-  Ranking ranking = rank_spenders(replay, origins, first_way, bucket);
+std::string spenders_sentence(const Replay& replay, const Origins& origins, RankedBy first_way,
+                              const WorstBucket& worst, TimeRange draining) {
+  Ranking ranking = rank_spenders(replay, origins, first_way, worst.number, draining);
   for (const RankedBy by : {RankedBy::resource, RankedBy::operation}) {
     if (ranking.spenders.size() == 1 && (ranking.spenders[0].name.empty() || ranking.by == RankedBy::resource)) {
-      if (by != first_way) ranking = rank_spenders(replay, origins, by, bucket);
+      if (by != first_way) ranking = rank_spenders(replay, origins, by, worst.number, draining);
     }
   }
   if (ranking.tokens == 0) return "No tokens were spent.";
@@ -93,19 +127,23 @@ std::string spenders_sentence(const Replay& replay, const Origins& origins, Rank
                                 share_text(spender.tokens, ranking.tokens)));
   }
   const size_t others = std::ranges::count_if(ranking.spenders, &Spender::tokens) - parts.size();
-  return fmt::format("Its tokens went to {}{}.", fmt::join(parts, ", "),
-                     others == 0 ? "" : fmt::format(" and {} more", with_commas(others)));
+  const std::string when =
+      worst.spells.empty() ? ""
+                           : fmt::format(" That is from when it was last full, at {}, to the end of its worst spell.",
+                                         format_time(draining.from_ns));
+  return fmt::format("Its tokens went to {}{}.{}", fmt::join(parts, ", "),
+                     others == 0 ? "" : fmt::format(" and {} more", with_commas(others)), when);
 }
 
 void add_tokens_left(const Findings& findings, const Origins& origins, RankedBy by,
                      std::span<const WorstBucket> buckets, HtmlReport& report) {
   const Replay& replay = findings.replay;
-  const std::vector<std::vector<Plot>> plots = tokens_left_plots(replay, findings.totals, buckets);
+  const std::vector<BucketHistory> histories = histories_of(replay, findings.totals, buckets);
   for (size_t at = 0; at < buckets.size(); ++at) {
     const ReplayedBucket& bucket = replay.buckets()[buckets[at].number];
     report.add_subheading(policy_of(bucket, replay) + ": " + name_of(bucket, replay));
-    report.add_paragraph(spenders_sentence(replay, origins, by, buckets[at].number));
-    for (const Plot& plot : plots[at]) report.add_plot(plot);
+    report.add_paragraph(spenders_sentence(replay, origins, by, buckets[at], histories[at].draining));
+    for (const Plot& plot : histories[at].plots) report.add_plot(plot);
   }
 }
 
@@ -115,13 +153,14 @@ void add_trouble(const Findings& findings, const Origins& origins, HtmlReport& r
   const std::vector<WorstBucket> worst = worst_buckets(replay, findings.totals);
   const bool any_refused = !worst.empty() && !worst.front().spells.empty();
   report.add_heading("What was refused");
-  report.add_paragraph(refusals_sentence(findings.totals));
+  report.add_paragraph(refusals_sentence(findings.totals) + shadow_sentence(replay));
   if (any_refused) {
     report.add_table(refusal_table(replay, worst));
     report.add_paragraph(
         "These are the buckets that refused most often, and those that refused for longest. A spell is a stretch of "
         "time in which one kept refusing. With the capacity that it needed, it would have refused nothing.");
   }
+  if (const TextTable hopeless = hopeless_table(replay); !hopeless.rows.empty()) report.add_table(hopeless);
 
   const bool names_callers = origins.callers.size() > 2;  // the list has the empty name too
   const RankedBy by = findings.spending ? findings.spending->ranking.by

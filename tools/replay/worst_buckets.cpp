@@ -21,6 +21,7 @@ std::vector<WorstBucket> buckets_that_refused(const Replay& replay, const Totals
   std::vector<WorstBucket> buckets;
   std::unordered_map<uint32_t, size_t> places;
   for (const ReplayedRequest& request : replay.requests()) {
+    if (request.verdict != Verdict::throttled) continue;  // no number of tokens would have helped the others
     for (const ReplayedCheck& check : replay.checks_of(request)) {
       for (const uint32_t number : {check.subscription, check.resource}) {
         if (number == kNoBucket || (check.refused_by & replay.buckets()[number].level()) == 0) continue;
@@ -66,6 +67,8 @@ int64_t WorstBucket::dry_ns() const {
   for (const DrySpell& spell : spells) total_ns += spell.length_ns();
   return total_ns;
 }
+
+DrySpell WorstBucket::worst_spell() const { return std::ranges::max(spells, {}, &DrySpell::refused); }
 
 std::vector<WorstBucket> worst_buckets(const Replay& replay, const Totals& totals) {
   std::vector<WorstBucket> candidates = buckets_that_refused(replay, totals);

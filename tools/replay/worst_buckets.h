@@ -26,7 +26,8 @@ struct WorstBucket {
   std::vector<int64_t> refusals_ns = {};
   std::vector<DrySpell> spells = {};
 
-  [[nodiscard]] int64_t dry_ns() const;  // all its spells together
+  [[nodiscard]] int64_t dry_ns() const;        // all its spells together
+  [[nodiscard]] DrySpell worst_spell() const;  // the one with the most refusals; it must have one
 };
 
 // By turns, the bucket with the most refusals and the one that refused for longest, so that neither short bursts nor

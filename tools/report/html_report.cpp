@@ -23,6 +23,7 @@ figure { margin: 1.5rem 0 }
 .table { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .7rem; text-align: left; border-bottom: 1px solid #8884 }
+td { max-width: 20rem; overflow-wrap: break-word }
 .right { text-align: right }
 svg text { font-size: 13px; fill: currentColor }
 .grid { stroke: #8885 }

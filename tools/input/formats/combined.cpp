@@ -1,6 +1,7 @@
 // The common and combined formats of nginx and Apache:
 //
 //   192.0.2.1 - ada [14/Sep/2023:13:48:37 +0000] "GET /path HTTP/1.1" 200 5 "referer" "user agent"
+#include <algorithm>
 #include <charconv>
 
 #include "io/base/text.h"
@@ -43,14 +44,33 @@ std::optional<AccessLine> split_access_line(std::string_view line) {
   return AccessLine{trimmed(line.substr(0, open)), line.substr(open + 1, close - open - 1), *request, rest};
 }
 
-// A line starts with the client. In Apache's vhost_combined format, the host comes before that.
-void add_origin(std::string_view fields, Record& record) {
-  const std::string_view first = fields.substr(0, fields.find(' '));
-  const std::string_view rest = trimmed(fields.substr(first.size()));
-  const std::string_view second = rest.substr(0, rest.find(' '));
-  const bool has_host = second != "-" && parse_ip_address(second);
-  record.add("client", has_host ? second : first);
-  record.add("host", has_host ? first : "");
+// The address in "192.0.2.1", in "192.0.2.1," and in "access.log:192.0.2.1", as grep prints it; or empty.
+std::string_view address_in(std::string_view word) {
+  if (word.ends_with(',')) word.remove_suffix(1);
+  for (int prefixes = 0; prefixes <= 2 && !word.empty(); ++prefixes) {
+    if (parse_ip_address(word)) return word;
+    word.remove_prefix(std::min(word.find(':'), word.size() - 1) + 1);
+  }
+  return {};
+}
+
+// A line starts with the client, or with the list of X-Forwarded-For. Before that may come the host, in Apache's
+// vhost_combined format, or what a container's log puts before each line. A dash ends all this.
+void add_origin(std::string_view fields, std::vector<Word>& words, Record& record) {
+  split_words(fields.substr(0, fields.find(" - ")), words);
+  const auto is_address = [](const Word& word) { return !address_in(word.text).empty(); };
+  auto client = std::ranges::find_if(words, is_address);
+  if (client == words.end()) return record.add("client", words.empty() ? "" : words[0].text);
+  if (client->text.ends_with(',')) {
+    const std::string_view last = words.back().text;
+    record.add("X-Forwarded-For", {address_in(client->text).data(), last.data() + last.size()});
+  } else {
+    if (client + 1 != words.end() && is_address(client[1])) ++client;  // the host was an address too
+    record.add("client", address_in(client->text));
+  }
+  const bool has_host =
+      client == words.begin() + 1 && std::ranges::count(words[0].text, ':') <= 1 && !words[0].text.starts_with('[');
+  record.add("host", has_host ? words[0].text : "");
 }
 
 // The combined format ends with two headers, and the format in nginx's stock configuration adds X-Forwarded-For. They
@@ -60,7 +80,7 @@ void add_headers(std::string_view fields, Record& record) {
   record.add_logged("User-Agent", take_quoted(fields).value_or(""));
   const std::string_view hops = take_quoted(fields).value_or("");
   const bool is_other_field = !parse_ip_address(trimmed(hops.substr(hops.rfind(',') + 1)));
-  record.add("X-Forwarded-For", is_other_field ? "" : hops);
+  if (!is_other_field && record.value_of("X-Forwarded-For").empty()) record.add("X-Forwarded-For", hops);
 }
 
 // Undoes nginx's \xHH, and Apache's \" and \\ too.
@@ -96,12 +116,13 @@ class CombinedReader : public LogLineReader {
     record.add("time", parts->time);
     record.add("method", request.method);
     record.add("url", unescape(request.url, unescaped_url_));
-    add_origin(parts->before_time, record);
+    add_origin(parts->before_time, words_, record);
     add_headers(parts->after_request, record);
     return true;
   }
 
   std::string unescaped_url_;
+  std::vector<Word> words_;
 };
 
 }  // namespace

@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::string_view kQuotedFields[] = {"X-Forwarded-For", "User-Agent", "X-Request-Id", "host", "upstream_host"};
 
+constexpr int kIstiosPeer = 3;  // counted from the word after those
+
 bool is_entry(const std::vector<Word>& words) {
   return words.size() >= 2 && words[0].text.starts_with('[') && words[0].text.ends_with(']') && words[1].is_quoted;
 }
@@ -31,6 +33,7 @@ class EnvoyReader : public LogLineReader {
     auto quoted = std::search_n(words_.begin() + 2, words_.end(), std::size(kQuotedFields), true, is_quoted);
     if (quoted == words_.end()) return true;
     for (const std::string_view name : kQuotedFields) record.add_logged(name, (quoted++)->text);
+    if (words_.end() - quoted > kIstiosPeer) record.add_logged("downstream_remote_address", quoted[kIstiosPeer].text);
     return true;
   }
 

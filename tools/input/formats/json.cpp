@@ -1,6 +1,6 @@
 // JSON lines, and JSON documents of any size. A record is an object that stands alone, or in a list:
 //
-//   {...}    [{...}, ...]    {"value": [...]} and {"records": [...]} of Azure    {"log": {"entries": [...]}} of HAR
+//   {...}    [{...}, ...]    {"total_count": 2, "jobs": [{...}, ...]}    {"log": {"entries": [{...}, ...]}}
 //
 // RapidJSON reads one record at a time, so that memory holds no more than that. A field's name is its path, with dots
 // between the keys, and each element of an array is a field with the array's name.
@@ -8,6 +8,7 @@
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -23,6 +24,12 @@ constexpr size_t kMaxRecordBytes = 16 << 20;
 // Nothing that a limit can use is longer than these. A HAR file has whole responses, and deep traces of calls.
 constexpr size_t kMaxPathBytes = 200;
 constexpr size_t kMaxValueBytes = 16 << 10;
+
+// An object's member is a list of records only if it has one of these names. A job's "steps", say, is a part of the
+// job.
+constexpr std::string_view kListPaths[] = {"value", "records",  "log.entries", "hits.hits",    "data",
+                                           "items", "results",  "rows",        "entries",      "events",
+                                           "logs",  "requests", "jobs",        "workflow_runs"};
 
 // Turns one JSON value into fields. It stops the reading at the start of a list of records.
 class Flattener : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Flattener> {
@@ -49,6 +56,7 @@ class Flattener : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Flatten
   bool Key(const char* text, size_t size, bool) {
     path_.resize(object_paths_bytes_.back());
     if (!path_.empty()) path_ += '.';
+    if (path_.empty() && std::string_view(text, size) == "_source") return true;  // Elasticsearch's wrapping
     path_.append(text, std::min(size, kMaxPathBytes + 1));
     return true;
   }
@@ -76,10 +84,9 @@ class Flattener : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Flatten
   }
 
  private:
-  // A request's own entry may have a member called "value" or "records", but has other fields before it.
   bool is_at_list() {
-    const bool is_azures = depth_ == 1 && (path_ == "value" || path_ == "records") && record_->size() <= 1;
-    if (!is_azures && (depth_ != 2 || path_ != "log.entries")) return false;
+    const bool is_in_array = depth_ != object_paths_bytes_.size();
+    if (is_in_array || depth_ > 2 || std::ranges::count(kListPaths, path_) == 0) return false;
     const char first = stream_.peek_past_blanks();
     return first == '{' || first == ']';
   }
@@ -107,18 +114,13 @@ class JsonReader : public RecordReader {
   }
 
   bool next(Record& record) override {
-    while (find_value()) {
-      record.start(stream_.line());
-      if (!parse(record, !objects_around_list_)) {
-        objects_around_list_ = flattener_.depth();
-        continue;
-      }
-      if (record.text_bytes() > kMaxRecordBytes) lines_.fail_row(record.line(), "the entry is larger than 16 MiB");
-      adapt_har_entry(record);
-      adapt_caddy_entry(record);
-      return true;
-    }
-    return false;
+    do {
+      if (!find_value()) return false;
+    } while (!read_value(record));
+    if (record.text_bytes() > kMaxRecordBytes) lines_.fail_row(record.line(), "the entry is larger than 16 MiB");
+    adapt_har_entry(record);
+    adapt_caddy_entry(record);
+    return true;
   }
 
  private:
@@ -139,7 +141,7 @@ class JsonReader : public RecordReader {
         objects_around_list_ = 0;
       } else if (byte == ']' && objects_around_list_) {
         stream_.Take();
-        skip_rest_of_objects(*std::exchange(objects_around_list_, std::nullopt));
+        if (resume_objects(*std::exchange(objects_around_list_, std::nullopt))) return true;
       } else {
         return true;
       }
@@ -152,14 +154,26 @@ class JsonReader : public RecordReader {
   }
 
   // The reading was stopped inside these objects. RapidJSON can finish them if it is given a new start for them.
-  void skip_rest_of_objects(size_t count) {
-    if (count == 0) return;
-    stream_.insert(count == 1 ? R"({"":[])" : R"({"":{"":[])");
-    Record ignored;
-    parse(ignored, false);
+  bool resume_objects(size_t count) {
+    if (count > 0) stream_.insert(count == 1 ? R"({"":[])" : R"({"":{"":[])");
+    return is_resuming_ = count > 0;
   }
 
-  // Returns false if it has stopped at the start of a list of records.
+  // Returns false if it has stopped at the start of a list of records. The object around it then comes after them.
+  bool read_value(Record& record) {
+    if (std::exchange(is_resuming_, false)) {
+      record = wrapper_;
+    } else {
+      record.start(stream_.line());
+      if (objects_around_list_) wrapper_.set_wrapped_count(wrapper_.wrapped_count().value_or(0) + 1);
+    }
+    if (parse(record, !objects_around_list_)) return true;
+    objects_around_list_ = flattener_.depth();
+    wrapper_ = record;
+    wrapper_.set_wrapped_count(record.wrapped_count().value_or(0));
+    return false;
+  }
+
   bool parse(Record& record, bool may_hold_list) {
     constexpr unsigned kFlags = rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNumbersAsStringsFlag;
     flattener_.start(record, may_hold_list);
@@ -186,6 +200,8 @@ class JsonReader : public RecordReader {
   Flattener flattener_{stream_};
   rapidjson::Reader reader_;
   std::optional<size_t> objects_around_list_;  // empty unless a list of records is being read
+  Record wrapper_;                             // the fields that came before the list
+  bool is_resuming_ = false;
 };
 
 // Whether the text starts with the mark, and then with one of the others or with nothing.
