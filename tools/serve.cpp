@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <memory>
 
@@ -44,13 +45,21 @@ std::string rls_command_to_try(const Server& server) {
   return {};
 }
 
+// One that the user's file adds to the Azure catalogue, if there is any. Null if no policy will do.
+const PolicyEntry* policy_to_try(const Rules& rules) {
+  const std::vector<Policy> catalogue = default_config().configuration.limits.policies;
+  const PolicyEntry* built_in = nullptr;
+  for (const PolicyEntry& each : rules.policies.policies()) {
+    if (each.kind == PolicyKind::concurrency) continue;  // a lone check cannot take a hold
+    if (std::ranges::find(catalogue, each.name, &Policy::name) == catalogue.end()) return &each;
+    if (built_in == nullptr || each.name == "UpdateVM") built_in = &each;
+  }
+  return built_in;
+}
+
 std::string command_to_try(const Server& server) {
   if (std::string command = rls_command_to_try(server); !command.empty()) return command;
-  const std::span<const PolicyEntry> policies = server.rules().policies.policies();
-  const PolicyEntry* policy = server.rules().policies.find("UpdateVM");
-  for (const PolicyEntry& each : policies) {
-    if (policy == nullptr && each.kind != PolicyKind::concurrency) policy = &each;  // a lone check cannot take a hold
-  }
+  const PolicyEntry* policy = policy_to_try(server.rules());
   for (const auto& [protocol, listeners] : server.ports()) {
     if (policy == nullptr || protocol.name != "native" || !listeners.is_on()) continue;
     return fmt::format("sluice check {} my-subscription{}{}", policy->name,

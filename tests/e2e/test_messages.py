@@ -158,6 +158,7 @@ def test_reload_takes_several_nodes_and_goes_on_past_a_failure(serve, tmp_path):
     ("azure_catalogue = false\n" + POLICY, "p my-subscription"),
     ("azure_catalogue = false\n" + POLICY.replace("subscription", "resource"), "p my-subscription my-resource"),
     (POLICY.replace("policy.p", "policy.UpdateVM"), "UpdateVM my-subscription"),
+    (POLICY, "p my-subscription"),  # the file's own policy comes before the catalogue's
 ])
 def test_the_banner_suggests_only_the_levels_that_the_policy_has(serve, config, names):
     server = serve(config=config)

@@ -83,6 +83,7 @@ def test_a_wrong_command_names_its_fault_and_changes_nothing(server):
         ("no instance web-1", "release", "web", "web-1"),
         ("no pool other", "provision", "--exec", "true", "--pool", "other"),
         ("cannot run", "provision", "--exec", "echo hello"),
+        ("is not executable", "provision", "--exec", ROOT / "README.md"),
         ("--jobs", "provision", "--exec", "true", "--jobs", 0),
     ]:
         done = attempt(server, *arguments)

@@ -21,6 +21,9 @@ std::string find_program(const std::string& name) {
   };
   if (name.find('/') != std::string::npos) {
     if (can_run(name)) return name;
+    if (std::error_code ignored; std::filesystem::is_regular_file(name, ignored)) {
+      throw std::runtime_error("cannot run " + in_quotes(name) + ": the file is not executable; try chmod +x");
+    }
   } else if (const char* search_path = std::getenv("PATH")) {
     std::istringstream folders(search_path);
     for (std::string path; std::getline(folders, path, ':');) {
