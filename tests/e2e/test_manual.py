@@ -9,9 +9,9 @@ import signal
 import pytest
 
 from harness import ROOT, wait_until
-from rls import keep_clear_of_midnight
+from host import wall_clock_from
 from shell import output_of
-from walkthrough import LANGUAGES, Walkthrough, page_in
+from walkthrough import LANGUAGES, OutputDiffers, Walkthrough, page_in
 
 pytestmark = pytest.mark.unsanitized  # other tests take the same paths through the server
 
@@ -51,9 +51,25 @@ def test_the_proxy_takes_the_callers_of_its_page(reader):
     assert "0 waiting" in reader.run("sluice stats --admin 127.0.0.1:8444").stdout
 
 
-def test_guarding_an_api(reader, language):
-    with_sluice, without_sluice = page_in(language, "start-api.md").split("Stop Sluice with Ctrl-C")
-    reader.follow(with_sluice)
+def test_guarding_an_api(reader, language, capfd):
+    page, _ = page_in(language, "start-api.md").split("Stop Sluice with Ctrl-C")
+    # On a busy machine an answer can take over a second, and the request would pass. The next test keeps the timeout.
+    patient, count = re.subn(r"(timeout=|timeout\(|Timeout: )(?=1|time\.Second)", r"\g<1>60 * ", page)
+    assert count == 1
+    reader.follow(patient)
+    assert "Sluice" not in capfd.readouterr().err
+
+    reader.save("sluice.toml", "")  # as if --config had been forgotten
+    assert reader.run("sluice reload --admin 127.0.0.1:9429").returncode == 0
+    reader.compare("curl -s -w ' %{http_code}' 127.0.0.1:3000", "refused 400", varying="^$")
+    assert re.search("Sluice rejected the check itself: .*unknown policy", capfd.readouterr().err)
+
+
+def test_a_guarded_api_goes_on_without_sluice(reader, language):
+    page = page_in(language, "start-api.md")
+    setting_up, _ = page.split("## 3. See the 429")
+    _, without_sluice = page.split("Stop Sluice with Ctrl-C")
+    reader.follow(setting_up + "```console\n$ sluice check api acme --cost 3 --timeout 60 > /dev/null\n```\n")
     reader.server.process.send_signal(signal.SIGSTOP)  # only the code's timeout gets past a silent server
     try:
         reader.follow(without_sluice)
@@ -63,18 +79,29 @@ def test_guarding_an_api(reader, language):
 
 
 def test_answering_envoy(reader):
-    keep_clear_of_midnight()
+    reader.save("clock", "2027-01-15 22:59:55")  # so that the day's window cannot end during the test
+    reader.server_environment = wall_clock_from(reader.folder / "clock")
     reader.follow((DOCS / "start-envoy.md").read_text())
 
 
-def test_calling_azure(reader, language):
+def test_calling_azure(tmp_path_factory, language):
     if language == "Python" and not (importlib.util.find_spec("azure") and importlib.util.find_spec("azure.mgmt")):
         pytest.skip("Debian's python3-azure is not installed")
-    reader.follow(page_in(language, "start-azure.md"))
+    page = page_in(language, "start-azure.md")
+    # If the bucket refills before the thirteenth call, the page says to start again with a slower clock.
+    for scale in (20, 5, 1):
+        try:
+            with Walkthrough(tmp_path_factory.mktemp("azure")) as reader:
+                return reader.follow(page.replace("--time-scale 20", f"--time-scale {scale}"))
+        except OutputDiffers as difference:
+            if not (difference.command.endswith(":8443 one") and difference.printed.split() == ["202"] * 14):
+                raise
+    pytest.fail("the emulator never refused a restart")
 
 
 def test_keeping_machines_ready(reader, language):
-    provisioner = shutil.copy(ROOT / "examples/process_provisioner.py", reader.folder)
+    provisioner = reader.folder / "process_provisioner.py"
+    shutil.copyfile(ROOT / "examples" / provisioner.name, provisioner)  # without its execute bit
     machines = reader.folder / ".cache/sluice-machines"
 
     @reader.callback

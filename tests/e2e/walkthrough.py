@@ -37,6 +37,12 @@ def page_in(language, name):
     return re.sub(rf"^### ({others})\n.*?(?=^##)", "", page, flags=re.M | re.S)
 
 
+class OutputDiffers(AssertionError):
+    def __init__(self, command, done):
+        super().__init__(f"$ {command}\n{done.stdout}{done.stderr}")
+        self.command, self.printed = command, done.stdout
+
+
 class Walkthrough(contextlib.ExitStack):
     """One reader's folder and programs, which stop when its `with` ends. `server` is the reader's `sluice serve`."""
 
@@ -44,6 +50,7 @@ class Walkthrough(contextlib.ExitStack):
         super().__init__()
         self.folder = folder
         self.server = None
+        self.server_environment = None
         self.real_ports = {}
         self.shell_definitions = []
         (folder / "bin").mkdir()
@@ -74,7 +81,7 @@ class Walkthrough(contextlib.ExitStack):
     def start(self, command):
         match shlex.split(self.with_real_ports(command)):
             case ["sluice", "serve", *flags]:
-                self.server = Server(*flags, io="auto", cwd=self.folder)
+                self.server = Server(*flags, io="auto", cwd=self.folder, env=self.server_environment)
                 self.callback(self.server.stop)
                 self.real_ports |= {shown: self.server.port[name] for name, shown in SERVER_PORTS.items()
                                     if name in self.server.port}
@@ -105,7 +112,8 @@ class Walkthrough(contextlib.ExitStack):
             with contextlib.suppress(AssertionError):  # the comparison below says more than a timeout
                 wait_until(lambda: steady_words(self.run(command).stdout) == steady_words(shown))
         done = self.run(command)
-        assert steady_words(done.stdout) == steady_words(shown), f"$ {command}\n{done.stdout}{done.stderr}"
+        if steady_words(done.stdout) != steady_words(shown):
+            raise OutputDiffers(command, done)
         assert shown or done.returncode == 0, f"$ {command}\n{done.stderr}"
 
     def bash(self, command):
