@@ -16,6 +16,7 @@ Command reload_command();
 Command cluster_command();
 Command tenant_command();
 Command policies_command();
+Command formats_command();
 Command replay_command();
 Command load_command();
 Command pool_command();

@@ -105,7 +105,7 @@ int run(int argc, char** argv) {
   for (const auto make :
        {serve_command, has_rls ? rls_check_command : check_command, has_rls ? rls_refund_command : refund_command,
         settle_command, run_command, stats_command, reload_command, cluster_command, tenant_command, policies_command,
-        replay_command, load_command, pool_command, emulate_command, proxy_command}) {
+        formats_command, replay_command, load_command, pool_command, emulate_command, proxy_command}) {
     add_command(app, commands.emplace_back(make()), chosen);
   }
   try {

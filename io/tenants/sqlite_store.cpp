@@ -13,7 +13,7 @@
 namespace sluice {
 namespace {
 
-constexpr Schema kSchema{"file of tenants", 0x536c546e /* "SlTn" */, 1};
+constexpr Schema kSchema{"file of tenants", 0x536c546e /* "SlTn" */, kTenantSchemaVersion};
 
 // `folded` is the name in lower case, and `spelling` is empty if that is how it is spelt. The header's checksum is the
 // XOR of those of the tenants.

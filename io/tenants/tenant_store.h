@@ -13,6 +13,8 @@
 
 namespace sluice {
 
+inline constexpr uint64_t kTenantSchemaVersion = 1;  // of tenants.db
+
 struct NamedTenant {
   std::string name;
   TenantSettings settings = {};

@@ -4,22 +4,32 @@ import os
 import re
 import shutil
 import sqlite3
+import subprocess
+import tempfile
 from contextlib import closing
 
 import pytest
 
 import harness
 from cluster import RULES, Load, decide, report_of, spent
-from harness import ROOT, SLUICE, wait_until
+from harness import ROOT, SLUICE, refusal_to_serve, run, wait_until
 from host import wall_clock_from
 from native import Check
 from pools import WEB, call, lease, pool, succeed
-from shell import output_of
 from tenants import listed, put
 
 PAGE = (ROOT / "docs/upgrading.md").read_text()
-CHECK_FILE, REPLACE, CHECK_RESULT, GO_BACK, STATUS, HANDOVER = (
-    block.splitlines() for block in re.findall(r"^```sh\n(.*?)^```", PAGE, re.M | re.S))
+COMPARE_FORMATS, CHECK_FILE, REPLACE, CHECK_RESULT, SWAP_BINARY, RESTORE, STATUS, HANDOVER, VERSION = re.findall(
+    r"^```sh\n(.*?)^```", PAGE, re.M | re.S)
+START_EMPTY = re.sub(r"sudo (ls|cp) .*\n", "", RESTORE)
+SEEDED = re.search(r"`(etcd had no pools.*?)`", PAGE)[1]
+
+# `systemctl` asks the test to act, and waits until it has.
+STAND_INS = """
+sudo() { "$@"; }
+systemctl() { echo "systemctl $*"; read -r; }
+sluice() { usr/local/bin/sluice "$@" --admin localhost:9429; }
+"""
 
 # The limit under which tests/state/samples/1/bloated was written. The subscription "s" has spent 5 tokens there.
 SAMPLE_CAPACITY = 100_000_001
@@ -39,7 +49,7 @@ class Machine:
     def __init__(self, root, config, start, stop):
         self.root, self.start_server, self.stop_server, self.server = root, start, stop, None
         self.config, self.state = root / "etc/sluice/sluice.toml", root / "var/lib/sluice"
-        self.installed = root / "usr/local/bin/sluice"
+        self.installed, self.backup = root / "usr/local/bin/sluice", root / "var/backups/sluice"
         for folder in ("etc/sluice", "var/lib/private/sluice", "var/backups", "usr/local/bin", "old", "new"):
             (root / folder).mkdir(parents=True)
         self.state.symlink_to("private/sluice")  # as systemd makes it for a dynamic user
@@ -64,27 +74,42 @@ class Machine:
         with open(f"/proc/{self.server.process.pid}/environ") as variables:
             return re.search(r"\bRELEASE=(old|new)\0", variables.read())[1]
 
-    def follow(self, commands):
-        """Returns what the commands print."""
-        units = {"sudo systemctl stop sluice": self.stop, "sudo systemctl start sluice": self.start}
-        return "".join((units[command]() or "") if command in units else self.run(command) for command in commands)
+    def attempt(self, block):
+        """Gives a block of the page to bash as a whole. Returns its exit status and what it printed."""
+        script = re.sub(r" (?=/(etc|var|usr)/)", " .", block)
+        assert " /" not in script, "the commands would reach outside the folder"
+        admin = self.server.address["admin"] if self.server else "unix:no-server"
+        steps = {"stop": [self.stop], "start": [self.start], "restart": [self.stop, self.start]}
+        printed = ""
+        with subprocess.Popen(["bash", "-c", (STAND_INS + script).replace("localhost:9429", admin)], cwd=self.root,
+                              env={**os.environ, "no_proxy": "*"}, text=True, stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as shell:
+            for line in shell.stdout:
+                printed += line
+                if asked := re.fullmatch(r"systemctl (\w+) sluice\n", line):
+                    for step in steps[asked[1]]:
+                        step()
+                    print(file=shell.stdin, flush=True)
+        return shell.returncode, printed
 
-    def run(self, command):
-        command = re.sub(r" (?=/(etc|var|usr)/)", " .", command.removeprefix("sudo "))
-        assert " /" not in command, "the command would reach outside the folder"
-        if command.startswith("sluice "):
-            command = f"usr/local/bin/{command} --admin localhost:9429"
-        if self.server:
-            command = command.replace("localhost:9429", self.server.address["admin"])
-        return output_of("sh", "-c", command, cwd=self.root, env={**os.environ, "no_proxy": "*"})
+    def follow(self, *blocks):
+        """Returns what the blocks print. Each must succeed."""
+        printed = ""
+        for block in blocks:
+            status, output = self.attempt(block)
+            assert status == 0, output
+            printed += output
+        return printed
 
     def upgrade(self):
-        said = self.follow(CHECK_FILE + REPLACE + CHECK_RESULT)
+        if self.backup.exists():  # the page says to rename an earlier one
+            self.backup.rename(tempfile.mkdtemp(dir=self.backup.parent))
+        said = self.follow(CHECK_FILE, REPLACE, CHECK_RESULT)
         assert self.running_release() == "new"
         return said
 
-    def go_back(self, commands=GO_BACK):
-        self.follow(commands + CHECK_RESULT[:1])
+    def go_back(self, block=RESTORE):
+        self.follow(block, CHECK_RESULT.split("&&")[0])
         assert self.running_release() == "old"
 
 
@@ -116,7 +141,7 @@ def test_one_node_goes_from_released_files_to_this_release_and_back(serve, tmp_p
     for sample in ("1/bloated", "tenants/1"):
         shutil.copytree(ROOT / "tests/state/samples" / sample, machine.state, dirs_exist_ok=True)
     shutil.copy(ROOT / "tests/pools/ledger-v1.db", machine.state / "pools.db")
-    released, backup = files_in(machine.state), machine.root / "var/backups/sluice"
+    released, backup = files_in(machine.state), machine.backup / "state"
 
     said = machine.upgrade()
     assert files_in(backup) == released
@@ -143,8 +168,53 @@ def test_one_node_goes_from_released_files_to_this_release_and_back(serve, tmp_p
     assert books() == changed and ledger_version(backup) == 3
     assert (backup / "buckets.limits").read_bytes()[8] == 3  # the version follows a magic number of 8 bytes
     change("forgotten")
+    latest = books()
+    machine.go_back(SWAP_BINARY)
+    assert books() == latest
     machine.go_back()
     assert books() == changed
+    machine.stop()
+    (replaced,) = machine.backup.parent.glob("sluice-replaced.*")
+    machine.state = replaced
+    machine.start()
+    assert books() == latest
+
+
+def test_a_mistaken_step_loses_neither_the_state_nor_the_backup(serve, tmp_path):
+    machine = Machine(tmp_path / "node", RULES, serve, harness.Server.stop)
+    machine.start()
+    decide(machine.server, Check("few", "s", cost=2))
+
+    def assert_refused(block, cause):
+        server = machine.server
+        status, printed = machine.attempt(block)
+        assert status != 0 and cause in printed
+        assert machine.server is server and spent(server, "few", "s", 3) == 2
+
+    assert_refused(RESTORE, "buckets.table")
+    machine.upgrade()
+    backed_up = files_in(machine.backup / "state")
+    assert_refused(REPLACE, "mkdir")
+    assert files_in(machine.backup / "state") == backed_up
+    (machine.root / "old/sluice").unlink()
+    assert_refused(RESTORE, "old/sluice")
+
+
+def test_the_checks_before_and_after_tell_what_the_page_says(serve, tmp_path):
+    machine = Machine(tmp_path / "node", RULES, serve, harness.Server.stop)
+    listed_formats = re.findall(r"^\| `([\w-]+)` \| (\d+) \|", PAGE, re.M)
+    assert run("formats").stdout == "".join(f"{name} {version}\n" for name, version in listed_formats)
+    assert machine.follow(COMPARE_FORMATS) == "no format changes\n"
+    machine.start()
+    assert re.match(re.escape(run("--version").stdout.strip()) + r" on \w+, up ", machine.follow(VERSION))
+
+    machine.config.write_text('[server]\nbind = "0.0.0.0"\n')
+    machine.follow(CHECK_FILE)
+    assert "allow" in refusal_to_serve("--config", machine.config)
+
+    (machine.root / "old/sluice").write_text(f"#!/bin/sh\n'{SLUICE}' formats | sed 's/^pools .*/pools 1/'\n")
+    status, printed = machine.attempt(COMPARE_FORMATS)
+    assert status != 0 and "< pools 1" in printed and "no format changes" not in printed
 
 
 def test_a_cluster_is_replaced_node_by_node_under_traffic_and_taken_back(cluster, tmp_path):
@@ -184,6 +254,9 @@ def test_a_cluster_is_replaced_node_by_node_under_traffic_and_taken_back(cluster
         assert report_of(leader.server)["role"] == "leader"
         leader.follow(HANDOVER)
         assert report_of(leader.server)["role"] == "follower"
+        wait_until(lambda: any("this node leads" in follower.server.log() for follower in followers))
+        replace(leader, Machine.upgrade)
+        replace(leader, lambda machine: machine.go_back(SWAP_BINARY))
         replace(leader, Machine.upgrade)
     assert load.failures == []
     for machine in machines:
@@ -197,7 +270,16 @@ def test_a_cluster_is_replaced_node_by_node_under_traffic_and_taken_back(cluster
         machine.stop()
         machine.config.write_text(RULES + '[server]\ncluster = "sluice-2"\n')
     leader.go_back()
+    assert "The cluster sluice-2 " in leader.follow(STATUS)
+    wait_until(lambda: SEEDED in leader.server.log() and SEEDED.replace("pools", "tenants") in leader.server.log())
     for follower in followers:
-        follower.go_back([command for command in GO_BACK if " cp " not in command])
+        follower.go_back(START_EMPTY)
     for node in cluster.settle():
         assert_kept_by(node)
+
+    # Under a name that was used before, etcd's tenants stay, and the log lacks the line that the page asks for.
+    put(leader.server, "later", blocked=True)
+    for machine in machines:
+        machine.stop()
+    leader.go_back()
+    assert "later" in listed(leader.server) and "etcd had no" not in leader.server.log()
