@@ -21,7 +21,30 @@ groups:
           summary: More than 1% of the requests to {{ $labels.instance }} take over 25 ms.
           description: >-
             See whether the process is short of processor time, and whether its CPU quota is less than its --shards.
-            If it is a follower in a cluster, look at the leader and at the network between them too.
+            If it is a follower in a cluster, look at the leader and at the network between them too. Clients wait
+            longer than this shows, since a request is timed only from when the server reads it.
+
+      # Requests that wait in the kernel are not timed, so SluiceSlowAnswers misses most stalls. These two see them.
+      - alert: SluiceInputPaused
+        expr: max by (job, instance) (rate(sluice_input_paused_seconds_total[3m])) > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker of {{ $labels.instance }} reads no requests for {{ $value | humanizePercentage }} of the time.
+          description: >-
+            Its earlier requests are held up, and new ones wait in the kernel, where the times to answer miss them. On a
+            follower, see whether the leader stalls or keeps changing, and look at the network between them. Otherwise
+            see whether the process is short of processor time, or reloads all the time.
+
+      - alert: SluiceProcessStalls
+        expr: rate(sluice_stalled_seconds_total[3m]) > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not get to run for at least {{ $value | humanizePercentage }} of the time."
+          description: >-
+            Requests that come meanwhile wait in the kernel, where the times to answer miss them. Look for a CPU quota
+            that throttles the process, a machine that is overloaded or swaps, and anything that stops or freezes it.
 
       - alert: SluiceTableNearlyFull
         expr: max by (job, instance) (sluice_buckets_live / sluice_buckets_promised) > 0.9
@@ -46,14 +69,17 @@ groups:
             --buckets.
 
       - alert: SluiceBadRequests
-        expr: rate(sluice_errors_total[5m]) / rate(sluice_request_duration_seconds_count[5m]) > 0.05
+        # By job, because a cluster counts an error on the node that received it, and a verdict on the leader.
+        expr: >-
+          sum by (job) (rate(sluice_errors_total[5m]))
+          / (sum by (job) (rate(sluice_errors_total[5m])) + sum by (job) (rate(sluice_decisions_total[5m]))) > 0.05
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} gives more than 5 errors for every 100 requests."
+          summary: More than 5% of the checks sent to {{ $labels.job }} get an error instead of a verdict.
           description: >-
-            Those requests get no verdict. Each error names its cause, so read the clients' logs. Look first for a
-            client that names a policy which the configuration does not have.
+            A request that cannot be read counts as one check. Each error names its cause, so read the clients' logs.
+            Look first for a client that names a policy which the configuration does not have.
 
       - alert: SluiceTurnsClientsAway
         expr: rate(sluice_shed_total[2m]) > 0
@@ -63,7 +89,7 @@ groups:
           summary: "{{ $labels.instance }} keeps closing connections or dropping datagrams."
           description: >-
             For connections, the server's log gives the cause and one client's address. Raise --max-connections, add
-            the client's network to --allow, or fix the client.
+            the client's network to --allow, or fix the client. Datagrams too short to be requests count here too.
 
       - alert: SluiceReloadFailed
         expr: sluice_last_reload_successful == 0

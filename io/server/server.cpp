@@ -225,6 +225,7 @@ Statistics Server::statistics() {
   Statistics statistics = own_statistics_;
   statistics.uptime_ms = clock_.now().real_ms - started_ms_;
   statistics.resident_bytes = resident_bytes();
+  statistics.stalled_ms = stall_meter_.stalled_ms();
   statistics.tenants = cluster_ ? cluster_->services().tenant_count() : tenants_->count();
   if (cluster_) statistics.cluster = cluster_->statistics();
   rules_.add_counts_to(statistics);

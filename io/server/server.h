@@ -14,6 +14,7 @@
 #include "io/server/control_loop.h"
 #include "io/server/rule_keeper.h"
 #include "io/server/server_options.h"
+#include "io/server/stall_meter.h"
 #include "io/server/worker_threads.h"
 #include "io/state/bucket_store.h"
 #include "io/tenants/tenant_service.h"
@@ -78,6 +79,7 @@ class Server {
   CalendarKeeper calendar_;
   const std::unique_ptr<TenantService> tenants_;  // null in a cluster
   WorkerThreads workers_;
+  StallMeter stall_meter_;
   std::function<std::string()> why_cluster_not_ready_;
   std::optional<AdminServer> admin_;
   // One of these two is null. They are destroyed first, since that answers requests which wait on the admin port.

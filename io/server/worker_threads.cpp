@@ -253,6 +253,7 @@ void WorkerThreads::add_counts_to(Statistics& statistics) {
       Dispatcher& dispatcher = worker.dispatcher();
       own.forwarded = dispatcher.counts().forwarded;
       own.connections = worker.connections().count();
+      own.input_paused_ms = worker.input_paused_ns() / kNsPerMs;
       statistics.errors += dispatcher.counts().errors;
       statistics.unmatched += dispatcher.counts().unmatched;
       statistics.latency += dispatcher.timer().histogram();

@@ -84,6 +84,7 @@ void add_server(Metrics& metrics, const Statistics& server) {
   metrics.one("unmatched_requests_total", "Requests that no route fitted.", server.unmatched);
   metrics.one("resent_datagrams_total", "Datagrams that got their first answer again.", server.resent_datagrams);
   metrics.one("shed_total", "Connections and datagrams turned away or cut off at a limit.", server.shed);
+  metrics.one("stalled_seconds_total", "Time for which the process was seen not to run.", server.stalled_ms / 1000.0);
   metrics.one("reloads_total", "Configurations put in force by a reload.", server.reloads);
   metrics.one("reload_failures_total", "Reloads that left the old configuration in force.", server.reload_failures);
   metrics.one("last_reload_successful", "0 if the last reload failed.", server.reload_error.empty());
@@ -130,7 +131,7 @@ void add_policies(Metrics& metrics, const std::vector<PolicyStatistics>& policie
 }
 
 void add_shards(Metrics& metrics, const std::vector<ShardStatistics>& shards) {
-  const auto each = [&](const char* name, const char* help, uint64_t (*value)(const ShardStatistics&)) {
+  const auto each = [&](const char* name, const char* help, auto value) {
     metrics.start(name, help);
     for (size_t at = 0; at < shards.size(); ++at) metrics.add({{"shard", std::to_string(at)}}, value(shards[at]));
   };
@@ -140,6 +141,8 @@ void add_shards(Metrics& metrics, const std::vector<ShardStatistics>& shards) {
   each("forwarded_checks_total", "Checks sent on to other shards.", [](auto& shard) { return shard.forwarded; });
   each("connections", "Open connections to the decision ports.", [](auto& shard) { return shard.connections; });
   each("refill_passes_total", "Complete refill passes.", [](auto& shard) { return shard.passes; });
+  each("input_paused_seconds_total", "Time for which the worker read no requests, because earlier ones were waiting.",
+       [](auto& shard) { return shard.input_paused_ms / 1000.0; });
 }
 
 Labels labels_of(const PoolStatistics& pool) { return {{"pool", printable(pool.name)}, {"id", printable(pool.id)}}; }

@@ -41,7 +41,8 @@ struct ShardStatistics {
   uint64_t forwarded = 0;  // checks that this worker read for shards other than its own
   uint64_t connections = 0;
   uint64_t passes = 0;
-  bool is_copy = false;  // only in a sum of nodes: its buckets are counted on another node of its cluster
+  uint64_t input_paused_ms = 0;  // for which this worker read nothing, for want of a batch
+  bool is_copy = false;          // only in a sum of nodes: its buckets are counted on another node of its cluster
 };
 
 // Adds up the shards' buckets, live or promised, leaving out the copies.
@@ -103,6 +104,7 @@ struct Statistics {
   uint64_t reload_failures = 0;
   std::string reload_error;  // of the last reload; empty if it worked
   LatencyHistogram latency;
+  uint64_t stalled_ms = 0;  // for which the process did not get to run
   std::vector<PolicyStatistics> policies;
   std::vector<ShardStatistics> shards;
   std::vector<Offender> top_subscriptions;  // most throttled first

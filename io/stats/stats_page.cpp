@@ -40,6 +40,7 @@ void fields(auto& field, Is<ShardStatistics> auto& shard) {
   field("forwarded", shard.forwarded);
   field("connections", shard.connections);
   field("passes", shard.passes);
+  field("input_paused_ms", shard.input_paused_ms);
 }
 
 void fields(auto& field, Is<Offender> auto& offender) {
@@ -133,6 +134,7 @@ void fields(auto& field, Is<Statistics> auto& server) {
   field("removed_policy_buckets", server.removed_policy_buckets);
   field("tenants", server.tenants);
   field("latency", server.latency);
+  field("stalled_ms", server.stalled_ms);
   field("policies", server.policies);
   field("shards", server.shards);
   field("top_subscriptions", server.top_subscriptions);
@@ -244,6 +246,7 @@ std::optional<Status> read_stats_page(std::string_view body) {
     Reader reader{document};
     fields(reader, status.server);
     reader("pools", status.pools);
+    status.has_latency = document.contains("latency");
     return status;
   } catch (const Json::exception&) {
     return std::nullopt;

@@ -18,6 +18,7 @@ std::string metrics_page(const Statistics& statistics, const std::vector<PoolSta
 struct Status {
   Statistics server;
   std::vector<PoolStatistics> pools;
+  bool has_latency = true;  // false if a node is of a release that does not time its requests
 };
 
 // The reverse of stats_page. A field that is absent, as from an older server, keeps its default. Returns nothing if the

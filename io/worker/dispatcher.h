@@ -34,6 +34,7 @@ class Dispatcher {
   void begin_turn(const ClockReading& now, bool was_woken);
   // The batches that are handed out from now on are for requests that arrived at this ClockReading::elapsed_ns.
   void set_arrival(uint64_t arrival_ns) { arrival_ns_ = arrival_ns; }
+  [[nodiscard]] uint64_t arrival_ns() const { return arrival_ns_; }
 
   // A batch that is not full. It is null while all are pending, the rules or the decider are about to change, or there
   // is no decider yet. The worker is woken when that may have ended.

@@ -12,6 +12,8 @@ constexpr size_t kEventsPerMsToStayAwake = 100;
 constexpr int kBlockedPassRetryMs = 1;
 // A client that came and went before the stop is waited for only this long, so that an idle server stops at once.
 constexpr uint64_t kQuietBeforeStopMs = 10;
+// A busy follower that is well runs out of batches all the time, for about one round trip to its leader.
+constexpr uint64_t kShortestCountedPauseNs = 10 * kNsPerMs;
 
 }  // namespace
 
@@ -46,7 +48,11 @@ void Worker::poll() {
 void Worker::turn(const ClockReading& now) {
   decide_whether_to_stay_awake(now.real_ms);
   // Input that has had to wait for a batch keeps the time of the turn that first had it.
-  if (!lacks_batch_) dispatcher_.set_arrival(now.elapsed_ns);
+  if (lacks_batch_) {
+    count_input_pause(now.elapsed_ns);
+  } else {
+    dispatcher_.set_arrival(now.elapsed_ns);
+  }
   const bool was_woken = wakeup_.take();
   dispatcher_.begin_turn(now, was_woken);
   if (was_woken) control_call_.run_if_posted(*this);
@@ -68,6 +74,14 @@ void Worker::decide_whether_to_stay_awake(uint64_t now_ms) {
   stays_awake_ = now_ms == counted_ms_ + 1 && urgent_count >= kEventsPerMsToStayAwake;
   counted_ms_ = now_ms;
   event_count_ = 0;
+}
+
+// The pause began when the worker last took input. It is counted as it goes, so that one which never ends shows too.
+void Worker::count_input_pause(uint64_t now_ns) {
+  const uint64_t began_ns = dispatcher_.arrival_ns();
+  if (now_ns - began_ns < kShortestCountedPauseNs) return;
+  input_paused_ns_ += now_ns - std::max(began_ns, pause_counted_until_ns_);
+  pause_counted_until_ns_ = now_ns;
 }
 
 // Returns false if it had to stop for want of a batch.

@@ -36,10 +36,13 @@ class Worker {
   [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
   [[nodiscard]] Connections& connections() { return connections_; }
   [[nodiscard]] const DatagramPort& datagrams() const { return datagrams_; }
+  // For how long it has read no input for want of a batch, up to this turn. Short pauses are left out.
+  [[nodiscard]] uint64_t input_paused_ns() const { return input_paused_ns_; }
 
  private:
   [[nodiscard]] int sleep_ms();
   void decide_whether_to_stay_awake(uint64_t now_ms);
+  void count_input_pause(uint64_t now_ns);
   bool handle_events();
   bool receive_datagrams(Event& event);
 
@@ -54,6 +57,8 @@ class Worker {
   size_t event_count_ = 0;  // in that millisecond
   bool stays_awake_ = false;
   uint64_t stop_began_ms_ = 0;
+  uint64_t input_paused_ns_ = 0;
+  uint64_t pause_counted_until_ns_ = 0;
   ControlCall<Worker> control_call_;
 };
 

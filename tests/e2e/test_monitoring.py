@@ -85,7 +85,7 @@ def unknown_names(prometheus, expression):
     """The selectors that match no series, and the labels of `by` and `on` that the selected series lack."""
     found = {selector: prometheus.query(f"last_over_time({selector}[1h])") for selector in SELECTOR.findall(expression)}
     known = {name for result in found.values() for labels, _ in result for name in labels}
-    rest = SELECTOR.sub("", expression)
+    rest = re.sub(r'"[^"]*"', "", SELECTOR.sub("", expression))
     grouping = r"\b(?:by|on) \(([^)]*)\)"
     grouped_by = {name for names in re.findall(grouping, rest) for name in names.split(", ")}
     other_words = set(re.findall(r"\b[a-z_]\w*\b(?!\()", re.sub(grouping, "", rest))) - {
@@ -127,6 +127,20 @@ def test_the_dashboards_variables_offer_the_jobs_and_the_nodes(prometheus):
     datasource, job, instance = DASHBOARD["templating"]["list"]
     assert (datasource["name"], job["name"], instance["name"]) == ("datasource", "job", "instance")
     wait_until(lambda: choices(job) == {CLUSTER_JOB, LONE_JOB} and len(choices(instance)) == 3)
+
+
+def test_the_dashboards_rates_span_several_scrapes_of_a_minute():
+    """Grafana makes $__rate_interval at least four times a query's own `interval`, and ignores the panel's."""
+    targets = [target for panels in panels_by_row().values() for panel in panels for target in panel["targets"]]
+    assert {target.get("interval") for target in targets if "$__rate_interval" in target["expr"]} == {"1m"}
+
+
+def test_a_pools_legend_has_all_that_tells_it_from_a_namesake(prometheus):
+    for target in (target for panel in panels_by_row()["Pools"] for target in panel["targets"]):
+        for labels, _ in result_of(prometheus, as_grafana_sends(target["expr"], LONE_JOB)):
+            _, _, subscription, _, group, *_, name = labels["id"].split("/")
+            legend = re.sub(r"{{(\w+)}}", lambda label: labels[label[1]], target["legendFormat"])
+            assert legend.startswith(f"{name} in {subscription}/{group}")
 
 
 def test_the_dashboard_counts_a_clusters_buckets_once(prometheus):
@@ -200,10 +214,12 @@ def healthy(prometheus, tmp_path_factory):
 FAULTS = [
     ("SluiceDown", "follower", "up", steady(0), {}),
     ("SluiceSlowAnswers", "follower", "sluice_request_duration_seconds_bucket", rising(30_000), {"le": "+Inf"}),
+    ("SluiceInputPaused", "follower", "sluice_input_paused_seconds_total", rising(1), {"shard": "1"}),
+    ("SluiceProcessStalls", "leader", "sluice_stalled_seconds_total", rising(1), {}),
     ("SluiceTableNearlyFull", "leader", "sluice_buckets_live", steady(46_000), {"shard": "1"}),
     ("SluiceTableFull", "leader", "sluice_decisions_total", rising(1), {"policy": "few", "verdict": "overloaded"}),
     ("SluiceTableFull", "leader", "sluice_admitted_when_full_total", rising(1), {"policy": "few"}),
-    ("SluiceBadRequests", "leader", "sluice_errors_total", rising(40), {}),
+    ("SluiceBadRequests", "follower", "sluice_errors_total", rising(1000), {}),
     ("SluiceTurnsClientsAway", "leader", "sluice_shed_total", rising(1), {}),
     ("SluiceReloadFailed", "leader", "sluice_last_reload_successful", steady(0), {}),
     ("SluiceClusterHasNoLeader", "leader", "sluice_cluster_is_leader", steady(0), {}),
@@ -226,6 +242,15 @@ def test_a_fault_fires_its_alert_and_no_other(healthy, tmp_path, alert, role, me
     faulty = {"__name__": metric, "instance": instance, **labels}
     series = [(own, values if faulty.items() <= own.items() else usual) for own, usual in healthy]
     assert not disagreement(tmp_path, series, firing=[alert])
+
+
+@pytest.mark.parametrize("metric, values", [
+    ("sluice_errors_total", rising(40)),  # over 5% of the requests, but 1% of the checks
+    ("sluice_input_paused_seconds_total", "0+0x33 30+0x6"),
+    ("sluice_stalled_seconds_total", "0+0x33 30+0x6")])
+def test_a_few_bad_checks_or_a_single_stall_fire_nothing(healthy, tmp_path, metric, values):
+    series = [(own, values if own["__name__"] == metric else usual) for own, usual in healthy]
+    assert series != healthy and not disagreement(tmp_path, series, firing=[])
 
 
 @pytest.mark.parametrize("job", [CLUSTER_JOB, LONE_JOB])

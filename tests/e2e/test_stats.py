@@ -1,15 +1,22 @@
 """/v1/stats, /metrics, and the commands that show them."""
 
+import contextlib
+import http.server
 import itertools
 import json
+import os
 import re
 import shlex
+import signal
 import socket
 import subprocess
+import threading
 
 import pytest
 
 import rls
+from cluster import Cluster
+from etcd_cluster import EtcdCluster
 from harness import SLUICE, run, wait_until
 from native import CHARGES, connect, frame, limited_to, reply_to
 
@@ -68,7 +75,7 @@ def test_the_json_counts_every_verdict(busy, io):
     printed = json.loads(stats(busy, flags=["--json"]).stdout)
     for varying in (page, printed):
         assert varying.pop("resident_bytes") > varying["table_bytes"]
-        del varying["uptime_ms"], varying["shards"]
+        del varying["uptime_ms"], varying["stalled_ms"], varying["shards"]
     assert printed == page
 
 
@@ -107,11 +114,13 @@ def test_each_request_on_every_port_is_timed_once(serve_rls, rls_client):
     for listener, (request, admission) in CHARGES.items():
         assert reply_to(server, listener, request * 3).count(admission) == 3
     with connect(server, "native", socket.SOCK_DGRAM) as datagrams:
+        datagrams.send(b"junk")
         datagrams.send(frame(1, "a", "b", "c"))
         assert datagrams.recv(1000)
     rls_client(server).call(rls.request("d", "account=acme"))
 
     page, samples = server.stats(), metrics(server)
+    assert (page["shed"], page["errors"]) == (1, 0)
     latency = page["latency"]
     assert latency["count"] == samples["sluice_request_duration_seconds_count"] == 11
     assert 0 < latency["total_us"] < 11 * 1000 * (page["uptime_ms"] + 1)
@@ -131,6 +140,62 @@ def test_the_nodes_times_are_summed_by_bucket(busy, serve):
     assert [bucket["count"] for bucket in total["buckets"]] == [
         one["count"] + another["count"] for one, another in zip(first["buckets"], second["buckets"])]
     assert total["p99_us"] == max(first["p99_us"], second["p99_us"])
+
+
+def test_times_that_leave_out_an_older_node_say_so(busy, serve):
+    idle = serve(config=CONFIG)
+    page = idle.stats()
+    del page["latency"]
+
+    class OlderNode(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = json.dumps(page).encode()
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), OlderNode) as older:
+        threading.Thread(target=older.handle_request, daemon=True).start()
+        mixed = stats(busy, flags=["--admin", f"127.0.0.1:{older.server_port}"])
+    assert mixed.returncode == 0 and re.search(r"^time: .*\nThese times leave out", mixed.stdout, re.M)
+    assert "leave out" not in stats(busy, idle).stdout
+
+
+def stall(stopped, asked):
+    """Stops one server while requests to another, or to itself, go unanswered for 0.3 s, one after another."""
+    with connect(asked, "native") as client:
+        client.settimeout(0.01)
+        stopped.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitpid(stopped.process.pid, os.WUNTRACED)
+            for request_id in range(30):
+                client.sendall(frame(request_id, "acme"))
+                with contextlib.suppress(TimeoutError):
+                    client.recv(1000)
+        finally:
+            stopped.process.send_signal(signal.SIGCONT)
+
+
+def test_the_time_for_which_a_server_was_stopped_is_counted(serve):
+    server = serve(config=limited_to(100))
+    before_ms = server.stats()["stalled_ms"]
+    stall(server, server)
+    wait_until(lambda: server.stats()["stalled_ms"] >= before_ms + 200)
+    assert 0.2 <= metrics(server)["sluice_stalled_seconds_total"] <= server.stats()["uptime_ms"] / 1000
+
+
+def test_a_follower_counts_the_time_for_which_a_hung_leader_kept_it_from_reading(tmp_path, io):
+    with EtcdCluster(tmp_path) as etcd, Cluster(etcd, tmp_path, io) as cluster:
+        leader, follower = cluster.start(2)
+
+        def paused_ms():
+            return max(shard["input_paused_ms"] for shard in follower.stats()["shards"])
+
+        wait_until(lambda: stall(leader, follower) or paused_ms() >= 100)
+        samples = metrics(follower)
+        longest_s = max(samples[f'sluice_input_paused_seconds_total{{shard="{shard}"}}'] for shard in (0, 1))
+        assert 0.1 <= longest_s <= follower.stats()["uptime_ms"] / 1000
 
 
 def test_a_failed_reload_shows_everywhere_until_one_works(busy):

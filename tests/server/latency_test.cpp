@@ -206,5 +206,44 @@ TEST_F(LatencyInCluster, TheWaitsForALeaderAndForItsAnswerAreCounted) {
   EXPECT_EQ(histogram().total_us, 2 * 700'000U);
 }
 
+TEST_F(LatencyInCluster, APauseInReadingIsCountedOnceAndWhileItLastsUnlessItIsShort) {
+  Forwarding& forwarding = *server.group().forwarding;
+  const auto paused_ms_after = [&](uint64_t wait_ms) {
+    now.elapsed_ns += wait_ms * kNsPerMs;
+    server.group().wake_all();
+    run(0);
+    return server.worker(0).input_paused_ns() / kNsPerMs;
+  };
+  const std::shared_ptr<Pipe> client = connect(0, "native");
+  const auto send = [&] {
+    client->to_server = frame();
+    run(0);
+  };
+  const auto answer_one = [&] {
+    const ForwardedBatch forwarded = forwarding.pop(0).value_or(ForwardedBatch{});
+    ASSERT_NE(forwarded.batch, nullptr);
+    --*forwarded.queued_count;
+  };
+  forwarding.set_decider(Decider::leader);
+  EXPECT_EQ(paused_ms_after(500), 0U);
+  for (size_t count = 0; count < kMaxPendingBatches; ++count) send();
+  EXPECT_EQ(paused_ms_after(500), 0U) << "no input has had to wait";
+
+  send();
+  answer_one();
+  EXPECT_EQ(paused_ms_after(9), 0U);
+
+  send();
+  EXPECT_EQ(paused_ms_after(9), 0U);
+  EXPECT_EQ(paused_ms_after(1), 10U);
+  EXPECT_EQ(paused_ms_after(290), 300U);
+  answer_one();
+  EXPECT_EQ(paused_ms_after(5), 305U);
+  EXPECT_EQ(paused_ms_after(500), 305U);
+
+  send();
+  EXPECT_EQ(paused_ms_after(20), 325U);
+}
+
 }  // namespace
 }  // namespace sluice::test

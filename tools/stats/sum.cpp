@@ -96,9 +96,11 @@ Status sum_of(std::vector<Status> nodes) {
     total.tenants = std::max(total.tenants, node.tenants);  // every node is given the same ones
     total.counts += node.counts;
     total.latency += node.latency;
-    for (const auto count : {&Statistics::table_bytes, &Statistics::resident_bytes, &Statistics::errors,
-                             &Statistics::unmatched, &Statistics::shed, &Statistics::resent_datagrams,
-                             &Statistics::reloads, &Statistics::reload_failures, &Statistics::removed_policy_buckets}) {
+    sum.has_latency &= nodes[at].has_latency;
+    for (const auto count :
+         {&Statistics::table_bytes, &Statistics::resident_bytes, &Statistics::errors, &Statistics::unmatched,
+          &Statistics::shed, &Statistics::resent_datagrams, &Statistics::reloads, &Statistics::reload_failures,
+          &Statistics::removed_policy_buckets, &Statistics::stalled_ms}) {
       total.*count += node.*count;
     }
     if (total.reload_error.empty()) total.reload_error = node.reload_error;

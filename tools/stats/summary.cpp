@@ -72,6 +72,7 @@ std::string summary_text(const StatsSample& sample, const StatsSample* earlier) 
   }
   if (now.latency.count() > 0) {
     text += latency_line(earlier != nullptr ? now.latency.since(earlier->status.server.latency) : now.latency);
+    if (!sample.status.has_latency) text += "These times leave out the nodes whose release does not measure them.\n";
   }
   if (!now.reload_error.empty()) text += "The last reload failed: " + printable_message(now.reload_error) + '\n';
   return text;
