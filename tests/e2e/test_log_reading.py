@@ -233,6 +233,7 @@ def test_a_schedulers_steps_and_jobs_that_never_ran_need_no_instance(study):
     done = study(slurm)
     assert done.stdout.startswith("Over 2m, demand is between 0 and 1 instances, and 2 are added.")
     assert "not demand: 4 entries" in done.stderr and 'one instance, whatever its column "Nodes"' in done.stderr
+    assert "2 are added" in study("job_id,start,end\n7,0,60\n7.1,0,60\n").stdout
     steps = [{"started_at": 0, "completed_at": 30}] * 3
     jobs = [{"steps": steps, "started_at": 0, "completed_at": 60},
             {"startedAt": 120, "completedAt": "0001-01-01T00:00:00Z"}]

@@ -62,9 +62,11 @@ bool is_missing(std::string_view cell) {
          std::ranges::any_of(std::array{"", "-", "null", "none", "na", "n/a", "nan", "nat", "unknown"}, is_cell);
 }
 
-// Slurm lists the steps of job 7 after it, as 7.batch and 7.0.
-bool is_step_of(std::string_view job, std::string_view id) {
-  return !job.empty() && id.starts_with(job) && id.substr(job.size()).starts_with('.');
+// Slurm lists the steps of job 7 after it, as 7.batch and 7.0. In anyone else's column of ids, 7.1 may be a job.
+bool is_step_of(std::string_view job, const ColumnFinder& columns) {
+  const std::string_view id = columns[kJob];
+  return columns.column_of(kJob).starts_with("JobID") && !job.empty() && id.starts_with(job) &&
+         id.substr(job.size()).starts_with('.');
 }
 
 bool never_ran(const ColumnFinder& columns) {
@@ -191,7 +193,7 @@ DemandTrace read_demand_trace(LineReader& lines, const ReadOptions& options) {
       return true;
     }
     if (!counts.empty() || (!columns.has(kStart) && !columns.has(kEnd))) return false;
-    if (is_step_of(last_job_id, columns[kJob])) return false;
+    if (is_step_of(last_job_id, columns)) return false;
     last_job_id = columns[kJob];
     if (never_ran(columns)) return false;
     if (columns.has(kInstances)) unused_column = columns.column_of(kInstances);

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "io/base/text.h"
@@ -25,8 +26,7 @@ constexpr size_t kMaxRecordBytes = 16 << 20;
 constexpr size_t kMaxPathBytes = 200;
 constexpr size_t kMaxValueBytes = 16 << 10;
 
-// An object's member is a list of records only if it has one of these names. A job's "steps", say, is a part of the
-// job.
+// Only a member with one of these names is a list of records. A job's "steps", say, are a part of the job.
 constexpr std::string_view kListPaths[] = {"value", "records",  "log.entries", "hits.hits",    "data",
                                            "items", "results",  "rows",        "entries",      "events",
                                            "logs",  "requests", "jobs",        "workflow_runs"};
@@ -162,15 +162,15 @@ class JsonReader : public RecordReader {
   // Returns false if it has stopped at the start of a list of records. The object around it then comes after them.
   bool read_value(Record& record) {
     if (std::exchange(is_resuming_, false)) {
-      record = wrapper_;
+      std::swap(record, wrapper_);
     } else {
       record.start(stream_.line());
       if (objects_around_list_) wrapper_.set_wrapped_count(wrapper_.wrapped_count().value_or(0) + 1);
     }
     if (parse(record, !objects_around_list_)) return true;
     objects_around_list_ = flattener_.depth();
-    wrapper_ = record;
-    wrapper_.set_wrapped_count(record.wrapped_count().value_or(0));
+    record.set_wrapped_count(record.wrapped_count().value_or(0));
+    std::swap(record, wrapper_);
     return false;
   }
 
