@@ -1,6 +1,7 @@
 // Letter case, for ASCII only. Every other byte stays as it is, whatever the locale.
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,13 @@ constexpr bool equal_folded(std::string_view left, std::string_view right) {
     if (fold_case(left[i]) != fold_case(right[i])) return false;
   }
   return true;
+}
+
+constexpr bool equals_any_folded(std::string_view text, std::initializer_list<std::string_view> words) {
+  for (const std::string_view word : words) {
+    if (equal_folded(text, word)) return true;
+  }
+  return false;
 }
 
 inline std::string lower_case(std::string_view text) {

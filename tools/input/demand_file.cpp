@@ -57,9 +57,8 @@ uint64_t parse_instances(std::string_view text) {
 
 // As databases, data frames, schedulers and Go write it.
 bool is_missing(std::string_view cell) {
-  const auto is_cell = [&](std::string_view word) { return equal_folded(word, cell); };
   return cell.starts_with("0001-01-01") ||
-         std::ranges::any_of(std::array{"", "-", "null", "none", "na", "n/a", "nan", "nat", "unknown"}, is_cell);
+         equals_any_folded(cell, {"", "-", "null", "none", "na", "n/a", "nan", "nat", "unknown"});
 }
 
 // Slurm lists the steps of job 7 after it, as 7.batch and 7.0. In anyone else's column of ids, 7.1 may be a job.

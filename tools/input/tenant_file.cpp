@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <set>
 #include <tuple>
@@ -70,9 +69,8 @@ std::string parse_name(std::string_view cell) {
 }
 
 bool parse_flag(std::string_view cell, bool may_be_secret) {
-  const auto is_cell = [&](std::string_view word) { return equal_folded(word, cell); };
-  if (std::ranges::any_of(std::array{"", "no", "false", "0", "n", "f", "off"}, is_cell)) return false;
-  if (std::ranges::any_of(std::array{"yes", "true", "1", "y", "t", "on"}, is_cell)) return true;
+  if (equals_any_folded(cell, {"", "no", "false", "0", "n", "f", "off"})) return false;
+  if (equals_any_folded(cell, {"yes", "true", "1", "y", "t", "on"})) return true;
   throw std::invalid_argument(
       fmt::format("blocked and exempt are yes or no, and not {}", in_quotes(may_be_secret ? kWithheld : cell)));
 }

@@ -51,10 +51,6 @@ Operation operation_named(std::string_view name) {
   return {"POST", std::string(name.substr(name.rfind('/') + 1))};
 }
 
-bool is_any_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view each) { return equal_folded(each, word); });
-}
-
 uint64_t hash_of(const std::string& text) { return std::hash<std::string>()(text); }
 
 // The texts that a call has to keep while it waits for its start.
@@ -66,8 +62,8 @@ constexpr std::array kKeptTexts = {&LoggedRequest::time_text, &LoggedRequest::me
 
 // An export to storage may give the kind of operation as the category.
 bool ActivityEvent::is_of_a_call() const {
-  return is_any_of(category, {"", "Administrative", "Write", "Delete", "Action"}) && resource.starts_with('/') &&
-         !operation.empty();
+  return equals_any_folded(category, {"", "Administrative", "Write", "Delete", "Action"}) &&
+         resource.starts_with('/') && !operation.empty();
 }
 
 // A deployment gives one correlation id to all its calls, and a tool may give one to a whole run. So the id does not
@@ -81,7 +77,7 @@ bool ActivityCalls::add(const ActivityEvent& event, LoggedRequest& request) {
 
   const std::string call = lower_case(std::string(event.correlation) + ' ' + std::string(operation.method) + url_);
   const uint64_t call_hash = hash_of(call);
-  if (is_any_of(event.status, {"Started", "Start"})) {
+  if (equals_any_folded(event.status, {"Started", "Start"})) {
     started_.insert(call_hash);
     without_start_.erase(call_hash);
     return started_.insert(hash_of(call + ' ' + std::string(request.time_text))).second;  // exports may overlap
