@@ -110,7 +110,7 @@ def test_the_recorded_log_names_who_spent_the_tokens(tmp_path):
 
 
 def test_the_commonest_unmatched_paths_are_listed_with_their_ids_folded(page_of):
-    rows = ["0,GET,/t/a"] + ["0,GET,/health?x=1"] * 3 + [f"0,PUT,/v2/users/u{number}/mail" for number in range(200)]
+    rows = ["0,GET,/t/a"] + ["0,GET,/health?x=1"] * 3 + [f"0,PUT,/v2/users/vm{number}/mail" for number in range(200)]
     assert rows_in(parts(page_of(rows), "h2")["Commonest unmatched paths"]) == [
         ["200", "PUT /v2/users/*/mail"], ["3", "GET /health"]]
 

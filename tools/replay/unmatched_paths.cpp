@@ -24,7 +24,8 @@ std::string with_ids_folded(std::string_view path) {
   std::string folded;
   while (!path.empty()) {
     const std::string_view part = path.substr(0, path.find('/', 1));
-    const bool is_version = part.size() <= 4 && part.starts_with("/v");
+    const bool is_version =
+        part.size() <= 4 && part.starts_with("/v") && part.find_first_not_of(kDigits, 2) == part.npos;
     const bool is_id = part.starts_with('/') && part.find_first_of(kDigits) != part.npos && !is_version;
     folded += is_id ? "/*" : part;
     path.remove_prefix(part.size());
