@@ -34,8 +34,16 @@ def test_a_shared_limit_does_not_drain_the_tenants(call):
     assert [reply[0] for reply in replies] == ["admitted"] * 3 + ["throttled"] * 7
     verdict, wait_ms, *checks = replies[-1]
     assert checks == [["admitted", 0, -1, 2, None]] * 2 + [["throttled", wait_ms, -1, 0, None]]
+
+
+def test_a_group_of_16_charges_nothing_and_closes_its_connection(server, call):
+    # A client's pool would hand this connection out again until the close arrives, so it stays outside the pool.
+    connection = redis.Connection("127.0.0.1", server.port["redis"], socket_timeout=60)
+    connection.send_command("ADMITALL", *["tokens", "acme", "", 1] * 16)
     with pytest.raises(redis.ResponseError, match="at most 15 checks"):
-        call("ADMITALL", *["tokens", "acme", "", 1] * 16)
+        connection.read_response()
+    with pytest.raises(redis.ConnectionError):
+        connection.read_response()
     assert call("SETTLE", "tokens", "acme", "", 99) == ["admitted", 0, -1, 1]
 
 
