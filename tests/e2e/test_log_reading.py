@@ -248,6 +248,16 @@ def test_dates_of_demand_are_not_taken_for_seconds(study):
     assert "also a time before 1973" in study("start,end\n0,1735732800\n").stderr
 
 
+@pytest.mark.parametrize("first, last, is_doubtful", [
+    ("45658.5", "45659.25", True), ("45658,5", "45659,25", True), (36526, 54788, True),
+    (36525, 45658, False), (45658, 54789, False), (0, 45658, False), (45658, "2025-01-01", False)])
+def test_times_that_may_be_a_spreadsheets_days_are_pointed_out(study, replay_files, first, last, is_doubtful):
+    for done in (study(f"time;instances\n{first};1\n{last};2\n"), study(f"start;end\n{first};{last}\n"),
+                 replay_files(dated(first, last)), replay_files(dated(first, last), "--json")):
+        assert done.returncode == 0, done.stderr
+        assert ("were read as seconds. If they are a spreadsheet's" in done.stdout + done.stderr) == is_doubtful
+
+
 def test_messages_name_other_compressions_and_keep_the_names_of_columns(replay_files):
     assert "xz, zstd or bzip2" in refusal(replay_files(lzma.compress(HEAD.encode())))
     assert "starts with NUL bytes" in refusal(replay_files("\0" * 100 + HEAD))

@@ -1,4 +1,5 @@
-// What a user can say about a request log or a demand file, and what is said back about the rows that were not used.
+// What a user can say about a request log or a demand file, and what is said back about the rows that were not used,
+// or that may have been misread.
 #pragma once
 
 #include <cstdint>
@@ -29,6 +30,7 @@ struct UnusedRows {
   uint64_t skipped = 0;      // they are bad
   std::string first_skipped = {};
   std::vector<std::string> useless_files = {};  // why, for each of several files that gave nothing
+  std::string file_of_day_counts = {};          // the last whose times may be a spreadsheet's dates
 };
 
 }  // namespace sluice

@@ -169,6 +169,7 @@ bool RecordFile::next(const std::function<bool()>& take) {
     }
   }
   finish();
+  if (times_.may_be_day_counts()) unused_.file_of_day_counts = lines_.name();
   return false;
 }
 
