@@ -80,6 +80,18 @@ TEST_F(RlsFollowerTest, AWriteJustAfterAReadingIsNotMissed) {
   }
 }
 
+// A folder that is being deleted looks empty. Two such folders in a row must not pass for one that is really empty.
+TEST_F(RlsFollowerTest, TwoEmptyFoldersBehindOneLinkHaveDifferentStamps) {
+  const auto stamp_through_link = [&](const std::string& name) {
+    fs::create_directory(folder / name);
+    fs::remove(folder / "link");
+    fs::create_directory_symlink(name, folder / "link");
+    return stamp_rls_folder(folder / "link");
+  };
+  EXPECT_NE(stamp_through_link("old"), stamp_through_link("new"));
+  EXPECT_EQ(stamp_through_link("new"), stamp_through_link("new"));
+}
+
 TEST_F(RlsFollowerTest, AFaultCountsOnceAndEndsWhenTheOldFilesReturn) {
   write("a", "domain: b");
   pass_ms(60'000);

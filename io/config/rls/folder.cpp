@@ -37,6 +37,21 @@ using OpenFolder = std::unique_ptr<DIR, CloseFolder>;
                          kMaxRlsFolderMib));
 }
 
+// If it fails, errno says why. A link that is swapped while the kernel follows it can lead to a folder that has just
+// been deleted, so one failure does not show that there is no folder.
+OpenFolder open_folder(const std::string& path) {
+  constexpr int kMostTries = 5;
+  OpenFolder folder;
+  for (int tries = 0; !folder && tries < kMostTries; ++tries) folder.reset(opendir(path.c_str()));
+  return folder;
+}
+
+// 0 if it is not open.
+uint64_t inode_of(const OpenFolder& folder) {
+  struct stat status {};
+  return folder && fstat(dirfd(folder.get()), &status) == 0 ? status.st_ino : 0;
+}
+
 bool is_link_into_data(int folder, const std::string& name) {
   std::array<char, NAME_MAX + 16> target;
   const ssize_t size = readlinkat(folder, name.c_str(), target.data(), target.size());
@@ -55,7 +70,7 @@ class Listing {
   }
 
   [[nodiscard]] RlsFolderStamp stamp() const {
-    RlsFolderStamp stamp{hash_bytes(fault_, 1), entries_.size(), data_inode_};
+    RlsFolderStamp stamp{hash_bytes(fault_, inode_of(folder_)), entries_.size(), inode_of(data_)};
     for (const auto& [name, entry] : entries_) {
       const struct stat& status = entry.status;
       stamp.hash = hash_bytes(name, stamp.hash);
@@ -93,15 +108,12 @@ class Listing {
   };
 
   void list() {
-    folder_.reset(opendir(path_.c_str()));
+    folder_ = open_folder(path_);
     if (!folder_ && errno == ENOTDIR) return add(AT_FDCWD, path_);
     if (!folder_) fail(path_, fmt::format("{}; --rls-config takes a folder of YAML files", std::strerror(errno)));
     // Kubernetes swaps ..data first, and mends the links beside it later. So only ..data always holds a whole set.
-    data_.reset(opendir(path_of(kDataLink).c_str()));
-    if (struct stat status{}; data_ && fstat(dirfd(data_.get()), &status) == 0) {
-      data_inode_ = status.st_ino;
-      add_all(data_.get());
-    }
+    data_ = open_folder(path_of(kDataLink));
+    if (data_) add_all(data_.get());
     add_all(folder_.get());
   }
 
@@ -161,7 +173,6 @@ class Listing {
   std::string path_;
   OpenFolder folder_;  // null if the path is one file
   OpenFolder data_;
-  uint64_t data_inode_ = 0;
   uint64_t total_bytes_ = 0;
   std::map<std::string, Entry> entries_;
   std::string fault_;
@@ -180,7 +191,9 @@ RlsFolderStamp stamp_rls_folder(const std::string& path) { return Listing(path).
 
 RlsFolder read_rls_folder(const std::string& path) {
   for (int reading = 0; reading < kMostReadings; ++reading) {
-    RlsFolder folder = Listing(path).read();
+    // This stays open during the second listing, or a newer folder could be given its inode and pass for it.
+    const Listing listing(path);
+    RlsFolder folder = listing.read();
     if (folder.stamp == stamp_rls_folder(path)) return folder;
   }
   return {.fault = path + ": it kept changing while it was read; try again when its writer has finished"};
