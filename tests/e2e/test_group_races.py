@@ -10,6 +10,8 @@ import redis
 PLENTY, SCARCE = 100_000_000, 6
 TENANTS = [f"tenant-{number}" for number in range(24)]
 LEAST_ROUNDS, REQUESTS_PER_ROUND = 150, 24
+# Each round adds 12 buckets, and slow reloads must not let them fill the table.
+MOST_ROUNDS = 4_000
 
 
 def config(number):
@@ -40,7 +42,7 @@ def test_eight_clients_racing_groups_over_four_shards_never_leave_a_bucket_charg
         """Returns the admitted charges as (policy, name, cost, tokens left), and how many groups were refused."""
         chance, charges, refused_count, round_number = random.Random(seed), [], 0, 0
         with connect() as client:
-            while round_number < LEAST_ROUNDS or not reloads_done.is_set():
+            while round_number < (LEAST_ROUNDS if reloads_done.is_set() else MOST_ROUNDS):
                 round_number += 1
                 requests = [any_request(chance, round_number) for _ in range(REQUESTS_PER_ROUND)]
                 pipeline = client.pipeline(transaction=False)

@@ -129,6 +129,7 @@ def test_calls_that_waited_keep_their_tokens_and_one_whose_caller_left_is_never_
     proxy = pacer("--time-scale", 20)
     proxy.call("POST", vm() + "/start")
     start_waiting(proxy, vm() + "/restart").close()
+    wait_until(lambda: stats(proxy)["dropped"] == 1)
     calls = [start_waiting(proxy, vm() + "/powerOff", headers={"Authorization": each}) for each in "aab"]
     assert [call.getresponse().status for call in calls] == [200] * 3
     assert sorted(request.headers["Authorization"] for request in upstream.requests[1:]) == list("aab")
