@@ -75,7 +75,7 @@ class RunningCommand:
     """A sluice command that serves until it is stopped. It has printed its `banner` by the time this is made."""
 
     def __init__(self, command, flags, **options):
-        self.errors = tempfile.TemporaryFile("a+", errors="replace")
+        self.errors = tempfile.TemporaryFile()
         self.process = subprocess.Popen(
             [SLUICE, command, *flags], stdout=subprocess.PIPE, stderr=self.errors, text=True, **options)
         self.banner = ""
@@ -85,8 +85,9 @@ class RunningCommand:
             self.banner += line
 
     def log(self):
-        self.errors.seek(0)
-        return self.errors.read()
+        # The command shares this file's position, so a seek would make it write over its own log.
+        descriptor = self.errors.fileno()
+        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
 
     def kill(self):
         self.process.kill()
