@@ -1,8 +1,11 @@
 """Starts and stops the real binary for the end-to-end tests."""
 
+import contextlib
 import http.client
+import itertools
 import json
 import os
+import random
 import re
 import signal
 import socket
@@ -64,11 +67,24 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def own_ports():
+    """Ports below those that Linux gives out by itself, which no other worker of this run uses, again and again."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(20_000 + worker, 32_768, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+    # The order keeps two runs on one machine apart.
+    return itertools.cycle(random.Random(os.getpid()).sample(ports, len(ports)))
+
+
+OWN_PORTS = own_ports()
+
+
 def free_port():
-    """For programs that cannot be told to choose their own."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """For programs that cannot choose their own, or that restart. No other test takes it while it is unused."""
+    for port in itertools.islice(OWN_PORTS, 100):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    pytest.fail("found no free port")
 
 
 class RunningCommand:
