@@ -1,6 +1,7 @@
 """Several files, gzip, --column, --date-order and --skip-bad-rows, for request logs and for demand files."""
 
 import gzip
+import html
 import json
 import lzma
 import os
@@ -256,6 +257,41 @@ def test_times_that_may_be_a_spreadsheets_days_are_pointed_out(study, replay_fil
                  replay_files(dated(first, last)), replay_files(dated(first, last), "--json")):
         assert done.returncode == 0, done.stderr
         assert ("were read as seconds. If they are a spreadsheet's" in done.stdout + done.stderr) == is_doubtful
+
+
+def test_day_counts_are_noticed_beside_an_odd_row_and_in_every_file(replay_files):
+    files = [dated(45658, 45659, 0), dated(0, 1), dated(45658, 45659, "2025-01-01"), dated(45658)]
+    assert "The times in log1 and 2 more were read as seconds" in replay_files(files).stdout
+
+
+@pytest.mark.parametrize("first, second", [("2025-01-01", "2025-01-02"), (45658, 45659)])
+def test_a_part_of_a_day_beside_a_date_is_not_taken_for_seconds_in_silence(study, replay_files, first, second):
+    for read, head, rest in ((study, "instances", "1"), (replay_files, "method,url", "GET,/")):
+        def with_rows(*rows):
+            return read(f"date,time,{head}\n" + "".join(f"{date},{time},{rest}\n" for date, time in rows))
+
+        assert f':3: the time on the date "{second}" is a part of a day' in refusal(
+            with_rows((first, 0.75), (second, 0.25)))
+        one_day = with_rows((first, 0.25), (first, 0.75))
+        assert "were read as seconds" in one_day.stdout + one_day.stderr
+        seconds = with_rows((first, 0), (first, 0.5), (first, 60), (second, 86_400.5))
+        assert seconds.returncode == 0 and "were read as seconds" not in seconds.stdout + seconds.stderr
+
+
+@pytest.mark.parametrize("command", ["simulate --max 1", "size --warm-percent 50", "size --compare --warm-percent 50"])
+def test_a_studys_page_says_what_was_skipped_or_assumed(tmp_path, command):
+    rows = "".join(f"{36_600 + 600 * at},{at % 2}\n" for at in range(30))
+    (tmp_path / "demand").write_text(f"time,instances\n{rows}<u>,1\n250000,0\n")
+    done = run("pool", *command.split(), "demand", "--skip-bad-rows", "--html", "page.html", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    page = (tmp_path / "page.html").read_text()
+    assert "were read as seconds" in page and "Skipped 1 bad row" in page
+    assert "<u>" not in page and '"<u>"' in html.unescape(page)
+
+
+@pytest.mark.parametrize("empty", [HEAD, "[]"])
+def test_a_file_without_rows_is_reported_among_several(replay_files, empty):
+    assert "1 of the files had no requests. The first is log2: " in replay_files([dated(1), empty]).stdout
 
 
 def test_messages_name_other_compressions_and_keep_the_names_of_columns(replay_files):

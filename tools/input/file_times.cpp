@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "io/base/text.h"
 #include "tools/input/masked_url.h"
 
@@ -25,9 +23,6 @@ std::string_view first_part(DateOrder order) { return order == DateOrder::day_fi
 
 FileTime FileTimes::read(std::string_view text, size_t line) {
   const auto [day_first_ns, month_first_ns] = read_cell(text, stated_);
-  const int64_t either_ns = day_first_ns.value_or(month_first_ns.value_or(0));
-  earliest_ns_ = std::min(earliest_ns_, either_ns);
-  latest_ns_ = std::max(latest_ns_, either_ns);
   if (day_first_ns && month_first_ns) {
     if (day_first_ns == month_first_ns) return FileTime(*day_first_ns);
     if (first_ambiguous_line_ == 0) {
@@ -46,7 +41,7 @@ FileTime FileTimes::read(std::string_view text, size_t line) {
         fmt::format("the time {} has the {} first, but {} has the {} first", in_quotes(text), first_part(order),
                     settling_line_ > 0 ? fmt::format("line {}", settling_line_) : "--date-order", first_part(*order_)));
   }
-  return FileTime(either_ns);
+  return FileTime(day_first_ns.value_or(month_first_ns.value_or(0)));
 }
 
 void FileTimes::require_settled(const LineReader& lines) const {
@@ -55,13 +50,6 @@ void FileTimes::require_settled(const LineReader& lines) const {
              fmt::format("the time {} can have the day or the month first, and no other date in the file says which; "
                          "add --date-order dmy or --date-order mdy",
                          in_quotes(first_ambiguous_text_)));
-}
-
-bool FileTimes::may_be_day_counts() const {
-  // A spreadsheet's numbers for the first days of 2000 and of 2050, read as seconds.
-  constexpr int64_t kYear2000Ns = 36'526 * int64_t{1'000'000'000};
-  constexpr int64_t kYear2050Ns = 54'789 * int64_t{1'000'000'000};
-  return kYear2000Ns <= earliest_ns_ && earliest_ns_ <= latest_ns_ && latest_ns_ < kYear2050Ns;
 }
 
 }  // namespace sluice

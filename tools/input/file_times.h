@@ -37,8 +37,6 @@ class FileTimes {
   FileTime read(std::string_view text, size_t line);
   // For the end of the file. Fails if some date is still ambiguous.
   void require_settled(const LineReader& lines) const;
-  // Whether every time so far could be a date that a spreadsheet has saved as its count of days, such as 45658.5.
-  [[nodiscard]] bool may_be_day_counts() const;
 
  private:
   DateOrder stated_;
@@ -46,8 +44,6 @@ class FileTimes {
   size_t settling_line_ = 0;
   size_t first_ambiguous_line_ = 0;
   std::string first_ambiguous_text_;
-  int64_t earliest_ns_ = INT64_MAX;
-  int64_t latest_ns_ = 0;
 };
 
 }  // namespace sluice

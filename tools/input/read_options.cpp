@@ -20,11 +20,12 @@ std::vector<std::string> UnusedRows::sentences(std::string_view rows_are) const 
     sentences.push_back(fmt::format("{} of the files had no {}. The first is {}.", with_commas(useless_files.size()),
                                     rows_are, useless_files.front()));
   }
-  if (!file_of_day_counts.empty()) {
+  if (!files_of_day_counts.empty()) {
+    const size_t others = files_of_day_counts.size() - 1;
     sentences.push_back(fmt::format(
-        "The times in {} were read as seconds. If they are a spreadsheet's count of days, save them as text such as "
+        "The times in {}{} were read as seconds. If they are a spreadsheet's count of days, save them as text such as "
         "2024-01-31 13:48:37.",
-        printable(file_of_day_counts)));
+        printable(files_of_day_counts.front()), others > 0 ? fmt::format(" and {} more", with_commas(others)) : ""));
   }
   return sentences;
 }

@@ -29,8 +29,8 @@ struct UnusedRows {
   uint64_t passed_over = 0;  // they are well-formed, but about something else
   uint64_t skipped = 0;      // they are bad
   std::string first_skipped = {};
-  std::vector<std::string> useless_files = {};  // why, for each of several files that gave nothing
-  std::string file_of_day_counts = {};          // the last whose times may be a spreadsheet's dates
+  std::vector<std::string> useless_files = {};        // why, for each of several files that gave nothing
+  std::vector<std::string> files_of_day_counts = {};  // those whose times may be a spreadsheet's dates
 };
 
 }  // namespace sluice

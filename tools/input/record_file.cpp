@@ -134,9 +134,9 @@ void RecordFile::check_fields(const Fit& fit) const {
 FileTime RecordFile::read_time(size_t meaning, std::optional<size_t> date_meaning) {
   time_text_ = columns_[meaning];
   const bool is_time_of_day = time_text_.substr(0, 3).find(':') != time_text_.npos;
-  if (is_time_of_day && date_meaning && columns_.has(*date_meaning)) {
-    time_text_ = joined_time_.assign(columns_[*date_meaning]).append(" ").append(time_text_);
-  }
+  const bool has_date = date_meaning && columns_.has(*date_meaning);
+  const std::string_view date = has_date ? columns_[*date_meaning] : "";
+  if (is_time_of_day && has_date) time_text_ = joined_time_.assign(date).append(" ").append(time_text_);
   FileTime time = times_.read(time_text_, record_.line());
   // Elsewhere a small number is seconds since some start. Here it would be 20250131, or a spreadsheet's count of days.
   if (time.ns() / 1'000'000 < int64_t{kEarliestDateMs} &&
@@ -144,6 +144,7 @@ FileTime RecordFile::read_time(size_t meaning, std::optional<size_t> date_meanin
       lower_case(columns_.column_of(meaning)).ends_with("date")) {
     throw std::invalid_argument("the date " + in_quotes(time_text_) + " is a bare number; write it as 2024-01-31");
   }
+  day_counts_.add(time.ns(), date);
   return time;
 }
 
@@ -169,7 +170,7 @@ bool RecordFile::next(const std::function<bool()>& take) {
     }
   }
   finish();
-  if (times_.may_be_day_counts()) unused_.file_of_day_counts = lines_.name();
+  if (day_counts_.are_likely()) unused_.files_of_day_counts.emplace_back(lines_.name());
   return false;
 }
 

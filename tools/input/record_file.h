@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tools/input/column_finder.h"
+#include "tools/input/day_counts.h"
 #include "tools/input/file_times.h"
 #include "tools/input/formats/any_format.h"
 
@@ -41,6 +42,7 @@ class RecordFile {
   void skip_or_fail(const std::string& message);
 
   [[nodiscard]] FormatKind kind() const { return file_.kind; }
+  [[nodiscard]] bool has_good_row() const { return has_good_row_; }
 
   // These are of the current record.
   [[nodiscard]] const Record& record() const { return record_; }
@@ -80,6 +82,7 @@ class RecordFile {
   Record record_;
   ColumnFinder columns_;
   FileTimes times_;
+  DayCounts day_counts_;
   std::string_view time_text_;
   std::string joined_time_;
   size_t just_passed_over_ = 0;  // the last records that lacked a layout

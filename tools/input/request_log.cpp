@@ -73,7 +73,9 @@ std::optional<LoggedRequest> RequestLog::next() {
 bool RequestLog::read_from_this_file() {
   try {
     if (!file_) file_.emplace(*lines_, contents(), options_, unused_);
-    return file_->next([this] { return take_record(); });
+    if (file_->next([this] { return take_record(); })) return true;
+    if (paths_.size() > 1 && !file_->has_good_row()) throw UselessFile(lines_->message(0, "it has no rows"));
+    return false;
   } catch (const UselessFile& fault) {
     // Logs are rotated on quiet days too.
     unused_.useless_files.emplace_back(fault.what());

@@ -125,7 +125,8 @@ Study::Study(const StudyOptions& options)
 
   LineReader lines(options.demand_file);
   DemandTrace trace = read_demand_trace(lines, options.reading.options());
-  print_notes(trace.notes);
+  file_notes = std::move(trace.notes);
+  print_notes(file_notes);
   demand = std::move(trace.steps);
   const uint64_t first_ms = options.start ? start_ms_in(*options.start) : trace.first_ms;
   has_dates = first_ms >= kEarliestDateMs;

@@ -68,6 +68,7 @@ struct Study {
   bool has_dates = false;
   Conditions conditions;
   std::vector<DemandStep> demand;
+  std::vector<std::string> file_notes;  // what was left out of the demand file, or assumed about it
 };
 
 // The flags that are set, as they would be typed into a shell.

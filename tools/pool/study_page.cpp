@@ -67,6 +67,7 @@ void add_table_and_conditions(HtmlReport& report, const Study& study, const Text
   const Durations& durations = study.conditions.durations;
   const Prices& prices = study.conditions.prices;
   report.add_paragraph(study.summary());
+  for (const std::string& note : study.file_notes) report.add_paragraph(note);
   report.add_table(table);
   report.add_paragraph(fmt::format(
       "A machine takes {} to create, {} to start, {} to resume and {} to stop. An hour costs {} for compute, {} for "
