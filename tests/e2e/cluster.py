@@ -120,6 +120,7 @@ class Cluster:
 
     def stop(self, node):
         self.nodes.remove(node)
+        node.is_stopping = True
         node.stop()
 
 
@@ -149,6 +150,7 @@ class Load(Callers):
     """
 
     FIRST_COUNT = 30
+    QUIET_S = 0.25  # a stopping node closes a connection that has been silent for this long
 
     def __init__(self, targets, caller_count=3):
         self.targets = list(targets)
@@ -163,22 +165,31 @@ class Load(Callers):
         wait_until(lambda: self.failures or all(self.by_node[node] >= before[node] + count for node in self.targets))
 
     def call(self, tenant):
-        connections = {}
+        connections, last_asked_at = {}, {}
         while not self.is_over:
             for node in list(self.targets):
                 connection = connections.setdefault(node, http.client.HTTPConnection(node.address["http"], timeout=30))
-                asked_at = time.monotonic()
+                asked_at, sent_at = time.monotonic(), None
                 try:
                     connection.request("GET", f"/v1/gate/t/{tenant}/x")
+                    sent_at = time.monotonic()
                     response = connection.getresponse()
                     response.read()
                 except (OSError, http.client.HTTPException) as error:
-                    self.failures.append(repr(error))
+                    self.note_error(node, error, (sent_at or time.monotonic()) - last_asked_at.get(node, asked_at))
                     connection.close()
                     continue
+                last_asked_at[node] = asked_at
                 self.note(node, tenant, response, asked_at)
         for connection in connections.values():
             connection.close()
+
+    def note_error(self, node, error, silent_s):
+        with self.lock:
+            if silent_s < self.QUIET_S or not getattr(node, "is_stopping", False):
+                self.failures.append(repr(error))
+            elif node in self.targets:
+                self.targets.remove(node)
 
     def note(self, node, tenant, response, asked_at):
         with self.lock:

@@ -3,7 +3,6 @@
 import base64
 import http.client
 import json
-import os
 import shutil
 import signal
 import socket
@@ -12,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import wait_until
+from harness import pause, wait_until
 
 
 class EtcdMember:
@@ -49,8 +48,7 @@ class EtcdMember:
             self.process.wait()
 
     def pause(self):
-        self.process.send_signal(signal.SIGSTOP)
-        os.waitpid(self.process.pid, os.WUNTRACED)
+        pause(self.process)
 
     def resume(self):
         self.process.send_signal(signal.SIGCONT)

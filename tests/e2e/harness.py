@@ -87,6 +87,17 @@ def free_port():
     pytest.fail("found no free port")
 
 
+def lasting_ports(flags=()):
+    """The flags for a server whose successor is to take its ports."""
+    return [word for flag in port_flags_for(flags) for word in (flag, free_port())]
+
+
+def pause(process):
+    """Sends SIGSTOP, and waits until it has taken effect, since a process's threads run on for a moment."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+
 class RunningCommand:
     """A sluice command that serves until it is stopped. It has printed its `banner` by the time this is made."""
 

@@ -1,5 +1,8 @@
 """The example provisioner, and the machines that it makes."""
 
+import os
+import select
+import signal
 from pathlib import Path
 
 from harness import ROOT
@@ -17,3 +20,10 @@ def machine_processes(tmp_path):
         except OSError:
             pass
     return states
+
+
+def kill_machine(machine):
+    """Waits until its process has ended, since until then it can still pass a probe."""
+    with open(os.pidfd_open(machine["details"]["pid"])) as process:
+        signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+        assert select.select([process], [], [], 60)[0]

@@ -130,11 +130,16 @@ def write_rules(folder, files):
     return folder
 
 
-def keep_clear_of_midnight(seconds=120):
-    """Windows of a day or more all end at midnight UTC, so after this none ends for that many seconds."""
-    left_s = DAY_S - time.time() % DAY_S
+def keep_clear_of_end(window_s, seconds):
+    """After this, no window of that length ends for so many seconds."""
+    left_s = window_s - time.time() % window_s
     if left_s < seconds:
         time.sleep(left_s + 1)
+
+
+def keep_clear_of_midnight():
+    """Windows of a day or more all end at midnight UTC."""
+    keep_clear_of_end(DAY_S, 120)
 
 
 class JsonClient:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Server, wait_until
+from harness import Server, pause, wait_until
 from shop import SHOP
 
 SET = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/virtualMachineScaleSets/web"
@@ -152,7 +152,7 @@ def test_requests_that_arrived_while_the_server_was_stopped_are_not_late():
         head = b"POST /v1/reload HTTP/1.0\r\nContent-Length: %d\r\n\r\n" % len(body)
         clients = [stack.enter_context(connect(server, head)) for _ in range(20)]
         server.stats()
-        server.process.send_signal(signal.SIGSTOP)
+        pause(server.process)
         try:
             for client in clients:
                 client.sendall(body)

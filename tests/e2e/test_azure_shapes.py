@@ -10,7 +10,7 @@ import re
 from azure_pools import (GROUP, POOL, POOL_PROVIDER, POOL_TYPE, SET, SET_TYPE, SUBSCRIPTION, Azure, assert_shape,
                          pool_body, set_body)
 from emulator import run_python_program
-from harness import ROOT, wait_until
+from harness import ROOT, free_port, wait_until
 from pools import attempt, lease, pool, succeed
 
 STATES = {"Creating", "Running", "Deallocating", "Deallocated", "Starting", "Deleting", "Hibernating", "Hibernated"}
@@ -156,7 +156,7 @@ def test_a_scale_out_is_warm_as_far_as_the_pool_reaches(azure):
 
 
 def test_an_operation_ends_when_a_real_provisioner_has_done_its_part(serve, state):
-    server = serve("--state", state, config="[server]\nazure_shapes = true\n")
+    server = serve("--state", state, "--admin-port", free_port(), config="[server]\nazure_shapes = true\n")
     azure = Azure.on_admin_port(server)
     first = azure.call("PUT", SET, set_body(2))
     second = azure.call("PATCH", SET, {"sku": {"capacity": 3}})

@@ -34,7 +34,7 @@ def refusing_later_rings():
     server = Server("--shards", 8)
     try:
         rings = sorted(int(link.name) for link in Path(f"/proc/{server.process.pid}/fd").iterdir()
-                       if "io_uring" in os.readlink(link))
+                       if "io_uring" in os.path.realpath(link))
     finally:
         server.stop()
 

@@ -8,7 +8,7 @@ import redis
 
 import rls
 from cluster import CAPACITY, Load, spent
-from harness import ROOT, free_port, is_listening, port_flags_for, wait_until
+from harness import ROOT, free_port, is_listening, lasting_ports, port_flags_for, wait_until
 
 EXAMPLE_PORTS = {"native": 7429, "http": 8429, "redis": 6429, "rls": 8081}
 
@@ -36,7 +36,9 @@ class Balancer:
 def test_a_node_is_replaced_under_load_and_no_request_fails(cluster, tmp_path):
     rls.keep_clear_of_midnight()
     rules = ("--rls-config", rls.write_rules(tmp_path / "rules", rls.rules(rls.rule("k", 9))))
-    leader = cluster.start(3, *rules)[0]
+    for _ in range(3):
+        cluster.add(*rules, *lasting_ports(rules))
+    leader = cluster.settle()[0]
     with contextlib.closing(Balancer(cluster.nodes, tmp_path / "haproxy.cfg")) as balancer:
         wait_until(lambda: all(map(is_listening, balancer.port.values())))
         with Load([balancer]) as load:

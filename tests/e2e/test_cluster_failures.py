@@ -12,7 +12,7 @@ import pytest
 
 from cluster import RULES, Cluster, Load, Relay, decide, is_ready, report_of, spent
 from etcd_cluster import EtcdCluster
-from harness import Server, wait_until
+from harness import Server, free_port, pause, wait_until
 from native import Check, client_of
 
 LEASE_S = 2
@@ -58,7 +58,7 @@ def test_a_leader_that_is_told_to_stop_waits_for_a_node_that_has_only_just_start
     old = cluster.start(1)[0]
     assert drain(old, "acme") == 3
     new = cluster.add()
-    wait_until(lambda: report_of(old)["members"] == 2)
+    wait_until(lambda: report_of(new)["reaches_etcd"] and report_of(old)["members"] == 2)
     cluster.stop(old)
     assert drain(new, "acme") == 0
 
@@ -87,7 +87,7 @@ def test_killing_the_leader_forgives_at_most_the_last_moment_and_applies_nothing
 def test_a_leader_that_hangs_is_replaced_and_its_usage_is_kept(cluster):
     leader, *followers = cluster.start()
     with Load(followers) as load:
-        leader.process.send_signal(signal.SIGSTOP)
+        pause(leader.process)
         load.wait_for(50)
         assert drain(followers[0], "meanwhile") == 3
         cluster.settle(followers)
@@ -213,7 +213,9 @@ def test_a_node_that_runs_alone_with_less_than_the_others_saved_makes_them_lose_
 
 
 def test_nodes_can_be_restarted_in_turn_while_etcd_is_down(cluster):
-    leader, follower = cluster.start(2)
+    for _ in range(2):
+        cluster.add("--peer-port", free_port())
+    leader, follower = cluster.settle()
     assert (block(leader, "blocked"), drain(follower, "drained")) == (200, 3)
     cluster.etcd.kill()
     with Load(cluster.nodes) as load:
@@ -233,7 +235,7 @@ def test_nodes_can_be_restarted_in_turn_while_etcd_is_down(cluster):
 def test_a_leader_that_stops_passes_over_a_follower_that_hangs(cluster):
     leader, hung, awake = cluster.start()
     with Load([awake]) as load:
-        hung.process.send_signal(signal.SIGSTOP)
+        pause(hung.process)
         cluster.stop(leader)
     assert leader.log().count("this node leads") == 1 and report_of(awake)["role"] == "leader"
     assert_exact(load, awake)

@@ -11,7 +11,7 @@ import time
 
 from cluster import RULES, Callers, Cluster, Load
 from etcd_cluster import EtcdCluster
-from harness import ROOT, Server, wait_until
+from harness import ROOT, Server, pause, wait_until
 from pools import SETS, WEB, call, error_code, lease, pool, succeed, view
 from tenants import listed, put
 
@@ -178,7 +178,7 @@ def test_a_leader_that_wakes_from_a_hang_changes_nothing_by_itself(cluster):
     pool(leader, "create", "web", "--keep", 20)
     succeed(leader, lease(leader))
     with Load(followers, 1), Changes([leader]) as stale:
-        leader.process.send_signal(signal.SIGSTOP)
+        pause(leader.process)
         # The requests that it has in hand are for the very machines that its successor now hands out.
         with Changes(followers) as fresh:
             pass

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Server, run, wait_until
+from harness import Server, pause, run, wait_until
 from native import CHARGES, HEADER, connect, frame, limited_to, read_answer
 
 CAPACITY = 1_000_000_000
@@ -27,7 +27,7 @@ def allow_open_files(count):
 @contextlib.contextmanager
 def stopped(server):
     threads = list(Path(f"/proc/{server.process.pid}/task").glob("*/stat"))
-    server.process.send_signal(signal.SIGSTOP)
+    pause(server.process)
     try:
         wait_until(lambda: all(thread.read_text().rsplit(")")[-1].split()[0] == "T" for thread in threads))
         yield

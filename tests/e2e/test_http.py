@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness import PORT_FLAGS, run
+from harness import lasting_ports, run
 from shell import output_of
 from shop import REMAINING, SHOP, remaining
 
@@ -110,8 +110,8 @@ def test_a_socket_file_is_taken_over_only_from_a_dead_server(serve, tmp_path_fac
 
 
 def test_a_killed_servers_ports_can_be_used_again_at_once(serve):
-    server = serve(config=SHOP)
-    flags = [word for name, flag in PORT_FLAGS.items() for word in (flag, server.port[name])]
+    flags = lasting_ports()
+    server = serve(*flags, config=SHOP)
     for _ in range(3):
         assert server.request("http", "GET", GATE).status == 200
         server.kill()

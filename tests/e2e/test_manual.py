@@ -4,11 +4,10 @@ import importlib.util
 import json
 import re
 import shutil
-import signal
 
 import pytest
 
-from harness import ROOT, wait_until
+from harness import ROOT, pause, wait_until
 from host import wall_clock_from
 from shell import output_of
 from walkthrough import LANGUAGES, OutputDiffers, Walkthrough, page_in
@@ -70,7 +69,7 @@ def test_a_guarded_api_goes_on_without_sluice(reader, language):
     setting_up, _ = page.split("## 3. See the 429")
     _, without_sluice = page.split("Stop Sluice with Ctrl-C")
     reader.follow(setting_up + "```console\n$ sluice check api acme --cost 3 --timeout 60 > /dev/null\n```\n")
-    reader.server.process.send_signal(signal.SIGSTOP)  # only the code's timeout gets past a silent server
+    pause(reader.server.process)  # only the code's timeout gets past a silent server
     try:
         reader.follow(without_sluice)
     finally:

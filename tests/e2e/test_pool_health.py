@@ -1,7 +1,5 @@
 """Probes, ages, orders, events and warnings, in the real server."""
 
-import os
-import signal
 import urllib.request
 
 import pytest
@@ -9,7 +7,7 @@ import pytest
 from harness import run, wait_until
 from harness import one_back_end  # noqa: F401 (a fixture)
 from pools import WEB, attempt, call, error_code, lease, pool, succeed, view
-from provisioners import EXAMPLE
+from provisioners import EXAMPLE, kill_machine
 
 POOL = "/subscriptions/default/resourceGroups/default/providers/Microsoft.StandbyPool/standbyVirtualMachinePools/web"
 QUICK = ("--model", '{"bootSeconds": 0}')
@@ -45,7 +43,7 @@ def test_a_machine_that_is_killed_is_replaced_and_never_handed_out(server, provi
     pool(server, "create", "web", "--keep", 2, "--probe-on-claim", "--power-state", state, *QUICK)
     wait_until(lambda: view(server)["ready"] == 2)
     dead, alive = machines(server)
-    os.kill(dead["details"]["pid"], signal.SIGKILL)
+    kill_machine(dead)
     claimed = pool(server, "claim", "web", "--json")
     assert (claimed["machine"], claimed["source"]) == (alive["name"], "warm")
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -53,7 +51,7 @@ def test_a_machine_that_is_killed_is_replaced_and_never_handed_out(server, provi
 
     wait_until(lambda: view(server)["ready"] == 2)
     victim = machines(server)[0]
-    os.kill(victim["details"]["pid"], signal.SIGKILL)
+    kill_machine(victim)
     assert "probe every 1s, probe on claim" in (pool(server, "scale", "web", "--probe-every", 1)
                                                 + pool(server, "show", "web"))
     wait_until(lambda: len(events(server, "dead")) == 2 and view(server)["ready"] == 2)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import free_port, wait_until
+from harness import free_port, pause, wait_until
 from harness import one_back_end  # noqa: F401 (a fixture)
 from pools import attempt, call, lease, pool, succeed, view
 from provisioners import EXAMPLE, machine_processes
@@ -101,7 +101,7 @@ def test_a_provisioner_that_has_lost_its_lease_stops_its_program(serve, provisio
     pool(server, "create", "web", "--keep", 1)
     provisioner = provision(server, "echo $$ > starting; mv starting pid; exec sleep 600", "--jobs", 1)
     wait_until((tmp_path / "pid").exists)
-    provisioner.send_signal(signal.SIGSTOP)
+    pause(provisioner)
     try:
         (order,) = call(server, "POST", "/v1/orders/lease", {"waitSeconds": 30})["orders"]
     finally:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness import ROOT
+from harness import ROOT, pause
 from shop import REMAINING, SHOP, remaining
 
 ITEM = "/tenants/acme/hat"
@@ -105,7 +105,7 @@ def test_without_sluice_requests_pass_unless_one_line_is_uncommented(behind, pro
 
 def test_requests_pass_a_sluice_that_hangs(behind):
     server, proxy = behind()
-    server.process.send_signal(signal.SIGSTOP)
+    pause(server.process)
     try:
         assert proxy.request("POST", ITEM, b"body").status == 200
     finally:

@@ -120,5 +120,6 @@ def test_what_clients_send_by_themselves_is_answered_as_redis_7_answers_it(port,
         real = stack.enter_context(subprocess.Popen(
             ["redis-server", "--port", "0", "--unixsocket", folder / "redis", "--save", ""], cwd=folder))
         stack.callback(real.kill)
-        wait_until((folder / "redis").exists)
+        probe = stack.enter_context(socket.socket(socket.AF_UNIX))
+        wait_until(lambda: probe.connect_ex(str(folder / "redis")) == 0)
         assert replies(socket.AF_INET, ("127.0.0.1", port)) == replies(socket.AF_UNIX, str(folder / "redis"))

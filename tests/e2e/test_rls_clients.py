@@ -11,7 +11,7 @@ from random import Random
 import grpc
 import pytest
 
-from harness import free_port
+from harness import free_port, pause
 from rls import GrpcClient, one_loop, outcomes, request, rule, rules, with_resets_as_days
 from rls_model import Model
 from rls_random import as_folder, random_file, random_request
@@ -79,7 +79,7 @@ def left_after_a_hit(client, value, **options):
 
 @contextlib.contextmanager
 def frozen(server):
-    server.process.send_signal(signal.SIGSTOP)
+    pause(server.process)
     try:
         os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
         yield

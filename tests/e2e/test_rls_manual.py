@@ -9,7 +9,7 @@ import yaml
 
 from harness import ROOT, SLUICE, run
 from harness import one_back_end  # noqa: F401 (a fixture)
-from rls import outcomes
+from rls import keep_clear_of_end, outcomes
 from shell import node_output, output_of
 
 PAGE = (ROOT / "docs/envoy.md").read_text()
@@ -108,6 +108,7 @@ def test_the_istio_examples_rules_flags_and_probes_work(serve_rls, rls_client, t
     client = rls_client(server)
     assert client.health() == "SERVING"
     asked = envoys_request(FILTER_PATCH, HOST_PATCH, "192.0.2.2", {":path": "/login?next=/"})
+    keep_clear_of_end(window_s=60, seconds=5)
     assert outcomes(client.call(asked)) == [("OK", 599), ("OK", 49)]
     assert "598 left" in output_of(SLUICE, "check", "--rls", "ingress", "remote_address=192.0.2.2",
                                    "--server", server.address["native"])

@@ -115,7 +115,7 @@ def test_a_lost_hold_is_reported_and_taken_again(serve):
 
 def test_a_lost_hold_can_stop_the_command(serve):
     server = serve(*FAST, config=RULES)
-    with running(server.address["native"], "--on-loss", "stop", "--timeout", 0.1) as job:
+    with running(server.address["native"], "--on-loss", "stop", "--timeout", 1) as job:
         server.kill()
         assert job.wait(60) == 128 + signal.SIGTERM
         assert "could not be renewed in time" in job.stderr.read()

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from harness import PORT_FLAGS, refusal_to_serve
+from harness import PORT_FLAGS, lasting_ports, refusal_to_serve
 from host import wall_clock_from
 from native import (CHARGES, HEADER, Check, Client, client_of, connect, frame, limited_to, read_to_end, remaining,
                     reply_to)
@@ -65,7 +65,8 @@ def test_a_bad_flag_is_named(flag, value, cause):
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_it_stops_cleanly_with_clients_connected_and_frees_its_ports(serve, stop):
-    server = serve(config=limited_to(10))
+    flags = lasting_ports()
+    server = serve(*flags, config=limited_to(10))
     connections = [connect(server, listener) for listener in CHARGES]
     for connection, (request, admission) in zip(connections, CHARGES.values()):
         connection.sendall(request + request[:5])
@@ -74,8 +75,7 @@ def test_it_stops_cleanly_with_clients_connected_and_frees_its_ports(serve, stop
     assert server.process.wait(60) == 0
     for connection in connections:
         assert read_to_end(connection) == b""
-    again = serve(*[word for listener, flag in PORT_FLAGS.items() for word in (flag, server.port[listener])])
-    assert again.port == server.port
+    assert serve(*flags).port == server.port
 
 
 def test_malformed_frames_are_named_and_charge_nothing(serve):

@@ -17,7 +17,7 @@ import pytest
 import rls
 from cluster import Cluster
 from etcd_cluster import EtcdCluster
-from harness import SLUICE, run, wait_until
+from harness import SLUICE, pause, run, wait_until
 from native import CHARGES, connect, frame, limited_to, reply_to
 
 CONFIG = """
@@ -166,7 +166,7 @@ def stall(stopped, asked):
     """Stops one server while requests to another, or to itself, go unanswered for 0.3 s, one after another."""
     with connect(asked, "native") as client:
         client.settimeout(0.01)
-        stopped.process.send_signal(signal.SIGSTOP)
+        pause(stopped.process)
         try:
             os.waitpid(stopped.process.pid, os.WUNTRACED)
             for request_id in range(30):

@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from harness import Server, wait_until
+from harness import Server, pause, wait_until
 from native import CHARGES, connect, limited_to, read_to_end, remaining
 
 CAPACITY = 10_000_000
@@ -86,7 +86,7 @@ def test_an_open_transaction_is_finished(serve):
 
 def test_pipelines_that_wait_in_the_accept_queue_are_answered_whole(serve):
     server = serve(config=CONFIG)
-    server.process.send_signal(signal.SIGSTOP)
+    pause(server.process)
     clients = [(connect(server, name), name) for name in REQUESTS for _ in range(20)]
     counts = {"native": 600, "http": 600, "redis": 600, "admin": 3}
     for client, name in clients:
@@ -154,6 +154,7 @@ def test_a_second_signal_cuts_the_drain_short(serve):
     server = serve(config=CONFIG)
     connection, _ = half_a_request(server, "admin")
     with connection:
+        assert server.request("admin", "GET", "/readyz").status == 200  # so the earlier connection has been accepted
         begin_stop(server)
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(30) == 0
