@@ -98,6 +98,15 @@ def pause(process):
     os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
 
+@contextlib.contextmanager
+def paused(process):
+    pause(process)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 class RunningCommand:
     """A sluice command that serves until it is stopped. It has printed its `banner` by the time this is made."""
 

@@ -7,14 +7,13 @@ import os
 import re
 import resource
 import select
-import signal
 import socket
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import Server, pause, wait_until
+from harness import Server, paused, wait_until
 from shop import SHOP
 
 SET = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/virtualMachineScaleSets/web"
@@ -152,11 +151,8 @@ def test_requests_that_arrived_while_the_server_was_stopped_are_not_late():
         head = b"POST /v1/reload HTTP/1.0\r\nContent-Length: %d\r\n\r\n" % len(body)
         clients = [stack.enter_context(connect(server, head)) for _ in range(20)]
         server.stats()
-        pause(server.process)
-        try:
+        with paused(server.process):
             for client in clients:
                 client.sendall(body)
             time.sleep(10.3)  # the limit is on real time
-        finally:
-            server.process.send_signal(signal.SIGCONT)
         assert [client.recv(12) for client in clients] == [b"HTTP/1.1 200"] * 20

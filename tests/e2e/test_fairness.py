@@ -3,13 +3,11 @@
 import contextlib
 import json
 import resource
-import signal
 import time
-from pathlib import Path
 
 import pytest
 
-from harness import Server, pause, run, wait_until
+from harness import Server, paused, run, wait_until
 from native import CHARGES, HEADER, connect, frame, limited_to, read_answer
 
 CAPACITY = 1_000_000_000
@@ -22,17 +20,6 @@ def allow_open_files(count):
     if most < count:
         pytest.skip(f"the limit on open files is {most}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-
-
-@contextlib.contextmanager
-def stopped(server):
-    threads = list(Path(f"/proc/{server.process.pid}/task").glob("*/stat"))
-    pause(server.process)
-    try:
-        wait_until(lambda: all(thread.read_text().rsplit(")")[-1].split()[0] == "T" for thread in threads))
-        yield
-    finally:
-        server.process.send_signal(signal.SIGCONT)
 
 
 def receive(connection, count):
@@ -51,7 +38,7 @@ def checks_ahead_of_a_light_client(io, config, heavy_count):
         stack.callback(server.stop)
         *heavy, light = (stack.enter_context(connect(server, "native")) for _ in range(heavy_count + 1))
         wait_until(lambda: server.stats()["shards"][0]["connections"] == heavy_count + 1)
-        with stopped(server):
+        with paused(server.process):
             for connection in heavy:
                 connection.setblocking(False)
                 assert connection.send(heavy_frame * 640) > 4 * READ_BYTES
@@ -111,7 +98,7 @@ def test_a_server_that_was_stopped_reads_before_it_calls_a_request_late(tmp_path
                 connection.sendall(request + request[:5])
                 assert admission in connection.recv(65536)
                 clients.append((connection, request[5:], admission))
-        with stopped(servers[0]), stopped(servers[1]):
+        with paused(servers[0].process), paused(servers[1].process):
             time.sleep(11)
             for connection, rest, _ in clients:
                 connection.sendall(rest)

@@ -1,12 +1,11 @@
 """`sluice pool provision`: the programs that it runs, and the leases that it keeps."""
 
-import signal
 import urllib.request
 from pathlib import Path
 
 import pytest
 
-from harness import free_port, pause, wait_until
+from harness import free_port, paused, wait_until
 from harness import one_back_end  # noqa: F401 (a fixture)
 from pools import attempt, call, lease, pool, succeed, view
 from provisioners import EXAMPLE, machine_processes
@@ -101,11 +100,8 @@ def test_a_provisioner_that_has_lost_its_lease_stops_its_program(serve, provisio
     pool(server, "create", "web", "--keep", 1)
     provisioner = provision(server, "echo $$ > starting; mv starting pid; exec sleep 600", "--jobs", 1)
     wait_until((tmp_path / "pid").exists)
-    pause(provisioner)
-    try:
+    with paused(provisioner):
         (order,) = call(server, "POST", "/v1/orders/lease", {"waitSeconds": 30})["orders"]
-    finally:
-        provisioner.send_signal(signal.SIGCONT)
     program = Path("/proc") / (tmp_path / "pid").read_text().strip()
     wait_until(lambda: not program.exists(), 10)
     succeed(server, [order])

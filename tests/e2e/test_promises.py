@@ -4,13 +4,12 @@ import itertools
 import json
 import os
 import re
-import signal
 import subprocess
 import time
 
 import pytest
 
-from harness import BUILD, ROOT, SLUICE, refusal_to_serve, run, wait_until
+from harness import BUILD, ROOT, SLUICE, paused, refusal_to_serve, run, wait_until
 from proxies import Proxy
 from service import unshare
 from shell import output_of
@@ -140,9 +139,8 @@ def test_a_stall_shows_in_every_request_that_it_delayed(serve):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as load:
         wait_until(lambda: server.stats()["admitted"] > 0)
         # The generator itself is stopped, so it cannot have sent the requests when they were due.
-        load.send_signal(signal.SIGSTOP)
-        time.sleep(0.6)
-        load.send_signal(signal.SIGCONT)
+        with paused(load):
+            time.sleep(0.6)
         report = json.load(load.stdout)
     assert report["p90_us"] > 200_000
 

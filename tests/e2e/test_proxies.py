@@ -1,13 +1,12 @@
 """The examples for nginx and Caddy in the real programs, and the requests that Envoy's documentation describes."""
 
 import json
-import signal
 from pathlib import Path
 
 import pytest
 import yaml
 
-from harness import ROOT, pause
+from harness import ROOT, paused
 from shop import REMAINING, SHOP, remaining
 
 ITEM = "/tenants/acme/hat"
@@ -105,11 +104,8 @@ def test_without_sluice_requests_pass_unless_one_line_is_uncommented(behind, pro
 
 def test_requests_pass_a_sluice_that_hangs(behind):
     server, proxy = behind()
-    pause(server.process)
-    try:
+    with paused(server.process):
         assert proxy.request("POST", ITEM, b"body").status == 200
-    finally:
-        server.process.send_signal(signal.SIGCONT)
     assert proxy.api.seen == [("POST", ITEM, b"body")]
 
 

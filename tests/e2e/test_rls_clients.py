@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import signal
 import subprocess
 import time
@@ -11,7 +10,7 @@ from random import Random
 import grpc
 import pytest
 
-from harness import free_port, pause
+from harness import free_port, paused
 from rls import GrpcClient, one_loop, outcomes, request, rule, rules, with_resets_as_days
 from rls_model import Model
 from rls_random import as_folder, random_file, random_request
@@ -77,16 +76,6 @@ def left_after_a_hit(client, value, **options):
     return left
 
 
-@contextlib.contextmanager
-def frozen(server):
-    pause(server.process)
-    try:
-        os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
-        yield
-    finally:
-        server.process.send_signal(signal.SIGCONT)
-
-
 @one_loop
 def test_answers_agree_with_the_model(serve_rls, client_of):
     random = Random(8)
@@ -116,7 +105,7 @@ def test_a_connection_outlives_calls_that_were_cancelled_or_late(serve_rls, clie
     server = serve_rls(RULES)
     client = client_of(server)
     assert left_after_a_hit(client, "kept") == 999
-    with frozen(server):
+    with paused(server.process):
         assert client.ask([request("d", "k=late")] * 50, timeout_s=0.05) == ["DEADLINE_EXCEEDED"] * 50
         assert client.ask([request("d", "k=cancelled")] * 50, cancel_after_s=0.05) == ["CANCELLED"] * 50
     responses = client.ask([request("d", "k=kept")] * 1200)

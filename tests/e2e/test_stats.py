@@ -4,10 +4,8 @@ import contextlib
 import http.server
 import itertools
 import json
-import os
 import re
 import shlex
-import signal
 import socket
 import subprocess
 import threading
@@ -17,7 +15,7 @@ import pytest
 import rls
 from cluster import Cluster
 from etcd_cluster import EtcdCluster
-from harness import SLUICE, pause, run, wait_until
+from harness import SLUICE, paused, run, wait_until
 from native import CHARGES, connect, frame, limited_to, reply_to
 
 CONFIG = """
@@ -166,15 +164,11 @@ def stall(stopped, asked):
     """Stops one server while requests to another, or to itself, go unanswered for 0.3 s, one after another."""
     with connect(asked, "native") as client:
         client.settimeout(0.01)
-        pause(stopped.process)
-        try:
-            os.waitpid(stopped.process.pid, os.WUNTRACED)
+        with paused(stopped.process):
             for request_id in range(30):
                 client.sendall(frame(request_id, "acme"))
                 with contextlib.suppress(TimeoutError):
                     client.recv(1000)
-        finally:
-            stopped.process.send_signal(signal.SIGCONT)
 
 
 def test_the_time_for_which_a_server_was_stopped_is_counted(serve):
